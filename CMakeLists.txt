@@ -1,0 +1,88 @@
+cmake_minimum_required(VERSION 3.25)
+project(heapstress VERSION 0.1.0 LANGUAGES C CXX)
+
+set(HEAPSTRESS_SANITIZE "" CACHE STRING "Value of -fsanitize=, or empty for none")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Most compile time goes into library headers, so sources are compiled in batches.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile sources in batches")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+
+# Stacks are part of every verdict, so all builds keep line tables. Only targets marked HOT get -O2.
+foreach(language C CXX)
+  set(CMAKE_${language}_FLAGS_RELEASE "-Og -g1 -DNDEBUG")
+  set(CMAKE_${language}_FLAGS_SANITIZE "-g1")
+endforeach()
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
+                    -fno-semantic-interposition "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+if(HEAPSTRESS_SANITIZE)
+  add_compile_options(-fsanitize=${HEAPSTRESS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${HEAPSTRESS_SANITIZE})
+endif()
+
+# The build folder has the layout of an installation, so programs find their parts in one way.
+set(HEAPSTRESS_BIN_DIR bin)
+set(HEAPSTRESS_WORKER_DIR libexec/heapstress)
+set(HEAPSTRESS_PLUGIN_DIR lib/heapstress)
+set(HEAPSTRESS_DATA_DIR share/heapstress)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(TBB REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+function(heapstress_optimize target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2> $<$<CONFIG:Sanitize>:-O1>)
+endfunction()
+
+# heapstress_library(NAME [HOT] [RECURSE] [LINK targets...]): a static library of the calling folder's sources.
+function(heapstress_library name)
+  cmake_parse_arguments(arg "HOT;RECURSE" "" "LINK" ${ARGN})
+  if(arg_RECURSE)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  else()
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${arg_LINK})
+  if(arg_HOT)
+    heapstress_optimize(${name})
+  endif()
+endfunction()
+
+# heapstress_plugin(NAME [LINK targets...]): NAME.so from the sources in and below the calling folder.
+function(heapstress_plugin name)
+  cmake_parse_arguments(arg "" "" "LINK" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.c)
+  add_library(${name} MODULE ${sources})
+  set_target_properties(${name} PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HEAPSTRESS_PLUGIN_DIR})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE hs_abi Threads::Threads ${arg_LINK})
+  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
+  heapstress_optimize(${name})
+  install(TARGETS ${name} LIBRARY DESTINATION ${HEAPSTRESS_PLUGIN_DIR})
+endfunction()
+
+# Adds every direct subfolder that has a CMakeLists.txt.
+function(heapstress_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+include(CTest)
+foreach(folder allocators harness stressors checkers reports suites)
+  add_subdirectory(${folder})
+endforeach()
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,26 @@
+#include "harness/base/mapped_memory.hpp"
+
+#include <sys/mman.h>
+
+#include <system_error>
+
+#include "harness/base/units.hpp"
+
+namespace heapstress {
+
+MappedMemory::MappedMemory(size_t bytes)
+    : start_(
+          mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
+      bytes_(bytes) {
+  if (start_ == MAP_FAILED) {
+    throw std::system_error(errno, std::generic_category(), "cannot reserve " + format_bytes(bytes));
+  }
+}
+
+MappedMemory::~MappedMemory() { munmap(start_, bytes_); }
+
+void MappedMemory::prefer_huge_pages(size_t from_byte) const {
+  madvise(as<char>() + from_byte, bytes_ - from_byte, MADV_HUGEPAGE);
+}
+
+}  // namespace heapstress

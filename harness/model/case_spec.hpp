@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace heapstress {
+
+constexpr uint32_t kMaxThreads = 1024;
+
+// Ways to force rare paths. Zero or false leaves each one off.
+struct Modes {
+  bool swarm = false;                   // the seed picks further modes
+  bool deterministic = false;           // one mutator at a time, in seeded order
+  bool calls_only = false;              // ignore the plugin's fast paths
+  bool check_every_collection = false;  // a checkpoint after each one
+  uint64_t collect_every = 0;           // allocations on a thread between forced collections
+  uint64_t delay_one_in = 0;            // operations for each random delay
+  uint64_t fail_copy_every = 0;         // copies for each injected failure
+  uint64_t mark_stack_entries = 0;      // where the mark stack overflows
+};
+
+enum class CaseKind {
+  kStressor,   // `workload` names a stressor
+  kBenchmark,  // `workload` names a benchmark
+  kProgram,    // `workload` is the path of a compiled .cpp test
+  kScript,     // `workload` is the path of a list of operations
+  kMalloc,     // `workload` names a malloc workload
+  kDescribe,   // only reports what the allocator is and offers
+};
+
+// All that a worker process needs to run one case. Zero leaves a number to the workload.
+struct CaseSpec {
+  std::string id;
+  CaseKind kind = CaseKind::kStressor;
+  std::string workload;
+  std::map<std::string, std::string> options;  // the workload's own
+  std::vector<std::string> arguments;          // of a .cpp test
+
+  std::string allocator = "g1";    // a bundled name or an absolute path
+  std::vector<std::string> flags;  // -X flags; of two that set one option, the later wins
+
+  uint64_t seed = 0;
+  uint32_t threads = 0;
+  double seconds = 0;
+  uint64_t iterations = 0;  // on each thread. With `seconds` too, the first limit reached ends the run.
+  Modes modes;
+
+  bool checked = true;  // only benchmarks run without the oracle
+  bool record_operations = false;
+
+  double timeout_seconds = 0;
+  uint64_t max_resident_bytes = 0;
+};
+
+}  // namespace heapstress

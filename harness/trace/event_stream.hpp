@@ -1,0 +1,50 @@
+#pragma once
+
+#include <heapstress/host.h>
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "harness/model/event.hpp"
+
+namespace heapstress {
+
+// Carries a plugin's events to subscribers and to a .jfr file, in bounded memory.
+// Create it after the plugin is loaded, so that the plugin's frames have names.
+class EventStream {
+ public:
+  using Subscriber = std::function<void(const Event&)>;
+
+  // An empty path writes no file. Only `wanted_types` pass, or all if that is empty.
+  EventStream(const std::filesystem::path& jfr_file, std::set<std::string> wanted_types);
+  ~EventStream();
+
+  // Names the calling thread in its events, and for the system.
+  static void name_thread(const std::string& name);
+
+  bool wants(const char* type) const;
+  // Takes no lock and allocates nothing.
+  void emit(const hs_event& event) noexcept;
+  // Passes on the events of a plugin's own recording that an earlier call has not passed on.
+  void import_recording(const std::filesystem::path& jfr_file);
+
+  // Subscribers run one at a time, on the stream's own thread or inside flush, and must not throw.
+  uint64_t subscribe(Subscriber subscriber);
+  void unsubscribe(uint64_t subscription);
+
+  // Returns once every event emitted before the call has reached the subscribers.
+  void flush();
+  // Flushes, and finishes the file. Throws FileError if it could not be written.
+  void close();
+
+  uint64_t dropped_events() const;
+
+ private:
+  class Pump;
+  std::unique_ptr<Pump> pump_;
+};
+
+}  // namespace heapstress

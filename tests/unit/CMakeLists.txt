@@ -1,0 +1,23 @@
+find_package(Catch2 REQUIRED)
+add_library(hs_test_main STATIC test_main.cpp)
+target_link_libraries(hs_test_main PUBLIC Catch2::Catch2)
+target_compile_options(hs_test_main PUBLIC -O0 -g0)
+
+# heapstress_unit_test(NAME [LINK targets...]): one Catch2 program from the calling folder's sources.
+function(heapstress_unit_test name)
+  cmake_parse_arguments(arg "" "" "LINK" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  set_target_properties(${name}_test PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${name}_test PRIVATE CATCH_CONFIG_FAST_COMPILE)
+  target_link_libraries(${name}_test PRIVATE hs_test_main ${arg_LINK})
+  add_test(NAME unit.${name} COMMAND ${name}_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endfunction()
+
+file(GLOB_RECURSE lists CONFIGURE_DEPENDS CMakeLists.txt)
+list(REMOVE_ITEM lists ${CMAKE_CURRENT_LIST_FILE})
+foreach(list IN LISTS lists)
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+heapstress_unit_test(base LINK hs_base)
