@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,11 @@
 namespace heapstress {
 
 enum class Verdict { kPassed, kFailed, kCrashed, kTimedOut, kError, kFlaky, kSkipped, kNotRun };
+
+// True for the verdicts that make a run fail.
+constexpr bool is_failure(Verdict verdict) {
+  return verdict != Verdict::kPassed && verdict != Verdict::kSkipped && verdict != Verdict::kNotRun;
+}
 
 using Counts = std::map<std::string, uint64_t>;
 
@@ -24,6 +30,11 @@ struct CaseResult {
   std::map<std::string, std::string> files;  // by role ("gc_log", "jfr"), relative to the result folder
   std::vector<Finding> findings;
   std::string rerun;  // one shell command
+  std::vector<std::string> flags;
+  uint64_t peak_resident_bytes = 0;
+  std::string output;                 // capped; any bytes
+  std::vector<std::string> keywords;  // of a test description
+  std::optional<bool> selected;       // only in a listing
 };
 
 }  // namespace heapstress

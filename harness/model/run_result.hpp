@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "harness/model/case_result.hpp"
+
+namespace heapstress {
+
+// Part `index`, counted from 1, of `count`. A run that is not split has a count of zero.
+struct Shard {
+  uint32_t index = 0;
+  uint32_t count = 0;
+};
+
+enum class FailureState {
+  kNew,    // seen in this run, and either never before or not since it was fixed
+  kKnown,  // seen in this run and before
+  kFlaky,  // a seed that showed it has also passed on the same build
+  kFixed,  // its seeds pass on another build, and this run did not see it
+};
+
+// All the hits of one bug in a nightly run.
+struct FailureGroup {
+  std::string signature;  // allocator, kind and top frames
+  FailureState state = FailureState::kNew;
+  std::string message;
+  std::string first_seen;  // UTC, as "2026-03-01T02:00:00Z"
+  std::string last_seen;
+  std::string first_build_id;  // of the allocator when it was first seen
+  uint64_t hits = 0;           // in this run
+  uint64_t attempts = 0;       // runs, in this run, of the cases that have ever shown it
+  std::string case_id;         // the case that holds its evidence; empty if this run did not see it
+  std::string rerun;
+};
+
+struct TrendPoint {
+  std::string night;  // when that run started
+  double value = 0;
+};
+
+// One measure of one case over recent nights, oldest first and ending with this run.
+struct Trend {
+  std::string case_id;
+  std::string measure;  // with its unit, as "allocations_per_second"
+  std::vector<TrendPoint> points;
+  std::string change;  // "better" or "worse" if the last point lies beyond the noise of the others
+};
+
+// What result.json holds.
+struct RunResult {
+  std::string command;       // as "stress"
+  std::string command_line;  // quoted for a shell
+  std::string version;
+  std::string host;
+  std::string started;  // UTC, as "2026-03-01T02:00:00Z"
+  double seconds = 0;
+  bool complete = false;  // false while it runs, and after Ctrl-C or a kill
+  Shard shard;
+  Verdict verdict = Verdict::kNotRun;
+  std::vector<CaseResult> cases;
+  std::vector<FailureGroup> failures;  // of a nightly run
+  std::vector<Trend> trends;           // of a nightly run with a history
+};
+
+}  // namespace heapstress

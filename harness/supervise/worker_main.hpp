@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "harness/model/allocator_info.hpp"
+#include "harness/model/case_reporter.hpp"
+#include "harness/model/case_spec.hpp"
+
+namespace heapstress {
+
+// The worker's side of run_case. Each call writes one line of JSON to the supervisor before it returns.
+// It allocates only through operator new, and the report of a crash allocates nothing.
+class WorkerReporter final : public CaseReporter {
+ public:
+  void update_counts(const Counts& totals) override;
+  void add_finding(const Finding& finding) override;
+  void add_file(const std::string& role, const std::string& name_in_case_folder) override;
+  void skip(const std::string& reason) override;
+  void describe(const AllocatorInfo& info);
+};
+
+using WorkerBody =
+    std::function<void(const CaseSpec&, const std::filesystem::path& case_folder, WorkerReporter&)>;
+
+// The whole of a worker's main(): reads the case, reports crashes, runs `body`, passes on what it throws,
+// writes the completion record and leaves without running exit handlers.
+[[noreturn]] void worker_main(int argc, char** argv, const WorkerBody& body);
+
+}  // namespace heapstress

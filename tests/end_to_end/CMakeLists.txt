@@ -1,0 +1,13 @@
+# Debian's pytest belongs to Debian's Python, which need not be the first in PATH.
+find_program(HEAPSTRESS_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+file(GLOB files CONFIGURE_DEPENDS test_*.py)
+foreach(file IN LISTS files)
+  cmake_path(GET file STEM stem)
+  string(REGEX REPLACE "^test_" "end_to_end." name ${stem})
+  add_test(NAME ${name} COMMAND ${HEAPSTRESS_PYTHON} -B -m pytest -q -p no:cacheprovider ${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
+                       ENVIRONMENT "HEAPSTRESS_BUILD=${PROJECT_BINARY_DIR};PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
+endforeach()
+
+heapstress_add_subfolders()

@@ -1,0 +1,98 @@
+"""Fixtures for tests that run the built heapstress as a user does.
+
+ctest runs each test_*.py as one test. By hand: /usr/bin/python3 -m pytest tests/end_to_end/test_NAME.py,
+with HEAPSTRESS_BUILD naming the build folder if that is not build/release.
+"""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HEAPSTRESS_BUILD", SOURCE / "build/release")).resolve()
+
+
+@dataclass
+class Run:
+    code: int
+    stdout: str
+    stderr: str
+    out: Path
+
+    @property
+    def result(self):
+        return json.loads((self.out / "result.json").read_text())
+
+    @property
+    def cases(self):
+        """The cases by id."""
+        return {case["id"]: case for case in self.result["cases"]}
+
+    @property
+    def case(self):
+        """The only case."""
+        (case,) = self.result["cases"]
+        return case
+
+    @property
+    def findings(self):
+        return [finding for case in self.result["cases"] for finding in case["findings"]]
+
+    @property
+    def kinds(self):
+        return {finding["kind"] for finding in self.findings}
+
+
+class Heapstress:
+    def __init__(self, folder):
+        self.program = BUILD / "bin/heapstress"
+        self.folder = folder
+        self.runs = 0
+
+    def __call__(self, *arguments, expect=0, out=True, env=None, timeout=600):
+        """Runs in the test's folder, and checks the exit code unless `expect` is None.
+
+        `out` is the result folder, True for a new one, or False for a command that takes no --out.
+        """
+        self.runs += 1
+        folder = self.folder / (f"out-{self.runs}" if isinstance(out, bool) else out)
+        words = [self.program, *arguments, *(["--out", folder] if out else [])]
+        done = subprocess.run(
+            [str(word) for word in words],
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+        )
+        assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+        return Run(done.returncode, done.stdout, done.stderr, folder)
+
+
+@pytest.fixture
+def heapstress(tmp_path):
+    return Heapstress(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def source():
+    return SOURCE
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder, which has the layout of an installation."""
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The prefix of a fresh installation."""
+    prefix = tmp_path_factory.mktemp("installed copy")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True)
+    return prefix
