@@ -1,0 +1,169 @@
+#include "harness/model/operation.hpp"
+
+#include <fmt/args.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <charconv>
+#include <span>
+
+#include "harness/base/errors.hpp"
+#include "harness/model/case_spec.hpp"
+
+namespace heapstress {
+namespace {
+
+struct OperationSyntax {
+  std::string_view name, argument_kinds, sentence;
+};
+
+// In the order of OpCode.
+constexpr OperationSyntax kOperationSyntax[] = {
+    {"allocate", "rnn", "{0} = new object with {1} slots and {2} payload words"},
+    {"try-allocate", "rnn", "{0} = new object with {1} slots and {2} payload words, if it fits"},
+    {"allocate-contended", "rn", "{0} = new object with {1} slots that any thread may exchange"},
+    {"allocate-string", "rn", "{0} = new string with contents {1}"},
+    {"churn", "nn", "allocate and drop {0} objects of {1} payload words"},
+    {"clone", "rr", "{0} = clone of {1}"},
+    {"move", "rr", "{0} = {1}"},
+    {"drop", "r", "{0} = null"},
+    {"load", "rrn", "{0} = {1}[{2}]"},
+    {"store", "rnr", "{0}[{1}] = {2}"},
+    {"exchange", "rnr", "exchange {0}[{1}] with {2}"},
+    {"compare-exchange", "rnrr", "if {0}[{1}] is {2}, exchange it with {3}"},
+    {"copy-slots", "rnrnn", "copy {4} slots from {0}[{1}] to {2}[{3}]"},
+    {"read", "rn", "read payload word {1} of {0}"},
+    {"write", "rnnn", "write payload word {1} of {0}"},
+    {"hash", "r", "take the identity hash of {0}"},
+    {"set-root", "knr", "{0} root {1} = {2}"},
+    {"get-root", "rkn", "{0} = {1} root {2}"},
+    {"publish", "r", "publish {0} to the other threads"},
+    {"acquire", "rn", "{0} = what thread {1} published"},
+    {"set-weak", "nr", "weak reference {0} = {1}"},
+    {"get-weak", "rn", "{0} = weak reference {1}"},
+    {"set-ephemeron", "nrr", "ephemeron {0} = key {1}, value {2}"},
+    {"get-ephemeron", "rn", "{0} = value of ephemeron {1}"},
+    {"pin", "nr", "pin {0} = {1}"},
+    {"get-pinned", "rn", "{0} = pin {1}"},
+    {"add-finalizer", "r", "give {0} a finalizer"},
+    {"run-finalizers", "r", "run the queued finalizers, and revive one object in {0}"},
+    {"define-class", "rn", "charge {1} bytes of metadata to the loader {0}"},
+    {"allocate-blob", "nnn", "blob {0} = {2} bytes of code of type {1}"},
+    {"free-blob", "n", "free blob {0}"},
+    {"set-blob-root", "nnr", "root {1} of blob {0} = {2}"},
+    {"get-blob-root", "rnn", "{0} = root {2} of blob {1}"},
+    {"collect", "c", "collect: {0}"},
+    {"run-to", "n", "run the concurrent cycle to its phase {0}, and hold it"},
+    {"finish-cycle", "", "finish the concurrent cycle"},
+    {"fail-copies", "n", "make one copy in {0} fail"},
+    {"limit-mark-stack", "n", "limit the mark stack to {0} entries"},
+    {"step", "", "let the collector take a concurrent step"},
+    {"check", "", "check the heap"},
+    {"settle", "", "collect fully, and check that the garbage is gone"},
+    {"collected", "c", "(that caused a {0} collection)"},
+};
+static_assert(std::size(kOperationSyntax) == static_cast<size_t>(OpCode::kCollected) + 1);
+
+// In the order of the ABI's HS_COLLECT_ and HS_ROOT_ constants.
+constexpr std::string_view kCollectionKindNames[] = {"full", "young", "cycle"};
+constexpr std::string_view kRootKindNames[] = {
+    "thread",   "string-table", "universe",          "jni-handles",  "monitors",
+    "profiler", "management",   "system-dictionary", "loader-graph", "jvmti"};
+
+const OperationSyntax& syntax_of(OpCode code) { return kOperationSyntax[static_cast<size_t>(code)]; }
+
+std::span<const std::string_view> names_for(char kind) {
+  if (kind == 'c') return kCollectionKindNames;
+  if (kind == 'k') return kRootKindNames;
+  return {};
+}
+
+std::string format_argument(char kind, uint32_t value) {
+  if (kind == 'r') return value == kNullRegister ? "null" : fmt::format("r{}", value);
+  return kind == 'n' ? std::to_string(value) : std::string(names_for(kind)[value]);
+}
+
+uint32_t parse_prefixed(std::string_view word, std::string_view prefix, uint64_t limit) {
+  uint32_t value = 0;
+  if (word.starts_with(prefix)) {
+    const auto [end, error] = std::from_chars(word.data() + prefix.size(), word.data() + word.size(), value);
+    if (error == std::errc{} && end == word.data() + word.size() && value < limit) return value;
+  }
+  throw FileError(fmt::format("'{0}' is not one of {1}0 to {1}{2}", word, prefix, limit - 1));
+}
+
+uint32_t parse_argument(char kind, std::string_view word) {
+  if (kind == 'r') return word == "null" ? kNullRegister : parse_prefixed(word, "r", kNullRegister);
+  if (kind == 'n') return parse_prefixed(word, "", uint64_t{1} << 32);
+  const auto names = names_for(kind);
+  const auto name = std::find(names.begin(), names.end(), word);
+  if (name == names.end())
+    throw FileError(fmt::format("'{}' is not one of {}", word, fmt::join(names, ", ")));
+  return name - names.begin();
+}
+
+Operation parse_operation(const std::vector<std::string>& words) {
+  const auto thread = static_cast<uint16_t>(parse_prefixed(words[0], "t", kMaxThreads));
+  const std::string_view name = words.size() > 1 ? std::string_view(words[1]) : "";
+  const auto* syntax = std::find_if(std::begin(kOperationSyntax), std::end(kOperationSyntax),
+                                    [&](const OperationSyntax& known) { return known.name == name; });
+  if (syntax == std::end(kOperationSyntax)) throw FileError(fmt::format("'{}' is not an operation", name));
+  if (words.size() != syntax->argument_kinds.size() + 2) {
+    throw FileError(fmt::format("{} takes {} arguments", name, syntax->argument_kinds.size()));
+  }
+  Operation operation{static_cast<OpCode>(syntax - std::begin(kOperationSyntax)), {}, thread};
+  for (size_t index = 0; index + 2 < words.size(); ++index) {
+    operation.arguments[index] = parse_argument(syntax->argument_kinds[index], words[index + 2]);
+  }
+  return operation;
+}
+
+}  // namespace
+
+std::string_view argument_kinds(OpCode code) { return syntax_of(code).argument_kinds; }
+
+std::string_view root_kind_name(uint32_t kind) { return kRootKindNames[kind]; }
+
+std::string format_script(const Script& script) {
+  std::string text;
+  for (const Operation& operation : script) {
+    const OperationSyntax& syntax = syntax_of(operation.code);
+    text += fmt::format("t{} {}", operation.thread, syntax.name);
+    for (size_t index = 0; index < syntax.argument_kinds.size(); ++index) {
+      text += ' ';
+      text += format_argument(syntax.argument_kinds[index], operation.arguments[index]);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+Script parse_script(std::string_view text) {
+  Script script;
+  std::vector<std::string> words;
+  for (size_t line_number = 1; !text.empty(); ++line_number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    boost::split(words, line.substr(0, line.find('#')), boost::is_any_of(" \t\r"));
+    std::erase(words, "");
+    try {
+      if (!words.empty()) script.push_back(parse_operation(words));
+    } catch (const FileError& error) {
+      throw FileError(fmt::format("line {} of the operations: {}", line_number, error.what()));
+    }
+  }
+  return script;
+}
+
+std::string describe(const Operation& operation) {
+  const OperationSyntax& syntax = syntax_of(operation.code);
+  fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+  for (size_t index = 0; index < syntax.argument_kinds.size(); ++index) {
+    arguments.push_back(format_argument(syntax.argument_kinds[index], operation.arguments[index]));
+  }
+  return fmt::vformat(syntax.sentence, arguments);
+}
+
+}  // namespace heapstress

@@ -1,0 +1,245 @@
+#pragma once
+
+#include <heapstress/tables.h>
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "harness/model/operation.hpp"
+#include "harness/mutator/heap_access.hpp"
+
+namespace heapstress {
+
+class CheckedMutator;
+class Heap;
+class MutatorHooks;
+class ShadowHeap;
+
+// One of a thread's registers, which are its roots and the only way to name an object.
+struct Reg {
+  constexpr explicit Reg(uint32_t number) : index(number) {}
+  constexpr Reg operator+(uint32_t offset) const { return Reg(index + offset); }
+
+  uint32_t index;
+};
+
+inline constexpr Reg r0{0}, r1{1}, r2{2}, r3{3}, r4{4}, r5{5}, r6{6}, r7{7};
+inline constexpr Reg kNull{kNullRegister};
+
+// A thread has this many weak references, and as many ephemerons and pins, each known by its number.
+constexpr uint32_t kReferenceCount = 256;
+constexpr uint32_t kBlobCount = 4096;
+constexpr uint32_t kRootsInBlob = 2;
+
+enum class Collection { kFull = HS_COLLECT_FULL, kYoung = HS_COLLECT_YOUNG, kCycle = HS_COLLECT_CYCLE };
+
+// What one thread of a workload can do to a heap, on any plugin.
+//
+// Every result is compared with the shadow graph, and a difference ends the run.
+// - An operation on a null register does nothing, and leaves its destination null.
+// - Any thread may load from an object, but only its allocator may store into it or use its payload.
+// - An operation that needs a table which the plugin lacks ends the case as skipped.
+// A benchmark may run unchecked, and then has only the operations under "Objects" and "Collections".
+class Mutator {
+ public:
+  // `shadow` is null in an unchecked run.
+  Mutator(Heap& heap, ShadowHeap* shadow, uint32_t thread_index, MutatorHooks& hooks);
+  ~Mutator();
+
+  // ---- Objects
+
+  // Slots start null and payload words zero. Running out of memory fails the case.
+  void allocate(Reg to, uint32_t slots, uint32_t payload_words = 0) {
+    if (checked_) [[unlikely]] {
+      run(OpCode::kAllocate, to.index, slots, payload_words);
+    } else {
+      const hs_shape shape = hs_make_shape(slots, payload_words);
+      hs_object* const object = access_.bump(shape);
+      registers_[to.index] = object != nullptr ? object : allocate_unchecked_by_call(shape);
+    }
+  }
+
+  void load(Reg to, Reg holder, uint32_t slot) {
+    if (checked_) [[unlikely]] {
+      run(OpCode::kLoad, to.index, holder.index, slot);
+    } else {
+      registers_[to.index] = access_.load(registers_[holder.index], slot);
+    }
+  }
+
+  void store(Reg holder, uint32_t slot, Reg value) {
+    if (checked_) [[unlikely]] {
+      run(OpCode::kStore, holder.index, slot, value.index);
+    } else {
+      access_.store(registers_[holder.index], slot, registers_[value.index]);
+    }
+  }
+
+  void move(Reg to, Reg from) {
+    if (checked_) [[unlikely]] {
+      run(OpCode::kMove, to.index, from.index);
+    } else {
+      registers_[to.index] = registers_[from.index];
+    }
+  }
+
+  void drop(Reg reg) {
+    if (checked_) [[unlikely]] {
+      run(OpCode::kDrop, reg.index);
+    } else {
+      registers_[reg.index] = nullptr;
+    }
+  }
+
+  uint64_t read(Reg object, uint32_t word) {
+    if (checked_) [[unlikely]] {
+      return run(OpCode::kRead, object.index, word);
+    }
+    return hs_payload(registers_[object.index])[word];
+  }
+
+  void write(Reg object, uint32_t word, uint64_t value) {
+    if (checked_) [[unlikely]] {
+      run(OpCode::kWrite, object.index, word, static_cast<uint32_t>(value),
+          static_cast<uint32_t>(value >> 32));
+    } else {
+      hs_payload(registers_[object.index])[word] = value;
+    }
+  }
+
+  bool is_null(Reg reg) const { return registers_[reg.index] == nullptr; }
+  bool same(Reg first, Reg second) const {
+    return access_.same(registers_[first.index], registers_[second.index]);
+  }
+  uint32_t slot_count(Reg object) const;
+  uint32_t payload_words(Reg object) const;
+
+  // ---- Collections
+
+  // False if the plugin has no such kind. A cycle is started, and not waited for.
+  bool collect(Collection kind);
+  hs_stats stats();
+  // Runs `body`, which must not use this Mutator, without holding up pauses.
+  void blocking(const std::function<void()>& body);
+  // Runs `body` so that a JVM's recording shows a frame of this name, as native stacks show a function's.
+  void in_frame(const char* name, const std::function<void()>& body);
+
+  // ---- More ways to allocate
+
+  bool try_allocate(Reg to, uint32_t slots, uint32_t payload_words = 0) {
+    return run(OpCode::kTryAllocate, to.index, slots, payload_words) != 0;
+  }
+  // Its slots are written only by exchange and compare_exchange, from any thread.
+  void allocate_contended(Reg to, uint32_t slots) { run(OpCode::kAllocateContended, to.index, slots); }
+  // Strings with equal `contents` have equal values, which a collector may share.
+  void allocate_string(Reg to, uint32_t contents) { run(OpCode::kAllocateString, to.index, contents); }
+  // Garbage: each object is checked for zeroes, dirtied and dropped.
+  void churn(uint32_t objects, uint32_t payload_words) { run(OpCode::kChurn, objects, payload_words); }
+  void clone(Reg to, Reg own_object) { run(OpCode::kClone, to.index, own_object.index); }
+
+  // ---- More ways to access
+
+  // Both leave the slot's old value in `value`.
+  void exchange(Reg holder, uint32_t slot, Reg value) {
+    run(OpCode::kExchange, holder.index, slot, value.index);
+  }
+  bool compare_exchange(Reg holder, uint32_t slot, Reg expected, Reg value) {
+    return run(OpCode::kCompareExchange, holder.index, slot, expected.index, value.index) != 0;
+  }
+  void copy_slots(Reg from, uint32_t from_slot, Reg to, uint32_t to_slot, uint32_t count) {
+    run(OpCode::kCopySlots, from.index, from_slot, to.index, to_slot, count);
+  }
+  uint32_t identity_hash(Reg object) { return run(OpCode::kHash, object.index); }
+
+  bool owns(Reg object) const;
+  bool is_contended(Reg object) const;
+  bool share_value(Reg string, Reg other_string);
+  // Empty for a plugin that hides its addresses. Any allocation may outdate them.
+  std::optional<uint64_t> address(Reg object) const;
+  uint32_t space(Reg object) const;  // an HS_SPACE_ constant
+
+  // ---- Roots beside the registers
+
+  // `kind` is an HS_ROOT_ constant. Each thread has its own roots of each kind, as many as it uses.
+  void set_root(uint32_t kind, uint32_t index, Reg value) { run(OpCode::kSetRoot, kind, index, value.index); }
+  void get_root(Reg to, uint32_t kind, uint32_t index) { run(OpCode::kGetRoot, to.index, kind, index); }
+  // A thread can publish one object, which stays alive for the rest of the run.
+  void publish(Reg object) { run(OpCode::kPublish, object.index); }
+  void acquire(Reg to, uint32_t thread_index) { run(OpCode::kAcquire, to.index, thread_index); }
+
+  // ---- Weak references, ephemerons, pins and finalizers. Setting one ends what its number stood for.
+
+  void set_weak(uint32_t number, Reg target) { run(OpCode::kSetWeak, number, target.index); }
+  void get_weak(Reg to, uint32_t number) { run(OpCode::kGetWeak, to.index, number); }
+  void set_ephemeron(uint32_t number, Reg key, Reg value) {
+    run(OpCode::kSetEphemeron, number, key.index, value.index);
+  }
+  void get_ephemeron(Reg to, uint32_t number) { run(OpCode::kGetEphemeron, to.index, number); }
+  bool pin(uint32_t number, Reg object) { return run(OpCode::kPin, number, object.index) != 0; }
+  void get_pinned(Reg to, uint32_t number) { run(OpCode::kGetPinned, to.index, number); }
+  void add_finalizer(Reg own_object) { run(OpCode::kAddFinalizer, own_object.index); }
+  // Takes and checks every queued object, revives the last in `revived`, and returns how many there were.
+  uint64_t run_finalizers(Reg revived) { return run(OpCode::kRunFinalizers, revived.index); }
+
+  // ---- Metaspace and the code cache
+
+  // Charges metadata to an object of this thread, which thereby is a loader. False if metaspace is full.
+  bool define_class(Reg loader, uint32_t bytes) {
+    return run(OpCode::kDefineClass, loader.index, bytes) != 0;
+  }
+  hs_metaspace_stats metaspace_stats();
+
+  std::vector<hs_code_heap> code_heaps();
+  // Returns the HS_BLOB_ type of the heap that had room, or nothing if the code cache is full.
+  std::optional<uint32_t> allocate_blob(uint32_t number, uint32_t type, uint32_t bytes) {
+    const uint64_t result = run(OpCode::kAllocateBlob, number, type, bytes);
+    return result == 0 ? std::nullopt : std::optional<uint32_t>(result - 1);
+  }
+  void free_blob(uint32_t number) { run(OpCode::kFreeBlob, number); }
+  void set_blob_root(uint32_t number, uint32_t index, Reg value) {
+    run(OpCode::kSetBlobRoot, number, index, value.index);
+  }
+  void get_blob_root(Reg to, uint32_t number, uint32_t index) {
+    run(OpCode::kGetBlobRoot, to.index, number, index);
+  }
+
+  // ---- Forcing rare paths, and checks
+
+  std::vector<const char*> cycle_phases() const;  // empty if cycles cannot be held
+  // Holds a concurrent cycle at one of cycle_phases(). Only thread 0 may. False if it was abandoned.
+  bool run_to(uint32_t phase) { return run(OpCode::kRunTo, phase) != 0; }
+  void finish_cycle() { run(OpCode::kFinishCycle); }
+  // Zero ends each. False if the plugin cannot do it.
+  bool fail_copies(uint32_t one_in) { return run(OpCode::kFailCopies, one_in) != 0; }
+  bool limit_mark_stack(uint32_t entries) { return run(OpCode::kLimitMarkStack, entries) != 0; }
+
+  // Parks every thread, and checks the whole heap.
+  void check() { run(OpCode::kCheck); }
+  // Also collects fully, and checks that the garbage is gone.
+  void settle() { run(OpCode::kSettle); }
+
+  // ---- For the harness
+
+  uint64_t execute(const Operation& operation);
+  HeapAccess& access() { return access_; }
+  CheckedMutator* checked() { return checked_.get(); }
+
+ private:
+  uint64_t run(OpCode code, uint32_t a = 0, uint32_t b = 0, uint32_t c = 0, uint32_t d = 0, uint32_t e = 0) {
+    return execute({code, {a, b, c, d, e}});
+  }
+  hs_ref allocate_unchecked_by_call(hs_shape shape);
+  const CheckedMutator& require_checked() const;
+
+  HeapAccess access_;
+  std::unique_ptr<CheckedMutator> checked_;
+  // After the null register comes one for the harness's own use.
+  std::array<hs_ref, kNullRegister + 2> registers_{};
+  Heap& heap_;
+  MutatorHooks& hooks_;
+};
+
+}  // namespace heapstress

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/plugin/heap_flags.hpp"
+#include "harness/plugin/plugin_library.hpp"
+#include "harness/plugin/root_ranges.hpp"
+
+namespace heapstress {
+
+// Where a plugin's events and log lines go.
+class HeapObserver {
+ public:
+  virtual ~HeapObserver() = default;
+
+  virtual void emit(const hs_event& event) = 0;
+  virtual bool wants_event(const char* type) = 0;
+  virtual void write_log(std::string_view text) = 0;
+  virtual void name_thread(const char* name) = 0;
+};
+
+struct HeapRequest {
+  std::vector<std::string> flags;
+  uint64_t max_heap_bytes = 0;
+  uint32_t mutator_threads = 1;
+  bool deterministic = false;
+};
+
+// The process's one heap, and the host services that its plugin calls.
+class Heap {
+ public:
+  // Throws UsageError if the plugin refuses the flags, and FileError if it cannot work here.
+  Heap(const PluginLibrary& library, HeapRequest request, HeapObserver& observer);
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+
+  const hs_plugin& core() const { return library_.core(); }
+  const PluginTables& tables() const { return library_.tables(); }
+  const hs_heap_info& info() const { return info_; }
+  const std::vector<std::string>& flags() const { return request_.flags; }
+  bool has(const std::string& capability) const { return capabilities_.contains(capability); }
+  RootRanges& roots() { return roots_; }
+
+  void run_thread(const hs_thread_config& config, hs_thread_body body, void* data);
+  void shut_down();
+
+ private:
+  static const hs_host& host_for(Heap& heap);
+
+  const PluginLibrary& library_;
+  const HeapRequest request_;
+  const HeapFlags parsed_flags_;
+  std::vector<const char*> flag_pointers_;
+  HeapObserver& observer_;
+  RootRanges roots_;
+  std::atomic<uint64_t> virtual_clock_ns_ = 0;
+  hs_config config_{};
+  hs_heap* heap_ = nullptr;
+  hs_heap_info info_{};
+  std::set<std::string> capabilities_;
+};
+
+}  // namespace heapstress

@@ -1,0 +1,1 @@
+heapstress_library(hs_run LINK hs_plugin)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "harness/base/units.hpp"
+#include "harness/run/checker.hpp"
+
+namespace heapstress {
+
+class Controller;
+class Mutator;
+class Proof;
+
+// A number that the user may set. It takes the suffixes of a size.
+struct StressorOption {
+  std::string name;
+  uint64_t default_value = 0;
+  std::string help;
+  uint64_t lowest = 1;
+  uint64_t highest = UINT32_MAX;
+};
+
+// A workload: plain functions that fit any plugin.
+struct Stressor {
+  std::string name;
+  std::string summary;
+  std::vector<std::string> needs;  // capabilities, without which the case is skipped
+  std::vector<StressorOption> options;
+
+  uint32_t threads = 4;
+  uint64_t heap_bytes = 64 * kMiB;
+  // Flags that sharpen the stress. Those that the plugin lacks or the user overrules are left out.
+  std::vector<std::string> (*flags)(uint64_t heap_bytes, uint64_t seed) = nullptr;
+  ExpectedTrigger trigger;
+
+  // Runs on every thread.
+  void (*run)(Mutator& mutator, Controller& controller) = nullptr;
+  // States what the counts must show if the stress happened.
+  void (*prove)(Proof& proof) = nullptr;
+};
+
+}  // namespace heapstress
