@@ -15,6 +15,7 @@ enum ExitCode : int {
   kExitError = 3,
   kExitUsage = 4,
   kExitBadFile = 5,
+  kExitInterrupted = 130,
 };
 
 struct Command {

@@ -41,6 +41,8 @@ class OptionParser {
   void add_value(const std::string& names, const std::string& value_name, Handler handler,
                  const std::string& help);
 
+  bool has(const std::string& long_name) const;
+
   // Fills the targets. Throws a UsageError that names the cause, and the nearest option to an unknown one.
   ParsedArguments parse(const Arguments& arguments) const;
 
@@ -51,7 +53,12 @@ class OptionParser {
     Handler handler;
     std::string help;
   };
+  const Option* find(const std::string& long_name) const;
+
   std::vector<Option> options_;
 };
+
+// parse_count, within bounds.
+uint64_t parse_count_in(const std::string& text, const std::string& what, uint64_t lowest, uint64_t highest);
 
 }  // namespace heapstress

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <mutex>
-#include <set>
 #include <string>
 
+#include "harness/app/folder_claim.hpp"
 #include "harness/app/option_parser.hpp"
 #include "harness/model/run_result.hpp"
 #include "harness/supervise/run_case.hpp"
@@ -13,6 +14,8 @@
 namespace heapstress {
 
 void add_out_option(OptionParser& parser, std::string& out);  // --out
+
+std::string utc_now();  // "2026-03-01T02:00:00Z"
 
 struct ExitRules {
   bool hang_is_failure = false;  // exit 2, not 3: the allocator is on trial
@@ -23,13 +26,12 @@ struct ExitRules {
 // make_case_folder and add.
 class ResultFolder {
  public:
-  // An empty `out` makes a new folder under heapstress-out/. The reports of an earlier run in `out` are
-  // replaced, and no other file is touched. Throws a FileError if the folder is unwritable, is in use, or
-  // holds someone else's file under a name that a run writes.
-  explicit ResultFolder(const std::string& out);
+  // See FolderClaim. Throws a FileError if the folder is unwritable, is in use, or holds someone else's file
+  // under a name that a run writes. From here on Ctrl-C only makes interrupted() true.
+  explicit ResultFolder(const std::string& out, bool resuming = false);
   ~ResultFolder();  // without finish(), leaves result.json with the cases so far
 
-  const std::filesystem::path& path() const { return path_; }  // absolute
+  const std::filesystem::path& path() const { return claim_.path(); }  // absolute
   Console& console() { return console_; }
   RunResult& result() { return result_; }  // only while no other thread adds
 
@@ -40,6 +42,9 @@ class ResultFolder {
   // its rerun command. Pass the result to add(), changed or not.
   CaseResult run(const CaseSpec& spec, WorkerSetup setup = {});
 
+  // Shows that a case is alive, and saves results that are waiting.
+  void show_progress(const std::string& case_id, double seconds, const Counts& counts);
+
   // Records a case, with its absolute paths made relative, and prints it unless `quietly`.
   void add(CaseResult result, bool quietly = false);
 
@@ -48,15 +53,17 @@ class ResultFolder {
 
  private:
   void save();
+  void save_when_due();  // with the mutex held
 
-  std::filesystem::path path_;
-  int lock_descriptor_ = -1;
+  FolderClaim claim_;
+  const bool resuming_;
   Console console_;
   std::mutex mutex_;
   RunResult result_;
   std::map<std::string, uint64_t> case_folder_uses_;
   uint64_t start_ns_;
   uint64_t next_save_ns_ = 0;
+  bool unsaved_ = false;
   bool finished_ = false;
 };
 

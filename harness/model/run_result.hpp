@@ -8,10 +8,15 @@
 
 namespace heapstress {
 
+constexpr uint32_t kMaxShards = 100000;
+
 // Part `index`, counted from 1, of `count`. A run that is not split has a count of zero.
 struct Shard {
   uint32_t index = 0;
   uint32_t count = 0;
+  std::string selection;  // a fingerprint of what was split, which all the parts share
+
+  bool operator==(const Shard&) const = default;
 };
 
 enum class FailureState {

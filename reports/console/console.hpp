@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <mutex>
@@ -14,6 +15,7 @@ namespace heapstress {
 class Console {
  public:
   Console();
+  ~Console();
 
   // One line that is redrawn on a terminal; when piped, a plain line every few seconds.
   void progress(std::string_view case_id, double seconds, const Counts& counts);
@@ -27,8 +29,9 @@ class Console {
   std::mutex mutex_;
   const bool on_terminal_;
   bool status_shown_ = false;
-  bool mid_line_ = false;
-  uint64_t last_status_ns_;
+  std::atomic<bool> mid_line_ = false;
+  const uint64_t start_ns_;
+  uint64_t last_line_ns_;
 };
 
 // As jtreg's: "Test results: passed: 3; failed: 1".

@@ -1,0 +1,100 @@
+#include "harness/app/folder_claim.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <cstring>
+#include <ctime>
+
+#include "harness/base/errors.hpp"
+#include "reports/json/result_file.hpp"
+
+namespace heapstress {
+namespace {
+
+namespace fs = std::filesystem;
+
+// result.json comes last, as it vouches for the others.
+constexpr const char* kNamesOfARun[] = {"cases",      "tasks", "junit.xml", "report.html", "certificate.json",
+                                        "result.json"};
+
+[[noreturn]] void refuse_folder(const fs::path& folder, std::string_view cause) {
+  throw FileError(fmt::format("cannot use the result folder {}: {}", folder.string(), cause));
+}
+
+bool make_folder(const fs::path& folder) {
+  std::error_code error;
+  const bool created = fs::create_directories(folder, error);
+  if (error) refuse_folder(folder, error.message());
+  return created;
+}
+
+fs::path make_dated_folder() {
+  const std::time_t now = std::time(nullptr);
+  char stamp[32];
+  std::strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", std::localtime(&now));
+  const std::string first = fs::absolute("heapstress-out") / stamp;
+  fs::path folder = first;
+  for (int number = 2; !make_folder(folder); ++number) folder = fmt::format("{}-{}", first, number);
+  return folder;
+}
+
+bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
+
+bool holds_a_result(const fs::path& folder) {
+  try {
+    read_result_file(folder);
+    return true;
+  } catch (const FileError&) {
+    return false;
+  }
+}
+
+void move_run(const fs::path& from, const fs::path& to) {
+  std::error_code absent;
+  for (const char* name : kNamesOfARun) fs::rename(from / name, to / name, absent);
+}
+
+}  // namespace
+
+FolderClaim::FolderClaim(const std::string& out, bool resuming) {
+  created_ = out.empty() || make_folder(out);
+  path_ = fs::canonical(out.empty() ? make_dated_folder() : fs::path(out));
+  if (access(path_.c_str(), W_OK) != 0) refuse_folder(path_, std::strerror(errno));
+  lock();
+  if (holds_a_result(path_)) {
+    if (!resuming) set_earlier_run_aside();
+    return;
+  }
+  for (const char* name : kNamesOfARun) {
+    if (is_taken(path_ / name))
+      refuse_folder(path_, fmt::format("its '{}' is not from a heapstress run", name));
+  }
+}
+
+void FolderClaim::lock() {
+  lock_ = Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    refuse_folder(path_, "another run is using it");
+  }
+}
+
+void FolderClaim::set_earlier_run_aside() {
+  int number = 1;
+  while (!make_folder(set_aside_ = path_ / "earlier" / std::to_string(number))) ++number;
+  move_run(path_, set_aside_);
+}
+
+void FolderClaim::undo() {
+  std::error_code not_empty;
+  for (const char* name : kNamesOfARun) fs::remove_all(path_ / name, not_empty);
+  if (!set_aside_.empty()) {
+    move_run(set_aside_, path_);
+    fs::remove(set_aside_, not_empty);
+    fs::remove(set_aside_.parent_path(), not_empty);
+  }
+  if (created_) fs::remove(path_, not_empty);
+}
+
+}  // namespace heapstress

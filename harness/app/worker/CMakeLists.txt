@@ -1,0 +1,27 @@
+# A .cpp test is a shared object that the worker opens, so the worker exports all of these.
+set(exported_libraries
+  hs_base
+  hs_model
+  hs_plugin
+  hs_trace
+  hs_shadow
+  hs_mutator
+  hs_run
+  hs_heap_checker
+  hs_event_checkers
+  hs_log_checker
+)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/heap_case.cpp)
+  return()
+endif()
+add_executable(heapstress-worker ${sources})
+target_link_libraries(heapstress-worker PRIVATE hs_worker_main hs_stressors)
+foreach(library IN LISTS exported_libraries)
+  target_link_libraries(heapstress-worker PRIVATE $<TARGET_NAME_IF_EXISTS:${library}>)
+  set_target_properties(heapstress-worker PROPERTIES LINK_LIBRARY_OVERRIDE_${library} WHOLE_ARCHIVE)
+endforeach()
+set_target_properties(heapstress-worker PROPERTIES ENABLE_EXPORTS ON
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HEAPSTRESS_WORKER_DIR})
+install(TARGETS heapstress-worker RUNTIME DESTINATION ${HEAPSTRESS_WORKER_DIR})

@@ -1,0 +1,8 @@
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+
+add_subdirectory(keeper)
+add_subdirectory(worker_side)
+
+heapstress_library(hs_supervise LINK hs_model)
+target_link_libraries(hs_supervise PRIVATE PkgConfig::libdw)
+add_dependencies(hs_supervise heapstress-keeper)

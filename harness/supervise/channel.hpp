@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+// What a worker tells its supervisor. A worker is started as `WORKER SPEC-AS-JSON CASE-FOLDER`, and writes
+// lines of the form "TAG BODY" to kChannelDescriptor. Lines that make no sense are ignored.
+namespace heapstress::channel {
+
+constexpr std::string_view kCounts = "counts";            // Counts, as JSON
+constexpr std::string_view kFinding = "finding";          // Finding, as JSON
+constexpr std::string_view kAllocator = "allocator";      // AllocatorInfo, as JSON
+constexpr std::string_view kFile = "file";                // ROLE NAME
+constexpr std::string_view kSkip = "skip";                // the reason
+constexpr std::string_view kUsageError = "usage-error";   // the message
+constexpr std::string_view kFileError = "file-error";     // the message
+constexpr std::string_view kInternalError = "exception";  // the message
+constexpr std::string_view kCrash = "crash";  // SIGNAL THREAD ADDRESS STACK-POINTER; the worker then stops
+constexpr std::string_view kDone = "done";    // the completion record
+
+// A crashed thread's stack begins with this function, and the kernel's signal frame.
+constexpr std::string_view kCrashHandler = "report_fatal_signal";
+
+}  // namespace heapstress::channel

@@ -1,0 +1,75 @@
+#include "harness/supervise/library_file.hpp"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <gelf.h>
+
+#include <cstring>
+#include <memory>
+
+#include "harness/base/errors.hpp"
+#include "harness/supervise/descriptor.hpp"
+
+extern "C" const Elf64_Ehdr __ehdr_start;  // the linker's name for this program's own ELF header
+
+namespace heapstress {
+namespace {
+
+bool defines_symbol(Elf* elf, std::string_view wanted) {
+  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
+       section = elf_nextscn(elf, section)) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNSYM) continue;
+    GElf_Sym symbol;
+    for (int index = 0; gelf_getsym(elf_getdata(section, nullptr), index, &symbol) != nullptr; ++index) {
+      const char* name = elf_strptr(elf, header.sh_link, symbol.st_name);
+      if (name != nullptr && name == wanted && symbol.st_shndx != SHN_UNDEF) return true;
+    }
+  }
+  return false;
+}
+
+std::string build_id_of(Elf* elf) {
+  const void* bytes = nullptr;
+  const ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
+  std::string hex;
+  for (ssize_t index = 0; index < length; ++index) {
+    hex += fmt::format("{:02x}", static_cast<const unsigned char*>(bytes)[index]);
+  }
+  return hex;
+}
+
+// The loader would die of SIGBUS on a file that ends inside a segment.
+bool is_cut_short(Elf* elf, const GElf_Ehdr& header, uint64_t file_bytes) {
+  for (int index = 0; index < header.e_phnum; ++index) {
+    GElf_Phdr segment;
+    if (gelf_getphdr(elf, index, &segment) == nullptr) return true;
+    if (segment.p_type == PT_LOAD && segment.p_offset + segment.p_filesz > file_bytes) return true;
+  }
+  return header.e_shoff > file_bytes;
+}
+
+}  // namespace
+
+LibraryFile inspect_library(const std::filesystem::path& path) {
+  const auto unusable = [&](std::string_view cause) {
+    return FileError(fmt::format("cannot use {}: {}", path.string(), cause));
+  };
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file.is_open()) throw unusable(std::strerror(errno));
+
+  elf_version(EV_CURRENT);
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.number(), ELF_C_READ, nullptr), elf_end);
+  GElf_Ehdr header;
+  if (gelf_getehdr(elf.get(), &header) == nullptr || header.e_type != ET_DYN) {
+    throw unusable("it is not a shared library");
+  }
+  if (header.e_machine != __ehdr_start.e_machine || header.e_ident[EI_CLASS] != ELFCLASS64) {
+    throw unusable("it was built for another architecture");
+  }
+  if (is_cut_short(elf.get(), header, std::filesystem::file_size(path))) throw unusable("it is truncated");
+  return {defines_symbol(elf.get(), "heapstress_plugin"), build_id_of(elf.get())};
+}
+
+}  // namespace heapstress

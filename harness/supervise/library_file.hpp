@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace heapstress {
+
+// What a shared library's file says of it.
+struct LibraryFile {
+  bool is_plugin = false;  // it defines heapstress_plugin
+  std::string build_id;    // in hex; empty if it was linked without one
+};
+
+// Reads the file without loading it. Throws a FileError if it is missing, is no shared library, or is for
+// another architecture.
+LibraryFile inspect_library(const std::filesystem::path& path);
+
+}  // namespace heapstress

@@ -1,0 +1,171 @@
+#include "harness/supervise/process.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "harness/base/clock.hpp"
+#include "harness/supervise/capped_output.hpp"
+#include "harness/supervise/interrupt.hpp"
+#include "harness/supervise/kept_process.hpp"
+#include "harness/supervise/process_table.hpp"
+#include "harness/supervise/remote_stacks.hpp"
+
+namespace heapstress {
+namespace {
+
+constexpr int kTickMs = 20;
+constexpr double kTreeScanSeconds = 0.5;  // a scan reads all of /proc
+constexpr size_t kMaxChannelLineBytes = 64 * kMiB;
+
+// Watches one process from its start to its end.
+class Watch final : public RunningProcess {
+ public:
+  explicit Watch(const ProcessSpec& spec)
+      : spec_(spec), process_(spec), output_(spec.max_output_bytes), errors_(spec.max_output_bytes) {}
+
+  ProcessResult run() {
+    while (!forced_ending_ && !wait_for_tick()) check_limits();
+    result_.seconds = seconds_since(start_ns_);
+    process_.kill_tree();
+    record_end(process_.wait_for_end());
+    while (read_pipes()) continue;
+    result_.ending = forced_ending_.value_or(result_.ending);
+    result_.output = output_.text();
+    result_.errors = errors_.text();
+    return std::move(result_);
+  }
+
+  void note_progress() override { progress_ns_ = now_ns(); }
+  void stop() override { forced_ending_ = forced_ending_.value_or(Ending::kStopped); }
+  Stack stack_of(int thread_id) override {
+    return tree_is_gone_ ? Stack{} : stack_of_thread(process_.program_id(), thread_id);
+  }
+
+ private:
+  // Returns true once the tree is gone.
+  bool wait_for_tick() {
+    pollfd watched[] = {{process_.end_descriptor(), POLLIN, 0},
+                        {interrupt_descriptor(), POLLIN, 0},
+                        {process_.output.number(), POLLIN, 0},
+                        {process_.errors.number(), POLLIN, 0},
+                        {process_.channel.number(), POLLIN, 0}};
+    poll(watched, std::size(watched), kTickMs);
+    if (watched[0].revents != 0) return true;
+    read_pipes();
+    return false;
+  }
+
+  // Reads each pipe once, so that a flood cannot starve the limits. Returns true if there was anything.
+  bool read_pipes() {
+    const size_t output_bytes = read_output(process_.output, output_);
+    const size_t error_bytes = read_output(process_.errors, errors_);
+    return output_bytes + error_bytes + read_channel() > 0;
+  }
+
+  std::string_view read_some(Descriptor& pipe) {
+    if (!pipe.is_open()) return {};
+    const ssize_t bytes = read(pipe.number(), buffer_, sizeof buffer_);
+    if (bytes == 0) pipe.close();
+    return {buffer_, static_cast<size_t>(std::max<ssize_t>(bytes, 0))};
+  }
+
+  size_t read_output(Descriptor& pipe, CappedOutput& kept) {
+    const std::string_view bytes = read_some(pipe);
+    kept.append(bytes);
+    if (!bytes.empty() && spec_.on_output) spec_.on_output(bytes);
+    return bytes.size();
+  }
+
+  size_t read_channel() {
+    const std::string_view bytes = read_some(process_.channel);
+    for (const char byte : bytes) {
+      if (byte == '\n') {
+        spec_.on_channel_line(std::exchange(channel_line_, {}), *this);
+      } else if (channel_line_.size() < kMaxChannelLineBytes) {
+        channel_line_ += byte;
+      }
+    }
+    return bytes.size();
+  }
+
+  void check_limits() {
+    if (forced_ending_) return;
+    const auto is_past = [](double limit_seconds, uint64_t from_ns) {
+      return limit_seconds > 0 && seconds_since(from_ns) > limit_seconds;
+    };
+    if (interrupted() || (spec_.stop_at_ns != 0 && now_ns() >= spec_.stop_at_ns)) return stop();
+    if (is_past(spec_.timeout_seconds, start_ns_)) return end_at_limit(Ending::kTimedOut);
+    if (is_past(spec_.stall_seconds, progress_ns_)) return end_at_limit(Ending::kStalled);
+    if (spec_.max_resident_bytes != 0 && sample_resident_bytes() > spec_.max_resident_bytes) {
+      end_at_limit(Ending::kOutOfMemory);
+    }
+  }
+
+  uint64_t sample_resident_bytes() {
+    if (seconds_since(tree_scan_ns_) > kTreeScanSeconds) {
+      tree_scan_ns_ = now_ns();
+      other_resident_bytes_ = 0;
+      for (const ProcessEntry& entry : descendants_of(process_.keeper_id())) {
+        if (entry.id != process_.program_id()) other_resident_bytes_ += entry.resident_bytes;
+      }
+    }
+    const ProcessEntry program = read_process(process_.program_id()).value_or(ProcessEntry{});
+    const uint64_t bytes = program.resident_bytes + other_resident_bytes_;
+    result_.peak_resident_bytes = std::max(result_.peak_resident_bytes, bytes);
+    return bytes;
+  }
+
+  void end_at_limit(Ending ending) {
+    forced_ending_ = ending;
+    if (spec_.capture_stacks) result_.stacks = freeze_and_take_stacks(process_.keeper_id());
+  }
+
+  void record_end(const std::optional<keeper::Ended>& ended) {
+    tree_is_gone_ = true;
+    if (!ended || WIFSIGNALED(ended->wait_status)) {
+      result_.ending = Ending::kSignaled;
+      result_.signal = ended ? WTERMSIG(ended->wait_status) : SIGKILL;
+      // Slurm and systemd signal every process of a job at once.
+      if (interrupted()) stop();
+    } else {
+      result_.exit_code = WEXITSTATUS(ended->wait_status);
+    }
+    if (!ended) return;
+    for (const timeval& time : {ended->usage.ru_utime, ended->usage.ru_stime}) {
+      result_.cpu_seconds += static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+    }
+    result_.peak_resident_bytes = std::max(result_.peak_resident_bytes, ended->usage.ru_maxrss * kKiB);
+  }
+
+  const ProcessSpec& spec_;
+  KeptProcess process_;
+  CappedOutput output_;
+  CappedOutput errors_;
+  std::string channel_line_;
+  const uint64_t start_ns_ = now_ns();
+  uint64_t progress_ns_ = start_ns_;
+  uint64_t tree_scan_ns_ = start_ns_;
+  uint64_t other_resident_bytes_ = 0;
+  std::optional<Ending> forced_ending_;
+  bool tree_is_gone_ = false;
+  ProcessResult result_;
+  char buffer_[64 * kKiB];
+};
+
+}  // namespace
+
+ProcessResult run_process(const ProcessSpec& spec) {
+  if (interrupted()) return {.ending = Ending::kStopped};
+  return Watch(spec).run();
+}
+
+std::string signal_name(int signal) {
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+}  // namespace heapstress

@@ -1,0 +1,86 @@
+#include "harness/supervise/worker_main.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <mutex>
+
+#include "harness/base/errors.hpp"
+#include "harness/model/model_json.hpp"
+#include "harness/supervise/channel.hpp"
+#include "harness/supervise/process.hpp"
+#include "harness/supervise/worker_side/crash_report.hpp"
+
+namespace heapstress {
+namespace {
+
+void send_line(std::string_view tag, const std::string& body) {
+  std::string line = std::string(tag) + ' ' + body;
+  std::replace(line.begin(), line.end(), '\n', ' ');
+  line += '\n';
+
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  for (std::string_view rest = line; !rest.empty();) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(kChannelDescriptor, rest.data(), rest.size()));
+    if (written <= 0) return;
+    rest.remove_prefix(written);
+  }
+}
+
+// Without a supervisor, as under a debugger, the records go to standard output.
+bool open_channel() {
+  const bool supervised = fcntl(kChannelDescriptor, F_SETFD, FD_CLOEXEC) == 0;
+  if (!supervised) dup3(STDOUT_FILENO, kChannelDescriptor, O_CLOEXEC);
+  return supervised;
+}
+
+}  // namespace
+
+void WorkerReporter::update_counts(const Counts& totals) {
+  send_line(channel::kCounts, encode_json_text(totals));
+}
+
+void WorkerReporter::add_finding(const Finding& finding) {
+  send_line(channel::kFinding, encode_json_text(finding));
+}
+
+void WorkerReporter::add_file(const std::string& role, const std::string& name_in_case_folder) {
+  send_line(channel::kFile, role + ' ' + name_in_case_folder);
+}
+
+void WorkerReporter::skip(const std::string& reason) { send_line(channel::kSkip, reason); }
+
+void WorkerReporter::describe(const AllocatorInfo& info) {
+  send_line(channel::kAllocator, encode_json_text(info));
+}
+
+void worker_main(int argc, char** argv, const WorkerBody& body) {
+  if (argc != 3) {
+    std::fprintf(stderr, "usage: %s SPEC-AS-JSON CASE-FOLDER\nheapstress runs this for each case.\n",
+                 argv[0]);
+    _exit(2);
+  }
+  if (open_channel()) report_crashes();
+  // By lines, so that a crash loses no output; in a buffer that the malloc under test does not own.
+  static char output_buffer[BUFSIZ];
+  std::setvbuf(stdout, output_buffer, _IOLBF, sizeof output_buffer);
+
+  try {
+    WorkerReporter reporter;
+    body(decode_json_text<CaseSpec>(argv[1]), argv[2], reporter);
+  } catch (const UsageError& error) {
+    send_line(channel::kUsageError, error.what());
+  } catch (const FileError& error) {
+    send_line(channel::kFileError, error.what());
+  } catch (const std::exception& error) {
+    send_line(channel::kInternalError, error.what());
+  }
+  std::fflush(nullptr);
+  send_line(channel::kDone, "");
+  _exit(0);
+}
+
+}  // namespace heapstress

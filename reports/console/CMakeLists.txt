@@ -1,0 +1,1 @@
+heapstress_library(hs_console LINK hs_model)

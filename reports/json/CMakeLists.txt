@@ -1,0 +1,1 @@
+heapstress_library(hs_result_file LINK hs_model)
