@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "harness/run/checker.hpp"
+
+// Checkers of the event stream. `facts` outlives the checker, and is null for a bare recording, whose first
+// and last collections may be cut. Each takes bounded memory and reports a kind of finding only a few times.
+namespace heapstress {
+
+// Finds "missing-event", "doubled-event", "invented-event", "event-order" and "dropped-events".
+std::unique_ptr<Checker> make_event_count_checker(const RunFacts* facts, FindingSink sink);
+// Finds "missing-stack", "wrong-stack", "wrong-thread" and "wrong-cause".
+std::unique_ptr<Checker> make_event_stack_checker(const RunFacts* facts, FindingSink sink);
+// Finds "wrong-mmu".
+std::unique_ptr<Checker> make_mmu_checker(const RunFacts* facts, FindingSink sink);
+
+// All three, for a plugin that promises events.
+std::vector<std::unique_ptr<Checker>> make_event_checkers(const RunFacts* facts, const FindingSink& sink);
+
+// The only types that they read.
+std::set<std::string> checked_event_types();
+
+}  // namespace heapstress

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <iosfwd>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "harness/trace/jfr/chunk_reader.hpp"
+
+namespace heapstress::jfr {
+
+// Reads any .jfr file, holding one chunk at a time. Within a chunk, events come in the order of their ends.
+// Start times count from the Unix epoch. Threads, classes and methods become their names, null text becomes
+// empty, and arrays other than stacks are left out.
+class Reader {
+ public:
+  // Empty `wanted_types` means all.
+  explicit Reader(std::set<std::string> wanted_types = {}) : wanted_types_(std::move(wanted_types)) {}
+
+  // Given a later dump of the same recording, a further call passes on only the events that are new.
+  // Throws a FileError that names the file and the cause.
+  void read(const std::filesystem::path& path, const EventHandler& handle);
+  // Throws a FormatError.
+  void read(std::istream& in, const EventHandler& handle);
+
+ private:
+  TickClock clock_for(const ChunkHeader& header);
+
+  std::set<std::string> wanted_types_;
+  std::optional<TickClock> clock_;
+  std::optional<ChunkHeader> last_chunk_;
+};
+
+}  // namespace heapstress::jfr
