@@ -155,13 +155,13 @@ void ResultFolder::add(CaseResult result, bool quietly) {
   save_when_due();
 }
 
-int ResultFolder::finish(const ExitRules& rules) {
+int ResultFolder::finish(const ExitRules& rules, const std::string& own_summary) {
   finished_ = true;
   const ExitCode code = exit_code_of(result_.cases, rules);
   result_.complete = !interrupted();
   result_.verdict = verdict_of_run(code, result_.complete);
   result_.seconds = seconds_since(start_ns_);
-  console_.print(summary_line(result_.cases) + "\n");
+  console_.print((own_summary.empty() ? summary_line(result_.cases) : own_summary) + "\n");
   write_result_file(result_, path());
   write_extra_reports(result_, path());
   console_.print(fmt::format("{} written to {}\n", interrupted() ? "Interrupted. Results so far" : "Results",

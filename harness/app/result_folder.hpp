@@ -49,7 +49,7 @@ class ResultFolder {
   void add(CaseResult result, bool quietly = false);
 
   // Writes every report, prints the summary, and returns the exit code.
-  int finish(const ExitRules& rules = {});
+  int finish(const ExitRules& rules = {}, const std::string& own_summary = "");
 
  private:
   void save();

@@ -1,0 +1,1 @@
+heapstress_library(hs_suite_run LINK hs_app hs_suite_engine)

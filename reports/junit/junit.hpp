@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+#include "harness/model/run_result.hpp"
+
+namespace heapstress {
+
+// Writes junit.xml: the run as one test suite. Bytes that XML cannot hold are spelt out, as "\x1b".
+// In a run that passed, a flaky case is a pass with a <flakyFailure>, as Maven Surefire writes it.
+void write_junit_file(const RunResult& run, const std::filesystem::path& result_folder);
+
+}  // namespace heapstress

@@ -1,0 +1,153 @@
+#include "suites/engine/comments.hpp"
+
+#include <algorithm>
+
+#include "suites/engine/text.hpp"
+
+namespace heapstress::suites {
+namespace {
+
+std::string_view without_leading(std::string_view line, char decoration) {
+  line = trim(line);
+  return line.substr(std::min(line.find_first_not_of(decoration), line.size()));
+}
+
+// Gathers the words of comment lines under the tags that precede them.
+class TagCollector {
+ public:
+  void add_line(std::string_view text, int line) {
+    for (std::string& word : split_words(text)) {
+      if (word.size() > 1 && word.front() == '@') {
+        tags_.push_back({word.substr(1), {}, line});
+      } else if (!tags_.empty()) {
+        tags_.back().words.push_back(std::move(word));
+      }
+    }
+  }
+
+  void end_comment(TagComment::Form form = TagComment::Form::kBlock) {
+    if (!tags_.empty()) comments_.push_back({std::move(tags_), form});
+    tags_.clear();
+  }
+
+  std::vector<TagComment> finish() {
+    end_comment();
+    return std::move(comments_);
+  }
+
+ private:
+  std::vector<Tag> tags_;
+  std::vector<TagComment> comments_;
+};
+
+// The length of the piece that starts `text` and ends with the first `closer` from `from` on.
+size_t length_through(std::string_view text, size_t from, std::string_view closer) {
+  const size_t found = text.find(closer, from);
+  return found == std::string_view::npos ? text.size() : found + closer.size();
+}
+
+size_t quoted_length(std::string_view text) {
+  size_t at = 1;
+  while (at < text.size() && text[at] != text.front() && text[at] != '\n') at += text[at] == '\\' ? 2 : 1;
+  return std::min(at + 1, text.size());
+}
+
+// The length of the literal, number or single character that starts `text`.
+size_t code_token_length(std::string_view text) {
+  constexpr size_t kLongestRawOpener = 19;
+  if (text.starts_with(R"(""")")) return length_through(text, 3, R"(""")");
+  if (text.starts_with("R\"")) {
+    const size_t bracket = text.substr(0, kLongestRawOpener).find('(');
+    if (bracket != std::string_view::npos) {
+      return length_through(text, bracket, ")" + std::string(text.substr(2, bracket - 2)) + "\"");
+    }
+  }
+  if (text.front() == '"' || text.front() == '\'') return quoted_length(text);
+  if (!std::isdigit(static_cast<unsigned char>(text.front()))) return 1;
+  return std::min(text.find_first_not_of("0123456789abcdefxABCDEFX'"), text.size());
+}
+
+void add_block_comment(std::string_view comment, int line, TagCollector& collector) {
+  comment.remove_prefix(2);
+  const bool is_closed = comment.ends_with("*/");
+  if (is_closed) comment.remove_suffix(2);
+  for (const std::string_view text : split(comment, '\n'))
+    collector.add_line(without_leading(text, '*'), line++);
+  collector.end_comment(is_closed ? TagComment::Form::kBlock : TagComment::Form::kUnclosedBlock);
+}
+
+std::vector<TagComment> find_in_code(std::string_view text) {
+  TagCollector collector;
+  for (int line = 1; !text.empty();) {
+    size_t length = 0;
+    if (text.starts_with("/*")) {
+      length = length_through(text, 2, "*/");
+      add_block_comment(text.substr(0, length), line, collector);
+    } else if (text.starts_with("//")) {
+      length = length_through(text, 2, "\n");
+      collector.add_line(without_leading(text.substr(0, length), '/'), line);
+      collector.end_comment(TagComment::Form::kSlashes);
+    } else {
+      length = code_token_length(text);
+    }
+    line += static_cast<int>(std::count(text.begin(), text.begin() + length, '\n'));
+    text.remove_prefix(length);
+  }
+  return collector.finish();
+}
+
+std::vector<TagComment> find_in_script(std::string_view text) {
+  TagCollector collector;
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    if (trim(line).starts_with('#')) {
+      collector.add_line(without_leading(line, '#'), number);
+    } else {
+      collector.end_comment();
+    }
+  }
+  return collector.finish();
+}
+
+bool opens_description(std::string_view line) {
+  const std::vector<std::string> words = split_words(line);
+  return !words.empty() && words.front() == "@test";
+}
+
+// In a .test file each @test opens a description, whether tags stand bare or in either kind of comment.
+std::vector<TagComment> find_in_tag_file(std::string_view text) {
+  const std::vector<std::string_view> lines = split(text, '\n');
+  const auto starts_a_line = [&](std::string_view start) {
+    return std::ranges::any_of(lines, [&](std::string_view line) { return trim(line).starts_with(start); });
+  };
+  if (starts_a_line("/*")) {
+    std::vector<TagComment> comments = find_in_code(text);
+    if (!comments.empty()) return comments;
+  }
+  const bool tags_are_bare = starts_a_line("@");
+  TagCollector collector;
+  int number = 0;
+  for (std::string_view line : lines) {
+    ++number;
+    if (tags_are_bare && trim(line).starts_with('#')) continue;
+    line = without_leading(line, '#');
+    if (opens_description(line)) collector.end_comment();
+    collector.add_line(line, number);
+  }
+  return collector.finish();
+}
+
+}  // namespace
+
+bool has_test_extension(const std::filesystem::path& file) {
+  const std::string extension = file.extension();
+  return extension == ".cpp" || extension == ".test" || extension == ".sh" || extension == ".java";
+}
+
+std::vector<TagComment> find_tag_comments(const std::filesystem::path& file, std::string_view text) {
+  if (file.extension() == ".sh") return find_in_script(text);
+  return file.extension() == ".test" ? find_in_tag_file(text) : find_in_code(text);
+}
+
+}  // namespace heapstress::suites

@@ -1,0 +1,180 @@
+#include "suites/engine/platform.hpp"
+
+#include <re2/re2.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "harness/base/files.hpp"
+#include "suites/engine/scheduler.hpp"
+#include "suites/engine/text.hpp"
+
+namespace heapstress::suites {
+namespace {
+
+constexpr std::string_view kCollectors = "G1 Parallel Serial Z Shenandoah Epsilon ConcMarkSweep";
+constexpr std::string_view kCapabilities =
+    "moving generational concurrent conservative events string_dedup jdk8_log unified_log weak ephemeron "
+    "finalizer pin bulk atomic identity_hash metaspace code_cache placement counters breakpoints force "
+    "stepping handles own_recording";
+// Parts of a JVM that OpenJDK's headers ask for, and that no test here can use.
+constexpr std::string_view kAbsentFeatures =
+    "vm.debug vm.cds vm.jvmci vm.jvmti vm.graal.enabled vm.compiler1.enabled vm.compiler2.enabled vm.hasSA "
+    "vm.continuations vm.musl vm.asan vm.ubsan vm.emulatedClient vm.flightRecorder vm.gc.ZGenerational "
+    "vm.gc.ZSinglegen";
+
+std::string cpu_features() {
+  std::string features;
+  RE2::PartialMatch(read_file("/proc/cpuinfo"), R"((?m)^(?:flags|Features)\s*: (.*)$)", &features);
+  return "[" + join(split_words(features), ", ") + "]";
+}
+
+std::map<std::string, std::string> read_fixed_values() {
+  utsname system{};
+  uname(&system);
+  struct sysinfo memory {};
+  sysinfo(&memory);
+  const bool is_x64 = std::string_view(system.machine) == "x86_64";
+  std::string short_version;
+  RE2::PartialMatch(system.release, R"(^(\d+\.\d+))", &short_version);
+  std::map<std::string, std::string> values = {
+      {"os.name", system.sysname},
+      {"os.family", lower_case(system.sysname)},
+      {"os.arch", is_x64 ? "amd64" : system.machine},
+      {"os.simpleArch", is_x64 ? "x64" : system.machine},
+      {"os.version", system.release},
+      {"os.simpleVersion", short_version},
+      {"os.processors", std::to_string(usable_cores())},
+      {"os.maxMemory", std::to_string(memory.totalram * memory.mem_unit)},
+      {"os.maxSwap", std::to_string(memory.totalswap * memory.mem_unit)},
+      // The release whose flags and events the bundled collectors follow.
+      {"jdk.version", "17"},
+      {"jdk.version.major", "17"},
+      {"vm.bits", "64"},
+      {"sun.arch.data.model", "64"},
+      {"vm.flavor", "server"},
+      {"vm.compMode", "Xmixed"},
+      {"vm.pageSize", std::to_string(sysconf(_SC_PAGESIZE))},
+      {"vm.cpu.features", cpu_features()},
+  };
+  for (const std::string& name : split_words(kAbsentFeatures)) values[name] = "false";
+  return values;
+}
+
+const std::map<std::string, std::string>& fixed_values() {
+  static const std::map<std::string, std::string> values = read_fixed_values();
+  return values;
+}
+
+std::string yes_or_no(bool answer) { return answer ? "true" : "false"; }
+
+bool has_capability(const AllocatorInfo& allocator, std::string name) {
+  std::ranges::replace(name, '_', '-');
+  return allocator.capabilities.contains(name);
+}
+
+// Takes `prefix` off `name` if it is there.
+bool consume(std::string_view& name, std::string_view prefix) {
+  if (!name.starts_with(prefix)) return false;
+  name.remove_prefix(prefix.size());
+  return true;
+}
+
+}  // namespace
+
+std::string collector_in(const std::vector<std::string>& flags) {
+  static const RE2 choice(R"(-XX:\+Use()" + join(split_words(kCollectors), "|") + ")GC");
+  std::string collector;
+  for (const std::string& flag : flags) RE2::FullMatch(flag, choice, &collector);
+  return collector;
+}
+
+Platform::Platform(std::string allocator, std::vector<std::string> flags, Describe describe)
+    : allocator_(std::move(allocator)), flags_(std::move(flags)), describe_(std::move(describe)) {}
+
+std::vector<std::string> Platform::names() {
+  std::vector<std::string> all = {"vm.gc", "vm.flagless", "vm.hasJFR", "allocator.name"};
+  for (const auto& [name, value] : fixed_values()) all.push_back(name);
+  for (const std::string& name : split_words(kCollectors)) all.push_back("vm.gc." + name);
+  for (const std::string& name : split_words(kCapabilities)) all.push_back("allocator." + name);
+  return all;
+}
+
+bool Platform::defines(const std::string& name) {
+  static const std::vector<std::string> all = names();
+  return name.starts_with("vm.opt.") || std::ranges::find(all, name) != all.end();
+}
+
+std::string Platform::value(const std::string& name, const TestDescription& test) const {
+  if (const auto fixed = fixed_values().find(name); fixed != fixed_values().end()) return fixed->second;
+  if (!defines(name)) return "null";
+  if (name == "vm.flagless") return yes_or_no(is_flagless());
+  if (name == "vm.hasJFR") return value("allocator.events", test);
+  if (name == "allocator.name") return allocator_of(test).name;
+  std::string_view rest = name;
+  if (consume(rest, "allocator.")) return yes_or_no(has_capability(allocator_of(test), std::string(rest)));
+  if (consume(rest, "vm.gc.")) return yes_or_no(offers_collector(std::string(rest)));
+  if (consume(rest, "vm.opt.final.")) return option_value(rest) == "null" ? "false" : option_value(rest);
+  if (consume(rest, "vm.opt.")) return option_value(rest);
+  const std::string chosen = collector_in(flags_);
+  return chosen.empty() ? "null" : chosen;
+}
+
+AllocatorInfo Platform::allocator_of(const TestDescription& test) const {
+  if (!allocator_.empty()) return describe_(allocator_);
+  std::vector<std::string> flags = flags_;
+  for (const Action& action : test.actions) {
+    const std::vector<std::string>& own = action.type == ActionType::kStress ? action.words : action.flags;
+    flags.insert(flags.end(), own.begin(), own.end());
+  }
+  return describe_(collector_in(flags) == "Parallel" ? "parallel" : "g1");
+}
+
+bool Platform::offers_collector(const std::string& collector) const {
+  const std::string chosen = collector_in(flags_);
+  if (!chosen.empty() && chosen != collector) return false;
+  const bool is_bundled = collector == "G1" || collector == "Parallel";
+  if (allocator_.empty()) return is_bundled;
+  const AllocatorInfo allocator = describe_(allocator_);
+  if (allocator.name == "hotspot") return is_bundled || collector == "Serial" || collector == chosen;
+  return allocator.name == lower_case(collector) ||
+         std::ranges::any_of(allocator.options, [&](const AllocatorOption& option) {
+           return option.spelling.ends_with("Use" + collector + "GC");
+         });
+}
+
+std::string Platform::option_value(std::string_view option) const {
+  std::string value = "null";
+  for (std::string_view flag : flags_) {
+    if (!consume(flag, "-XX:") || flag.empty()) continue;
+    if ((flag.front() == '+' || flag.front() == '-') && flag.substr(1) == option) {
+      value = yes_or_no(flag.front() == '+');
+    } else if (consume(flag, option) && consume(flag, "=")) {
+      value = flag;
+    }
+  }
+  return value;
+}
+
+bool Platform::is_flagless() const {
+  if (const char* forced = std::getenv("TEST_VM_FLAGLESS")) return lower_case(forced) == "true";
+  static const RE2 harmless(R"(-Xmixed|-Xmx.*|-XX:MaxRAMPercentage=.*|-XX:[+-]CreateCoredumpOnCrash)");
+  return std::ranges::all_of(flags_, [](const std::string& flag) { return RE2::FullMatch(flag, harmless); });
+}
+
+std::set<std::string> host_platforms() {
+  const auto& values = fixed_values();
+  std::vector<std::string> details = {"all", values.at("os.arch"), values.at("os.simpleArch"),
+                                      lower_case(values.at("os.version")), values.at("os.simpleVersion")};
+  if (values.at("os.simpleArch") == "x64") details.emplace_back("x86_64");
+  std::set<std::string> platforms;
+  for (const std::string& detail : details) {
+    platforms.insert("generic-" + detail);
+    platforms.insert(values.at("os.family") + "-" + detail);
+  }
+  return platforms;
+}
+
+}  // namespace heapstress::suites

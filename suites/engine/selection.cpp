@@ -1,0 +1,167 @@
+#include "suites/engine/selection.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harness/base/errors.hpp"
+#include "harness/base/random.hpp"
+#include "harness/base/suggestion.hpp"
+#include "suites/engine/discovery.hpp"
+#include "suites/engine/problem_list.hpp"
+
+namespace heapstress::suites {
+namespace {
+
+// The same on every machine and in every build, unlike std::hash.
+uint64_t stable_hash(std::string_view text) {
+  uint64_t hash = 0;
+  for (const unsigned char byte : text) hash = derive_seed(hash, byte);
+  return hash;
+}
+
+std::string status_of(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kPassed:
+      return "pass";
+    case Verdict::kFailed:
+    case Verdict::kCrashed:
+    case Verdict::kFlaky:
+      return "fail";
+    case Verdict::kTimedOut:
+    case Verdict::kError:
+      return "error";
+    default:
+      return "notrun";
+  }
+}
+
+std::set<std::string> keyword_forms(const TestDescription& test) {
+  std::set<std::string> forms;
+  for (const std::string& keyword : test.keywords) forms.insert(keyword_form(keyword));
+  return forms;
+}
+
+std::vector<Expression> parse_keyword_expressions(const std::vector<std::string>& sources) try {
+  std::vector<Expression> expressions;
+  expressions.reserve(sources.size());
+  for (const std::string& source : sources) expressions.push_back(Expression::parse_keywords(source));
+  return expressions;
+} catch (const TagError& fault) {
+  throw FileError(fmt::format("bad keyword expression: {}", fault.what()));
+}
+
+void warn_of_unknown_keywords(const std::vector<Expression>& expressions, std::set<std::string> known,
+                              const std::vector<TestDescription>& tests, Warnings& warnings) {
+  known.insert({"othervm", "driver", "shell", "native", "ignore", "manual", "junit", "testng"});
+  for (const TestDescription& test : tests) known.merge(keyword_forms(test));
+  for (const Expression& expression : expressions) {
+    for (const std::string& name : expression.names()) {
+      if (known.contains(keyword_form(name))) continue;
+      warnings.push_back(fmt::format("no suite declares the keyword '{}', and no test has it{}", name,
+                                     suggestion(keyword_form(name), {known.begin(), known.end()})));
+    }
+  }
+}
+
+ProblemList read_problem_lists(const std::vector<std::filesystem::path>& files, bool refuse_stale_lines,
+                               Discovery& discovery, Warnings& warnings) {
+  ProblemList list;
+  for (const auto& file : files) parse_problem_list(file, read_text(file), host_platforms(), list, warnings);
+  for (const auto& [id, problem] : list) {
+    const std::string cause = discovery.explain_missing(id);
+    if (cause.empty()) continue;
+    const std::string message = fmt::format("{}: stale line for {}: {}", problem.place, excerpt(id), cause);
+    if (refuse_stale_lines) throw FileError(message);
+    warnings.push_back(message);
+  }
+  return list;
+}
+
+// Lists know a test by its id within its own suite.
+const Problem* listed_problem(const ProblemList& list, const TestDescription& test) {
+  if (list.empty()) return nullptr;
+  const auto line = list.find(std::filesystem::path(test.target()).lexically_relative(test.settings->root));
+  return line != list.end() && line->second.applies_here ? &line->second : nullptr;
+}
+
+void exclude(Candidate& candidate, Exclusion exclusion, std::string reason) {
+  if (candidate.exclusion != Exclusion::kNone && candidate.exclusion <= exclusion) return;
+  candidate.exclusion = exclusion;
+  candidate.reason = std::move(reason);
+}
+
+void apply_keywords(const std::vector<Expression>& expressions, Candidate& candidate) {
+  const std::set<std::string> keywords = keyword_forms(candidate.test);
+  const auto lookup = [&](const std::string& name) {
+    return keywords.contains(keyword_form(name)) ? "true" : "false";
+  };
+  for (const Expression& expression : expressions) {
+    if (!expression.holds(lookup)) {
+      exclude(candidate, Exclusion::kKeywords, "does not match the keywords " + excerpt(expression.source()));
+    }
+  }
+}
+
+// A requirement that cannot be evaluated leaves the test selected, as an error.
+void apply_requirements(const Platform& platform, Candidate& candidate) {
+  const auto lookup = [&](const std::string& name) { return platform.value(name, candidate.test); };
+  for (const auto& [expression, line] : candidate.test.requirements) {
+    try {
+      if (expression.holds(lookup)) continue;
+      exclude(candidate, Exclusion::kRequirements, "@requires " + expression.explain_false(lookup));
+    } catch (const TagError& fault) {
+      candidate.test.set_error(line,
+                               fmt::format("@requires {}: {}", excerpt(expression.source()), fault.what()));
+    }
+    return;
+  }
+}
+
+void apply_status(const StatusFilter& filter, Candidate& candidate) {
+  const auto previous = filter.previous.find(candidate.test.id);
+  const std::string status =
+      status_of(previous == filter.previous.end() ? Verdict::kNotRun : previous->second);
+  if (!filter.wanted.contains(status))
+    exclude(candidate, Exclusion::kStatus, "its last status was " + status);
+}
+
+}  // namespace
+
+bool is_in_shard(std::string_view id, const Shard& shard) {
+  return shard.count == 0 || stable_hash(id) % shard.count == shard.index - 1;
+}
+
+Selection select(const Criteria& criteria, const Platform& platform, Warnings& warnings) {
+  const std::vector<Expression> keywords = parse_keyword_expressions(criteria.keyword_expressions);
+  Discovery discovery(criteria.bundled_suites, warnings);
+  for (const std::string& target : criteria.targets) discovery.add_target(target);
+  std::vector<TestDescription> tests = discovery.tests();
+  if (!keywords.empty()) warn_of_unknown_keywords(keywords, discovery.declared_keys(), tests, warnings);
+  const bool strict = criteria.refuse_stale_lines;
+  const ProblemList excluded = read_problem_lists(criteria.exclude_lists, strict, discovery, warnings);
+  const ProblemList matched = read_problem_lists(criteria.match_lists, strict, discovery, warnings);
+
+  Selection selection;
+  uint64_t fingerprint = 0;
+  for (TestDescription& description : tests) {
+    Candidate& candidate = selection.candidates.emplace_back(Candidate{std::move(description)});
+    const TestDescription& test = candidate.test;
+    if (const Problem* problem = listed_problem(excluded, test)) {
+      const std::string bugs = problem->bugs.empty() ? "" : " for " + problem->bugs;
+      exclude(candidate, Exclusion::kProblemList, "excluded by " + problem->place + bugs);
+    }
+    if (!criteria.match_lists.empty() && listed_problem(matched, test) == nullptr) {
+      exclude(candidate, Exclusion::kMatchList, "not in the match list");
+    }
+    apply_keywords(keywords, candidate);
+    if (criteria.status) apply_status(*criteria.status, candidate);
+    if (candidate.exclusion == Exclusion::kNone) fingerprint += stable_hash(test.id);
+    if (!is_in_shard(test.id, criteria.shard)) exclude(candidate, Exclusion::kOtherShard, "in another shard");
+    apply_requirements(platform, candidate);
+  }
+  selection.fingerprint = fmt::format("{:016x}", fingerprint);
+  return selection;
+}
+
+}  // namespace heapstress::suites

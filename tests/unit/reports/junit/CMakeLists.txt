@@ -1,0 +1,2 @@
+find_package(pugixml REQUIRED)
+heapstress_unit_test(junit LINK hs_junit pugixml::pugixml)
