@@ -73,6 +73,17 @@ class Heapstress:
         assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}"
         return Run(done.returncode, done.stdout, done.stderr, folder)
 
+    def start(self, *arguments, env=None):
+        """Starts it without waiting, with both of its streams on one pipe."""
+        return subprocess.Popen(
+            [str(word) for word in (self.program, *arguments)],
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
 
 @pytest.fixture
 def heapstress(tmp_path):
@@ -88,6 +99,12 @@ def source():
 def build():
     """The build folder, which has the layout of an installation."""
     return BUILD
+
+
+@pytest.fixture(scope="session")
+def misbehaving():
+    """A collector that is sound unless $MISBEHAVE names one of the things in misbehaving.c."""
+    return BUILD / "tests/end_to_end/misbehaving/misbehaving-1.so"
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,1 @@
+heapstress_unit_test(model LINK hs_model)

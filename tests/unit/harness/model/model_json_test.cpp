@@ -1,0 +1,47 @@
+#include "harness/model/model_json.hpp"
+
+#include <catch2/catch.hpp>
+
+namespace heapstress {
+
+TEST_CASE("a case survives JSON, with a seed beyond 2^53 and values that differ from their defaults") {
+  const CaseSpec spec{.kind = CaseKind::kScript,
+                      .options = {{"lists", "4k"}},
+                      .flags = {"-Xmx8m"},
+                      .seed = UINT64_MAX,
+                      .seconds = 0.25,
+                      .modes = {.swarm = true, .collect_every = 9},
+                      .checked = false};
+  const std::string text = encode_json_text(spec);
+  CHECK_THAT(text, Catch::Contains(R"("seed":"18446744073709551615")"));
+  const auto read = decode_json_text<CaseSpec>(text);
+  CHECK(read.seed == UINT64_MAX);
+  CHECK(read.modes.collect_every == 9);
+  CHECK_FALSE(read.checked);
+  CHECK(encode_json_text(read) == text);
+}
+
+TEST_CASE("a result keeps its stacks, an unselected state, and output that is not UTF-8") {
+  const Stack stack = {{"copy", "a.cpp", 3, true}, {"main"}};
+  const CaseResult result{.verdict = Verdict::kTimedOut,
+                          .findings = {{.kind = "hang", .stacks = {{"worker", stack}}}},
+                          .output = "a\xff\n",
+                          .selected = false};
+  const auto read = decode_json_text<CaseResult>(encode_json_text(result));
+  CHECK(read.verdict == Verdict::kTimedOut);
+  CHECK(read.findings.at(0).stacks.at(0).frames == stack);
+  CHECK(read.output == "a\uFFFD\n");
+  CHECK(read.selected == false);
+}
+
+TEST_CASE("wrong JSON is refused with the field's name") {
+  const auto decode = decode_json_text<CaseSpec>;
+  CHECK_THROWS_WITH(decode(R"({"threads": -1})"), "'threads' must be a whole number in range");
+  CHECK_THROWS_WITH(decode(R"({"threads": 4294967296})"), "'threads' must be a whole number in range");
+  CHECK_THROWS_WITH(decode(R"({"seed": 7})"), "'seed' must be a string");
+  CHECK_THROWS_WITH(decode(R"({"kind": "scrip"})"), "unknown kind 'scrip'; did you mean 'script'?");
+  CHECK_THROWS_WITH(decode("{"), Catch::StartsWith("parse error at line 1"));
+  CHECK_THROWS_WITH(decode(std::string(100000, '[')), "JSON nested more than 100 deep");
+}
+
+}  // namespace heapstress
