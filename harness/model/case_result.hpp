@@ -31,6 +31,7 @@ struct CaseResult {
   std::vector<Finding> findings;
   std::string rerun;  // one shell command
   std::vector<std::string> flags;
+  std::string build_id;  // of the allocator, in a nightly run
   uint64_t peak_resident_bytes = 0;
   std::string output;                 // capped; any bytes
   std::vector<std::string> keywords;  // of a test description

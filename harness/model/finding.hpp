@@ -34,6 +34,7 @@ struct Finding {
   std::string reproducer;  // a file: relative to the case's folder in a worker, to the result folder after
   std::vector<ThreadStack> stacks;
   std::vector<std::string> steps;  // of the shrunk case, for a person to read
+  std::string signature;           // of its failure group, in a nightly run
 };
 
 }  // namespace heapstress

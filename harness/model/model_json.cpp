@@ -46,6 +46,7 @@ void list_fields(auto& field, Finding& finding) {
   field("reproducer", finding.reproducer);
   field("stacks", finding.stacks);
   field("steps", finding.steps);
+  field("signature", finding.signature);
 }
 
 void list_fields(auto& field, Modes& modes) {
@@ -81,6 +82,7 @@ void list_fields(auto& field, CaseSpec& spec) {
 void list_fields(auto& field, CaseResult& result) {
   field.always("id", result.id);
   field.always("allocator", result.allocator);
+  field("build_id", result.build_id);
   field("flags", result.flags);
   field.seed("seed", result.seed);
   field.always("verdict", result.verdict);
@@ -115,6 +117,13 @@ void list_fields(auto& field, Shard& shard) {
   field("selection", shard.selection);
 }
 
+void list_fields(auto& field, FailingSeed& seed) {
+  field.always("case_id", seed.case_id);
+  field.seed("seed", seed.seed);
+  field.always("hits", seed.hits);
+  field.always("passes", seed.passes);
+}
+
 void list_fields(auto& field, FailureGroup& group) {
   field.always("signature", group.signature);
   field.always("state", group.state);
@@ -126,6 +135,9 @@ void list_fields(auto& field, FailureGroup& group) {
   field.always("attempts", group.attempts);
   field("case_id", group.case_id);
   field("rerun", group.rerun);
+  field("build_id", group.build_id);
+  field("cases", group.cases);
+  field("seeds", group.seeds);
 }
 
 void list_fields(auto& field, TrendPoint& point) {
@@ -149,6 +161,7 @@ void list_fields(auto& field, RunResult& run) {
   field("host", run.host);
   field("started", run.started);
   field.always("seconds", run.seconds);
+  field("nightly", run.nightly);
   field("shard", run.shard);
   field.always("cases", run.cases);
   field("failures", run.failures);
@@ -331,6 +344,7 @@ HEAPSTRESS_JSON_MODEL(AllocatorInfo);
 HEAPSTRESS_JSON_MODEL(CaseResult);
 HEAPSTRESS_JSON_MODEL(CaseSpec);
 HEAPSTRESS_JSON_MODEL(Counts);
+HEAPSTRESS_JSON_MODEL(FailureGroup);
 HEAPSTRESS_JSON_MODEL(Finding);
 HEAPSTRESS_JSON_MODEL(RunResult);
 

@@ -14,8 +14,8 @@ namespace heapstress {
 
 using Json = nlohmann::ordered_json;
 
-// For CaseSpec, CaseResult, Finding, Counts, AllocatorInfo and RunResult. Decoding leaves absent fields at
-// their defaults, and throws a FileError that names the field if a value has the wrong type.
+// For CaseSpec, CaseResult, Finding, Counts, AllocatorInfo, FailureGroup and RunResult. Decoding leaves
+// absent fields at their defaults, and throws a FileError that names the field if a value has the wrong type.
 template <typename Model>
 Json encode_json(const Model& model);
 template <typename Model>

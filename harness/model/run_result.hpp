@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,15 @@ enum class FailureState {
   kNew,    // seen in this run, and either never before or not since it was fixed
   kKnown,  // seen in this run and before
   kFlaky,  // a seed that showed it has also passed on the same build
-  kFixed,  // its seeds pass on another build, and this run did not see it
+  kFixed,  // its seeds pass on another build, or its cases have passed too often for luck
+};
+
+// How a seed that has shown a failure fared in this run.
+struct FailingSeed {
+  std::string case_id;
+  uint64_t seed = 0;
+  uint64_t hits = 0;
+  uint64_t passes = 0;
 };
 
 // All the hits of one bug in a nightly run.
@@ -38,6 +47,9 @@ struct FailureGroup {
   uint64_t attempts = 0;       // runs, in this run, of the cases that have ever shown it
   std::string case_id;         // the case that holds its evidence; empty if this run did not see it
   std::string rerun;
+  std::string build_id;         // of the allocator in this run
+  std::set<std::string> cases;  // that have shown it
+  std::vector<FailingSeed> seeds;
 };
 
 struct TrendPoint {
@@ -62,6 +74,7 @@ struct RunResult {
   std::string started;  // UTC, as "2026-03-01T02:00:00Z"
   double seconds = 0;
   bool complete = false;  // false while it runs, and after Ctrl-C or a kill
+  bool nightly = false;   // each case then stands for all the runs of one test, and counts them as "runs"
   Shard shard;
   Verdict verdict = Verdict::kNotRun;
   std::vector<CaseResult> cases;

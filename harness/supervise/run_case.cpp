@@ -100,10 +100,16 @@ std::optional<Finding> judge_ending(const WorkerRecord& record, const ProcessSpe
 }
 
 void give_verdict(const WorkerRecord& record, CaseResult& result) {
-  const auto has = [&](auto matches) {
-    return std::any_of(result.findings.begin(), result.findings.end(), matches);
+  const auto has_fault = [&](std::string_view kind) {
+    return std::any_of(result.findings.begin(), result.findings.end(), [&](const Finding& finding) {
+      return finding.grade != Grade::kNote && (kind.empty() || finding.kind == kind);
+    });
   };
-  if (has([](const Finding& finding) { return finding.grade != Grade::kNote; })) {
+  if (has_fault("hang")) {
+    result.verdict = Verdict::kTimedOut;
+  } else if (has_fault("crash")) {
+    result.verdict = Verdict::kCrashed;
+  } else if (has_fault("")) {
     result.verdict = Verdict::kFailed;
   } else if (!record.completed) {
     result.verdict = Verdict::kNotRun;
@@ -152,14 +158,8 @@ CaseResult run_case(const CaseSpec& spec, const std::filesystem::path& case_fold
   result.seed = spec.seed;
   result.seconds = ended.seconds;
   result.peak_resident_bytes = ended.peak_resident_bytes;
-  if (auto finding = judge_ending(record, process, ended)) {
-    result.verdict = finding->kind == "crash"  ? Verdict::kCrashed
-                     : finding->kind == "hang" ? Verdict::kTimedOut
-                                               : Verdict::kFailed;
-    result.findings.push_back(std::move(*finding));
-  } else {
-    give_verdict(record, result);
-  }
+  if (auto finding = judge_ending(record, process, ended)) result.findings.push_back(std::move(*finding));
+  give_verdict(record, result);
   // A worker names its files when it opens them, or even earlier.
   std::erase_if(result.files, [](const auto& file) { return !std::filesystem::exists(file.second); });
   keep_output(ended.output, folder, result);

@@ -1,0 +1,36 @@
+#include "reports/console/night_text.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/model/model_json.hpp"
+
+namespace heapstress {
+namespace {
+
+std::string failure_text(const FailureGroup& failure) {
+  return fmt::format(
+      "{:<6} {}\n       {} of {} runs; first seen {} on build {:.12}, last seen {}\n       rerun: {}\n",
+      name_of(failure.state), failure.signature, failure.hits, failure.attempts, failure.first_seen,
+      failure.first_build_id, failure.last_seen, failure.rerun);
+}
+
+}  // namespace
+
+std::string night_text(const RunResult& night) {
+  std::string text;
+  for (const auto state :
+       {FailureState::kNew, FailureState::kKnown, FailureState::kFlaky, FailureState::kFixed}) {
+    for (const FailureGroup& failure : night.failures) {
+      if (failure.state == state) text += failure_text(failure);
+    }
+  }
+  for (const Trend& trend : night.trends) {
+    if (trend.change.empty()) continue;
+    text +=
+        fmt::format("{:<6} {}: {} is {:.3g}, after {:.3g} the night before\n", trend.change, trend.case_id,
+                    trend.measure, trend.points.back().value, trend.points.rbegin()[1].value);
+  }
+  return text.empty() ? "" : "\n" + text + "\n";
+}
+
+}  // namespace heapstress

@@ -1,0 +1,59 @@
+#include "reports/history/signature.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "harness/model/model_json.hpp"
+
+namespace heapstress {
+namespace {
+
+constexpr int kSignatureFrames = 3;
+
+// Damage to the heap is the collector's, whichever test met it. Other kinds say little without their test.
+const std::set<std::string_view> kKindsOfHeapDamage = {"lost",    "corrupted",  "duplicated",
+                                                       "overlap", "not-zeroed", "stale-edge"};
+
+// The way from a failed check to its signal is the same for every bug.
+bool is_on_the_way_to_abort(std::string_view function) {
+  for (const char* prefix :
+       {"__", "abort", "raise", "gsignal", "pthread_kill", "std::terminate", "libc.so", "libstdc++.so"}) {
+    if (function.starts_with(prefix)) return true;
+  }
+  return false;
+}
+
+std::string top_frames(const Stack& stack) {
+  std::string text;
+  int taken = 0;
+  for (const Frame& frame : stack) {
+    if (taken == 0 && is_on_the_way_to_abort(frame.function)) continue;
+    // The offset into a library without symbols changes with each build.
+    text += (taken == 0 ? " in " : " < ") + frame.function.substr(0, frame.function.find("+0x"));
+    if (++taken == kSignatureFrames) break;
+  }
+  return text;
+}
+
+}  // namespace
+
+Finding& principal_finding(CaseResult& result) {
+  const auto first_fault = std::find_if(result.findings.begin(), result.findings.end(),
+                                        [](const Finding& finding) { return finding.grade != Grade::kNote; });
+  if (first_fault != result.findings.end()) return *first_fault;
+  return result.findings.emplace_back(Finding{
+      .kind = std::string(name_of(result.verdict)), .grade = Grade::kDefect, .message = result.reason});
+}
+
+std::string signature_of(const Finding& finding, const std::string& allocator, const std::string& test) {
+  std::string place;
+  // Of a hang's many stacks, none is known to be the guilty one.
+  if (finding.stacks.size() == 1 && finding.kind != "hang") place = top_frames(finding.stacks[0].frames);
+  if (place.empty()) place = " in " + test;
+  return fmt::format("{}: {}{}", allocator, finding.kind,
+                     kKindsOfHeapDamage.contains(finding.kind) ? "" : place);
+}
+
+}  // namespace heapstress

@@ -1,0 +1,1 @@
+heapstress_unit_test(history LINK hs_history)
