@@ -9,6 +9,7 @@
 #include "harness/base/suggestion.hpp"
 #include "harness/base/units.hpp"
 #include "stressors/catalog.hpp"
+#include "stressors/malloc/catalogue.hpp"
 
 namespace heapstress {
 namespace {
@@ -75,6 +76,29 @@ void share_out_options(const WorkloadOptions& given, std::vector<CaseSpec>& spec
   }
 }
 
+bool is_stressor(const std::string& name) {
+  return std::ranges::count(all_in(Catalog::kStressors), name, &Stressor::name) != 0;
+}
+
+void make_malloc_case(CaseSpec& spec, const WorkloadOptions& options) {
+  if (is_stressor(spec.workload)) {
+    throw UsageError(
+        fmt::format("{} needs a collector, and {} is a malloc library", spec.workload, spec.allocator));
+  }
+  find_malloc_workload(spec.workload);
+  if (spec.threads != 0 || spec.modes != Modes{}) {
+    throw UsageError(
+        fmt::format("{} is a malloc workload, and takes neither --threads nor a mode", spec.workload));
+  }
+  spec.kind = CaseKind::kMalloc;
+  spec.options = options;
+}
+
+void refuse_malloc_workload(const CaseSpec& spec) {
+  if (std::ranges::count(malloc_workloads(), spec.workload, &MallocWorkload::name) == 0) return;
+  throw UsageError(fmt::format("{} needs a malloc library, as in '-a glibc'", spec.workload));
+}
+
 std::vector<CaseSpec> one_case_for_each(const Arguments& stressors, const CaseSpec& common) {
   if (stressors.empty()) throw UsageError("name a stressor; 'heapstress list' shows them");
   std::vector<CaseSpec> specs;
@@ -113,6 +137,11 @@ void add_limit_options(OptionParser& parser, CaseSpec& spec) {
                   "the most resident memory that a case may use; by default 3/4 of the machine's");
 }
 
+void add_symbol_prefix_option(OptionParser& parser, std::string& prefix) {
+  parser.add_text("symbol-prefix", "TEXT", prefix,
+                  "what a malloc library's names begin with; by default nothing, mi_, je_, tc_ or scalable_");
+}
+
 void add_mode_options(OptionParser& parser, Modes& modes) {
   for (const auto& mode : kModeSwitches) parser.add_switch(mode.name, modes.*mode.member, mode.help);
   for (const auto& mode : kModeCounts) parser.add_count(mode.name, modes.*mode.member, mode.help, 1);
@@ -142,21 +171,25 @@ std::vector<CaseSpec> parse_stress_arguments(const Arguments& arguments, const C
   add_seed_option(parser, common.seed);
   add_limit_options(parser, common);
   add_mode_options(parser, common.modes);
+  std::string symbol_prefix;
+  add_symbol_prefix_option(parser, symbol_prefix);
   add_workload_options(parser, options);
   const ParsedArguments parsed = parser.parse(arguments);
+  if (!symbol_prefix.empty()) options["symbol-prefix"] = symbol_prefix;
 
   common.flags.insert(common.flags.end(), parsed.allocator_flags.begin(), parsed.allocator_flags.end());
   std::vector<CaseSpec> specs = one_case_for_each(parsed.operands, common);
-  share_out_options(options, specs);
   const AllocatorChoice allocator = choose_allocator(common.allocator, common.flags);
-  if (allocator.kind == AllocatorKind::kMalloc) {
-    throw UsageError(
-        fmt::format("{} needs a collector, and {} is a malloc library", specs[0].workload, allocator.name));
-  }
   for (CaseSpec& spec : specs) {
     spec.allocator = allocator.name;
     spec.flags = allocator.flags;
+    if (allocator.kind == AllocatorKind::kMalloc) {
+      make_malloc_case(spec, options);
+    } else {
+      refuse_malloc_workload(spec);
+    }
   }
+  if (allocator.kind == AllocatorKind::kPlugin) share_out_options(options, specs);
   return specs;
 }
 

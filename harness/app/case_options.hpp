@@ -14,8 +14,9 @@ uint64_t fresh_seed();
 void add_seed_option(OptionParser& parser, uint64_t& seed);     // --seed; set `seed` to its default first
 void add_threads_option(OptionParser& parser, CaseSpec& spec);  // -t, --threads
 void add_limit_options(OptionParser& parser, CaseSpec& spec);   // --timeout, --max-resident
-void add_mode_options(OptionParser& parser, Modes& modes);      // one for each field
-void add_shard_option(OptionParser& parser, Shard& shard);      // --shard K/N
+void add_symbol_prefix_option(OptionParser& parser, std::string& prefix);  // --symbol-prefix
+void add_mode_options(OptionParser& parser, Modes& modes);                 // one for each field
+void add_shard_option(OptionParser& parser, Shard& shard);                 // --shard K/N
 
 // The arguments of `heapstress stress`, or of an `@run stress` line, as one case for each stressor. What they
 // leave unsaid comes from `defaults`, whose flags go first; give it an empty allocator to let the flags

@@ -19,6 +19,8 @@ struct Modes {
   uint64_t delay_one_in = 0;            // operations for each random delay
   uint64_t fail_copy_every = 0;         // copies for each injected failure
   uint64_t mark_stack_entries = 0;      // where the mark stack overflows
+
+  bool operator==(const Modes&) const = default;
 };
 
 enum class CaseKind {

@@ -23,6 +23,8 @@ struct Requirement {
   // Each needs its id, workload, seed and bounds. Certification sets the allocator, puts the user's flags
   // after the case's own, and applies the user's limits. Requirements may share a case: one id runs once.
   std::vector<CaseSpec> cases;
+  // Findings of these kinds break this requirement, and no other, in whichever case they turn up.
+  std::vector<std::string> finding_kinds;
 };
 
 // Cases start in rounds: the first case of every requirement, then the second, and so on. So list the

@@ -5,7 +5,7 @@ target_link_libraries(heapstress PRIVATE
   hs_app
   hs_stressors
   hs_suite_run
-  $<TARGET_NAME_IF_EXISTS:hs_certify>
+  hs_certify
 )
 set_target_properties(heapstress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HEAPSTRESS_BIN_DIR})
 install(TARGETS heapstress RUNTIME DESTINATION ${HEAPSTRESS_BIN_DIR})

@@ -4,6 +4,7 @@
 #include "harness/app/worker/checker_list.hpp"
 #include "harness/supervise/run_case.hpp"
 #include "stressors/catalog.hpp"
+#include "stressors/malloc/catalogue.hpp"
 
 namespace heapstress {
 namespace {
@@ -50,6 +51,13 @@ void list_workloads(std::string_view title, Catalog catalog) {
   }
 }
 
+void list_malloc_workloads() {
+  fmt::print("\nStressors for malloc libraries ('--option deep=1' makes them denser):\n");
+  for (const MallocWorkload& workload : malloc_workloads()) {
+    print_list_entry(workload.name, fmt::format("{}: {}", workload.fault_kind, workload.summary));
+  }
+}
+
 int run_list_command(const Arguments& arguments) {
   std::string allocator;
   OptionParser parser;
@@ -62,6 +70,7 @@ int run_list_command(const Arguments& arguments) {
   if (allocator.empty()) {
     list_allocators();
     list_workloads("Stressors, with their options' defaults", Catalog::kStressors);
+    list_malloc_workloads();
     list_workloads("Benchmarks", Catalog::kBenchmarks);
     fmt::print("\nCheckers:\n");
     for (const CheckerSummary& checker : kCheckers) print_list_entry(checker.name, checker.summary);

@@ -1,0 +1,1 @@
+heapstress_subject_library(hs_block_checks LINK hs_subject)

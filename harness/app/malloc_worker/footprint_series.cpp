@@ -1,0 +1,27 @@
+#include "harness/app/malloc_worker/footprint_series.hpp"
+
+#include <fmt/core.h>
+
+namespace heapstress::subject {
+
+void FootprintSeries::add(double seconds, uint64_t resident_bytes, uint64_t live_bytes) {
+  constexpr size_t kMostSamples = 200;
+  if (resident_bytes == 0 || offered_++ % stride_ != 0) return;  // a process that has ended has no pages
+  samples_.push_back({seconds, resident_bytes, live_bytes});
+  if (samples_.size() < kMostSamples) return;
+  for (size_t index = 0; index < kMostSamples / 2; ++index) samples_[index] = samples_[2 * index];
+  samples_.resize(kMostSamples / 2);
+  stride_ *= 2;
+}
+
+std::string FootprintSeries::json() const {
+  std::string rows;
+  for (const Sample& sample : samples_) {
+    rows +=
+        fmt::format(R"({}{{"seconds":{:.3f},"resident_bytes":{},"live_bytes":{}}})",
+                    rows.empty() ? "\n" : ",\n", sample.seconds, sample.resident_bytes, sample.live_bytes);
+  }
+  return fmt::format("{{\"format\":1,\"samples\":[{}]}}\n", rows);
+}
+
+}  // namespace heapstress::subject

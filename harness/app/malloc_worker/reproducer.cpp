@@ -1,0 +1,130 @@
+#include "harness/app/malloc_worker/reproducer.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <cmath>
+#include <sstream>
+
+#include "harness/base/files.hpp"
+#include "harness/base/installation.hpp"
+
+namespace heapstress::subject {
+namespace {
+
+constexpr size_t kCommentColumns = 100;
+
+// In an order that needs no includes.
+constexpr const char* kRuntimeSources[] = {
+    "allocators/malloc/entry_points.h", "harness/subject/state.h",     "harness/subject/subject.h",
+    "harness/subject/blocks.h",         "harness/subject/reproduce.h", "checkers/blocks/evidence.h",
+    "allocators/malloc/entry_points.c", "harness/subject/process.c",   "harness/subject/threads.c",
+    "harness/subject/choices.c",        "harness/subject/reproduce.c", "checkers/blocks/interval_map.c",
+    "checkers/blocks/stamps.c",         "checkers/blocks/blocks.c",    "checkers/blocks/growth.c"};
+
+std::string inlined_source(const std::string& name) {
+  std::string text = fmt::format("\n/* ======== {} ======== */\n\n", name);
+  std::istringstream lines(read_file(installation::data_folder() / "reproducer" / name));
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with("#pragma once") && !line.starts_with("#include \"")) text += line + '\n';
+  }
+  return text;
+}
+
+// A path may hold what would end a comment or begin a trigraph.
+std::string comment_safe(std::string_view text) {
+  std::string safe;
+  for (const char letter : text) {
+    const char last = safe.empty() ? ' ' : safe.back();
+    if ((last == '*' && letter == '/') || (last == '/' && letter == '*') || (last == '?' && letter == '?'))
+      safe += ' ';
+    safe += std::iscntrl(static_cast<unsigned char>(letter)) != 0 ? ' ' : letter;
+  }
+  return safe;
+}
+
+std::string wrapped_comment(const std::string& text) {
+  std::string wrapped = "/*";
+  size_t line_start = 0;
+  std::istringstream words(comment_safe(text));
+  for (std::string word; words >> word; wrapped += ' ' + word) {
+    if (wrapped.size() - line_start + word.size() < kCommentColumns) continue;
+    line_start = wrapped.size();
+    wrapped += "\n *";
+  }
+  return wrapped;
+}
+
+}  // namespace
+
+std::string program_heading(const Symptom& symptom, const Spec& spec) {
+  return fmt::format(R"({}
+ *
+ *   cc -O1 -pthread -o reproducer {}.c -ldl
+ *   LD_PRELOAD={} ./reproducer
+ *
+ * It exits non-zero if the fault shows. Written by heapstress {}. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+)",
+                     wrapped_comment(symptom.finding.kind + ": " + symptom.finding.message), symptom.identity,
+                     comment_safe(spec.library), installation::version());
+}
+
+std::string load_program(const Spec& spec) {
+  return fmt::format(R"(#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static void check_limits(int signal) {{
+  static int ticks;
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  if (++ticks == 100 || usage.ru_maxrss > {}) _exit(128 + signal); /* five seconds, or this many KiB */
+}}
+
+static void start_checks(void) {{
+  const struct sigaction action = {{.sa_handler = check_limits, .sa_flags = SA_RESTART}};
+  sigaction(SIGALRM, &action, NULL);
+  ualarm(50000, 50000);
+}}
+
+/* This runs before the constructors of any library. */
+__attribute__((section(".preinit_array"), used)) static void (*early)(void) = start_checks;
+
+int main(void) {{
+  void* volatile p = malloc(64);
+  free(p);
+  return 0;
+}}
+)",
+                     spec.resident_limit_bytes / 1024);
+}
+
+std::string workload_program(const Symptom& symptom, const Spec& spec, const MallocWorkload& workload) {
+  std::string text =
+      fmt::format("\n/* The calls that matter are in {}(), near the end. What comes first checks them. */\n",
+                  workload.function);
+  for (const char* name : kRuntimeSources) text += inlined_source(name);
+  text += inlined_source(fmt::format("stressors/malloc/{}", workload.source_file));
+  const settings& settings = spec.settings;
+  return text + fmt::format(R"(
+int main(void) {{
+  return reproduce((struct reproduction){{
+      .workload = {},
+      .settings = {{.seed = {}U, .deep = {}, .left_out = {:#x}, .prefix = "{}"}},
+      .fault = {}, /* {} */
+      .trying_seconds = {},
+      .longest_seconds = {},
+      .resident_limit_bytes = {}}});
+}}
+)",
+                            workload.function, settings.seed, settings.deep, settings.left_out,
+                            settings.prefix, static_cast<int>(symptom.fault), symptom.finding.kind,
+                            workload.racy ? 6 : 2, std::ceil(spec.longest_seconds),
+                            spec.resident_limit_bytes);
+}
+
+}  // namespace heapstress::subject

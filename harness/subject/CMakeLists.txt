@@ -1,0 +1,1 @@
+heapstress_subject_library(hs_subject LINK hs_malloc_entry_points Threads::Threads)

@@ -1,0 +1,1 @@
+heapstress_library(hs_certificate LINK hs_model)

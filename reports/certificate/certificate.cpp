@@ -1,0 +1,129 @@
+#include "reports/certificate/certificate.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "harness/model/model_json.hpp"
+
+namespace heapstress {
+namespace {
+
+constexpr const char* kStatusNames[] = {"met", "unsupported", "untested", "broken"};
+constexpr const char* kHeadlineWork[] = {"allocations", "refusals", "threads", "forks",         "checkpoints",
+                                         "young",       "mixed",    "full",    "marking_cycles"};
+
+const char* status_name(const RequirementResult& requirement) {
+  return kStatusNames[static_cast<int>(requirement.status)];
+}
+
+Json requirement_json(const RequirementResult& requirement) {
+  Json json = {{"name", requirement.name},           {"description", requirement.description},
+               {"status", status_name(requirement)}, {"waived", requirement.waived},
+               {"cases", requirement.case_ids},      {"seeds", Json::array()},
+               {"seconds", requirement.seconds},     {"work", encode_json(requirement.work)},
+               {"findings", Json::array()}};
+  if (!requirement.reason.empty()) json["reason"] = requirement.reason;
+  for (const uint64_t seed : requirement.seeds) json["seeds"].push_back(std::to_string(seed));
+  for (const Finding& finding : requirement.findings) json["findings"].push_back(encode_json(finding));
+  return json;
+}
+
+std::string work_text(const Counts& work) {
+  std::vector<std::string> parts;
+  for (const char* name : kHeadlineWork) {
+    const auto count = work.find(name);
+    if (count != work.end() && count->second != 0) parts.push_back(fmt::format("{} {}", count->second, name));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string requirement_row(const RequirementResult& requirement, size_t name_columns) {
+  std::set<std::string> kinds;
+  for (const Finding& finding : requirement.findings) {
+    if (finding.grade != Grade::kNote) kinds.insert(finding.kind);
+  }
+  std::string detail = requirement.reason.empty() ? work_text(requirement.work) : requirement.reason;
+  if (!kinds.empty())
+    detail = fmt::format("{}{}; {}", fmt::join(kinds, ", "), requirement.waived ? " (waived)" : "", detail);
+  return fmt::format("  {:<{}}  {:<11}  {}\n", requirement.name, name_columns, status_name(requirement),
+                     detail);
+}
+
+size_t count_with(const Certificate& certificate, RequirementStatus status) {
+  return std::count_if(certificate.requirements.begin(), certificate.requirements.end(),
+                       [&](const RequirementResult& requirement) { return requirement.status == status; });
+}
+
+}  // namespace
+
+Verdict verdict_of(const Certificate& certificate) {
+  for (const RequirementResult& requirement : certificate.requirements) {
+    if (requirement.status == RequirementStatus::kBroken && !requirement.waived) return Verdict::kFailed;
+  }
+  const bool tested = count_with(certificate, RequirementStatus::kUntested) == 0 &&
+                      count_with(certificate, RequirementStatus::kMet) > 0;
+  return tested ? Verdict::kPassed : Verdict::kNotRun;
+}
+
+std::string certificate_json(const Certificate& certificate) {
+  Json json = {{"format", 1},
+               {"verdict", name_of(verdict_of(certificate))},
+               {"allocator",
+                {{"name", certificate.allocator},
+                 {"kind", certificate.kind},
+                 {"path", certificate.path},
+                 {"sha256", certificate.sha256},
+                 {"build_id", certificate.build_id},
+                 {"flags", certificate.flags},
+                 {"capabilities", certificate.capabilities}}},
+               {"harness_version", certificate.harness_version},
+               {"host", certificate.host},
+               {"started", certificate.started},
+               {"profile", certificate.profile},
+               {"seed", std::to_string(certificate.seed)},
+               {"requirements", Json::array()},
+               {"waivers", Json::array()},
+               {"never_reached", certificate.never_reached}};
+  for (const RequirementResult& requirement : certificate.requirements)
+    json["requirements"].push_back(requirement_json(requirement));
+  for (const Waiver& waiver : certificate.waivers)
+    json["waivers"].push_back({{"kind", waiver.kind}, {"findings", waiver.findings}});
+  return json_text(json, 2) + "\n";
+}
+
+std::string certificate_table(const Certificate& certificate) {
+  std::string text = fmt::format(
+      "\nCertificate for {}\n  library   {}\n  SHA-256   {}\n  build id  {}\n  tested    by heapstress {} on "
+      "{}, profile {}, seed {}\n",
+      certificate.allocator, certificate.path, certificate.sha256,
+      certificate.build_id.empty() ? "none" : certificate.build_id, certificate.harness_version,
+      certificate.host, certificate.profile, certificate.seed);
+  if (!certificate.flags.empty()) text += fmt::format("  flags     {}\n", fmt::join(certificate.flags, " "));
+  text += '\n';
+  size_t name_columns = 0;
+  for (const RequirementResult& requirement : certificate.requirements)
+    name_columns = std::max(name_columns, requirement.name.size());
+  for (const RequirementResult& requirement : certificate.requirements)
+    text += requirement_row(requirement, name_columns);
+  text += '\n';
+  if (!certificate.never_reached.empty())
+    text += fmt::format("Never reached: {}\n", fmt::join(certificate.never_reached, ", "));
+  for (const Waiver& waiver : certificate.waivers)
+    text += fmt::format("Waived: {} ({} found)\n", waiver.kind, waiver.findings);
+
+  const bool passed = verdict_of(certificate) == Verdict::kPassed;
+  const bool with_waivers = passed && count_with(certificate, RequirementStatus::kBroken) > 0;
+  return text + fmt::format("{}: {} met, {} broken, {} unsupported, {} untested\n",
+                            with_waivers ? "Certified with waivers"
+                            : passed     ? "Certified"
+                                         : "Not certified",
+                            count_with(certificate, RequirementStatus::kMet),
+                            count_with(certificate, RequirementStatus::kBroken),
+                            count_with(certificate, RequirementStatus::kUnsupported),
+                            count_with(certificate, RequirementStatus::kUntested));
+}
+
+}  // namespace heapstress

@@ -1,0 +1,96 @@
+/* A11: a lock that another thread holds during fork stays locked in the child. The threads work on sizes too
+ * large, or batches too long, for a thread's own cache, and are put to sleep in the middle of their calls. */
+#include "harness/subject/blocks.h"
+
+enum { CHURNER_COUNT = 4, HEIRLOOM_COUNT = 12, BATCH_COUNT = 300, CHILD_ACTOR = CHURNER_COUNT + 1 };
+
+struct churner {
+  struct thread thread;
+  sem_t go;
+  struct block heirlooms[HEIRLOOM_COUNT]; /* for the child to free, which takes this thread's locks */
+};
+
+static struct churner churners[CHURNER_COUNT];
+static sem_t churner_busy;
+static size_t churn_size;
+static bool churning, all_forks_done;
+
+static bool is_set(const bool* flag) { return __atomic_load_n(flag, __ATOMIC_ACQUIRE); }
+
+/* Unchecked, so that the time goes into the allocator. It is bounded, so that a fork that hangs is seen. */
+static void churn_until_forked(void* unused) {
+  (void)unused;
+  void* batch[BATCH_COUNT];
+  const size_t size = churn_size, count = clamped(2 * MIB / size, 2, BATCH_COUNT);
+  const struct call take = call_of(MALLOC, size, 0),
+                    give = {.entry = FREE, .old_size = size, .has_block = true};
+  sem_post(&churner_busy);
+  for (size_t calls = 0; calls < 400000 && is_set(&churning); calls += count) {
+    for (size_t i = 0; i < count; ++i) batch[i] = (void*)perform(&take, NULL, NULL);
+    for (size_t i = 0; i < count; ++i) perform(&give, batch[i], NULL);
+  }
+}
+
+static void run_churner(void* data) {
+  struct churner* churner = data;
+  for (size_t i = 0; i < HEIRLOOM_COUNT; ++i) allocate(&churner->heirlooms[i], call_of(MALLOC, 600 << i, 0));
+  for (await(&churner->go); !is_set(&all_forks_done); await(&churner->go)) {
+    with_interruptions(churn_until_forked, NULL);
+    sem_post(&churner_busy);
+  }
+  release_all(churner->heirlooms, HEIRLOOM_COUNT);
+}
+
+static void use_heap(void* unused) {
+  (void)unused;
+  static struct block blocks[BATCH_COUNT];
+  const size_t count = clamped(256 * KIB / churn_size, 2, BATCH_COUNT);
+  for (size_t i = 0; i < count; ++i) allocate(&blocks[i], call_of(MALLOC, churn_size, 0));
+  release_all(blocks, count);
+  for (size_t i = 0; i < 6; ++i) allocate(&blocks[i], any_call(random_size(16, 2 * MIB)));
+  release_all(blocks, 6);
+}
+
+static void run_child(void* unused) {
+  self = &state->actors[CHILD_ACTOR];
+  use_heap(unused);
+  for (size_t i = 0; i < CHURNER_COUNT; ++i) release_all(churners[i].heirlooms, HEIRLOOM_COUNT);
+  if (one_in(4)) {
+    struct thread thread;
+    start_thread(&thread, CHILD_ACTOR + 1, use_heap, NULL);
+    join_thread(&thread);
+  }
+  self->live_bytes = 0;
+}
+
+static void await_churners(void) {
+  for (size_t i = 0; i < CHURNER_COUNT; ++i) await(&churner_busy);
+}
+
+void fork_among_threads(void) {
+  use_interval_map = false;
+  dense_limit_bytes = KIB;
+  state->forked_among_threads = true;
+  sem_init(&churner_busy, 0, 0);
+  for (int i = 0; i < CHURNER_COUNT; ++i) {
+    sem_init(&churners[i].go, 0, 0);
+    start_thread(&churners[i].thread, 1 + i, run_churner, &churners[i]);
+  }
+  for (size_t round = 0; round < 150; ++round) {
+    churn_size = round % 3 == 0 ? random_size(16, 32 * KIB) : random_size(32 * KIB, 16 * MIB);
+    __atomic_store_n(&churning, true, __ATOMIC_RELEASE);
+    for (size_t i = 0; i < CHURNER_COUNT; ++i) sem_post(&churners[i].go);
+    await_churners();
+    pause_microseconds(50 + (long)random_below(300));
+    state->actors[CHILD_ACTOR].random = random_bits();
+    const int child = start_child(run_child, NULL);
+    __atomic_store_n(&churning, false, __ATOMIC_RELEASE);
+    await_churners();
+    await_child(child);
+  }
+  __atomic_store_n(&all_forks_done, true, __ATOMIC_RELEASE);
+  for (size_t i = 0; i < CHURNER_COUNT; ++i) {
+    sem_post(&churners[i].go);
+    join_thread(&churners[i].thread);
+  }
+}

@@ -1,0 +1,68 @@
+/* A7: threads swap blocks through mailboxes, so that the owner and others free neighbours at the same time.
+ * All work on one size class at a time, take no lock of ours, and are put to sleep in the middle of calls. */
+#include "harness/subject/blocks.h"
+
+enum { RACER_COUNT = 6, MAILBOX_COUNT = 256, HAND_COUNT = 96 };
+
+struct mailbox {
+  bool taken;
+  struct block block;
+} __attribute__((aligned(64)));
+
+struct race {
+  size_t size;
+  size_t blocks; /* for each thread to allocate */
+};
+
+static struct mailbox mailboxes[MAILBOX_COUNT];
+
+static void swap_with_mailbox(struct block* block) {
+  struct mailbox* mailbox = &mailboxes[random_below(MAILBOX_COUNT)];
+  if (__atomic_test_and_set(&mailbox->taken, __ATOMIC_ACQUIRE)) return;
+  const struct block received = mailbox->block;
+  mailbox->block = *block;
+  *block = received;
+  __atomic_clear(&mailbox->taken, __ATOMIC_RELEASE);
+}
+
+static void trade_blocks(void* data) {
+  const struct race* race = data;
+  struct block hand[HAND_COUNT] = {0};
+  for (size_t done = 0; done < race->blocks;) {
+    /* Bursts overflow and drain the thread's cache. */
+    const size_t count = 1 + random_below(clamped(2 * MIB / race->size, 2, HAND_COUNT));
+    const struct call call = one_in(8) ? any_call(race->size) : call_of(MALLOC, race->size, 0);
+    for (size_t i = 0; i < count; ++i) allocate(&hand[i], call);
+    for (size_t i = 0; i < count; ++i) {
+      if (!one_in(3)) swap_with_mailbox(&hand[i]);
+    }
+    if (race->size <= 64 * KIB && one_in(4)) resize(&hand[0], resize_call(race->size + race->size / 2));
+    release_all(hand, count);
+    done += count;
+  }
+}
+
+static void run_racer(void* race) { with_interruptions(trade_blocks, race); }
+
+static void run_race(struct race race, size_t thread_count) {
+  struct thread threads[RACER_COUNT];
+  for (size_t i = 0; i < thread_count + RACER_COUNT; ++i) {
+    struct thread* thread = &threads[i % RACER_COUNT];
+    if (i >= RACER_COUNT) join_thread(thread);
+    if (i < thread_count) start_thread(thread, 1 + (int)(i % RACER_COUNT), run_racer, &race);
+  }
+  for (size_t i = 0; i < MAILBOX_COUNT; ++i) release(&mailboxes[i].block);
+}
+
+static void run_races(size_t thread_count, size_t blocks_in_each_race) {
+  use_interval_map = false;
+  dense_limit_bytes = 512;
+  for (size_t size = 8; size <= 2 * MIB; size = size < 128 ? next_class(size) : 2 * size) {
+    const size_t chosen = size <= 128 ? size : size - random_below(size / 2);
+    const size_t cost = size <= 128 ? 1 : clamped(size / KIB, 2, 200);
+    run_race((struct race){chosen, blocks_in_each_race / cost / thread_count + 1}, thread_count);
+  }
+}
+
+void shared_frees(void) { run_races(RACER_COUNT, 240000); }
+void thread_handover(void) { run_races(15 * RACER_COUNT, 60000); }
