@@ -1,0 +1,1 @@
+heapstress_add_subfolders()
