@@ -46,7 +46,8 @@ struct CaseSpec {
   uint64_t seed = 0;
   uint32_t threads = 0;
   double seconds = 0;
-  uint64_t iterations = 0;  // on each thread. With `seconds` too, the first limit reached ends the run.
+  uint64_t iterations = 0;        // on each thread. With `seconds` too, the first limit reached ends the run.
+  uint64_t total_iterations = 0;  // on all threads together; a deterministic replay ends where its run did
   Modes modes;
 
   bool checked = true;  // only benchmarks run without the oracle

@@ -72,6 +72,7 @@ void list_fields(auto& field, CaseSpec& spec) {
   field("threads", spec.threads);
   field("seconds", spec.seconds);
   field("iterations", spec.iterations);
+  field("total_iterations", spec.total_iterations);
   field("modes", spec.modes);
   field.always("checked", spec.checked);
   field("record_operations", spec.record_operations);

@@ -156,6 +156,7 @@ class Mutator {
 
   bool owns(Reg object) const;
   bool is_contended(Reg object) const;
+  bool is_string(Reg object) const;
   bool share_value(Reg string, Reg other_string);
   // Empty for a plugin that hides its addresses. Any allocation may outdate them.
   std::optional<uint64_t> address(Reg object) const;
@@ -240,6 +241,7 @@ class Mutator {
   std::array<hs_ref, kNullRegister + 2> registers_{};
   Heap& heap_;
   MutatorHooks& hooks_;
+  uint32_t unchecked_calls_ = 0;
 };
 
 }  // namespace heapstress

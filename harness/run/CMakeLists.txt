@@ -1,1 +1,1 @@
-heapstress_library(hs_run LINK hs_plugin)
+heapstress_library(hs_run LINK hs_mutator hs_trace)

@@ -12,7 +12,7 @@
 
 namespace heapstress {
 
-class Checkpoint;
+struct Checkpoint;
 
 struct CollectionCounts {
   uint64_t young = 0, mixed = 0, full = 0, marking_cycles = 0;

@@ -28,6 +28,8 @@ class Controller {
   uint64_t seed() const;                // the run's
   // Waits until every thread that is still running has called it.
   void barrier();
+  // In a deterministic run: lets that thread go on, and waits for another turn.
+  void hand_over(uint32_t next_thread);
 
   uint64_t option(const std::string& name) const;
   const std::vector<std::string>& arguments() const;  // of a .cpp test

@@ -1,6 +1,8 @@
 #include "harness/run/proof.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "harness/plugin/heap.hpp"
 
@@ -17,6 +19,18 @@ bool Proof::is_collector(const std::string& family) const {
 void Proof::require(const std::string& count_name, uint64_t at_least) {
   require_that(count(count_name) >= at_least,
                fmt::format("{} is {}, not at least {}", count_name, count(count_name), at_least));
+}
+
+void Proof::require_cause(const std::vector<std::string>& causes) {
+  const bool names_causes = has("events") && (is_collector("G1") || is_collector("Parallel"));
+  if (!names_causes || count("forced_collections") > 0) return require("collections");
+  require_that(std::any_of(causes.begin(), causes.end(),
+                           [&](const std::string& cause) { return count("cause." + cause) > 0; }),
+               fmt::format("no collection had the cause '{}'", fmt::join(causes, "' or '")));
+}
+
+void Proof::hope_for(const std::string& count_name, uint64_t at_least) {
+  hopes_are_met_ = hopes_are_met_ && count(count_name) >= at_least;
 }
 
 void Proof::require_that(bool holds, const std::string& what_is_missing) {

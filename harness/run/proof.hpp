@@ -17,7 +17,7 @@ class Heap;
 //   situation.NAME  the plugin's rare situations, as "situation.coarsened-set"
 class Proof {
  public:
-  Proof(const Counts& counts, const Heap& heap) : counts_(counts), heap_(heap) {}
+  Proof(Counts counts, const Heap& heap) : counts_(std::move(counts)), heap_(heap) {}
 
   uint64_t count(const std::string& name) const;
   bool is_counted(const std::string& name) const { return counts_.contains(name); }
@@ -26,13 +26,20 @@ class Proof {
 
   void require(const std::string& count_name, uint64_t at_least = 1);
   void require_that(bool holds, const std::string& what_is_missing);
+  // A collection with one of these causes, where the plugin uses HotSpot's names for them and no mode forces
+  // collections ahead of the workload's own. Elsewhere, any collection.
+  void require_cause(const std::vector<std::string>& causes);
+  // Not needed for a pass, but a run without a limit goes on for it.
+  void hope_for(const std::string& count_name, uint64_t at_least = 1);
 
   const std::vector<std::string>& missing() const { return missing_; }
+  bool is_all_seen() const { return missing_.empty() && hopes_are_met_; }
 
  private:
-  const Counts& counts_;
+  Counts counts_;
   const Heap& heap_;
   std::vector<std::string> missing_;
+  bool hopes_are_met_ = true;
 };
 
 }  // namespace heapstress

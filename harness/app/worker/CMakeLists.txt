@@ -13,9 +13,6 @@ set(exported_libraries
 )
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/heap_case.cpp)
-  return()
-endif()
 add_executable(heapstress-worker ${sources})
 target_link_libraries(heapstress-worker PRIVATE hs_worker_main hs_stressors)
 foreach(library IN LISTS exported_libraries)

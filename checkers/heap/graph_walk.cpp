@@ -1,0 +1,174 @@
+#include "checkers/heap/graph_walk.hpp"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "harness/base/parallel.hpp"
+
+namespace heapstress {
+namespace {
+
+constexpr uint32_t kSlotsInOneScan = 64;
+// Long enough that starting a round costs little, and that a small heap is never shared out.
+constexpr uint64_t kEdgesInOneRound = 50'000;
+
+}  // namespace
+
+// Every kept record gets a new sighting at every checkpoint, so 16 bits tell this walk from the last.
+GraphWalk::GraphWalk(Checkpoint& checkpoint, AddressMap& addresses)
+    : inspector_(checkpoint.inspector),
+      access_(inspector_.access()),
+      shadow_(checkpoint.shadow),
+      addresses_(addresses),
+      walk_tag_(shadow_.epoch() % 0xffff + 1),
+      large_object_bytes_(checkpoint.heap.info().large_object_bytes),
+      may_run_in_parallel_(checkpoint.may_run_in_parallel && access_.loads_need_no_thread()) {}
+
+GraphWalk::~GraphWalk() {
+  // After a fault, the plugin is not called again.
+  if (std::uncaught_exceptions() > 0) return;
+  for (hs_object* const handle : handles_) access_.release(handle);
+}
+
+void GraphWalk::start_from(hs_ref ref, ShadowIndex object) {
+  if (object != 0) pending_.push_back({ref, object, 0, 0});
+}
+
+hs_ref GraphWalk::ref_of(ShadowIndex reached_object) const {
+  const uint64_t sighting = __atomic_load_n(&shadow_[reached_object].sighting, __ATOMIC_RELAXED);
+  const uint64_t place = sighting & ((uint64_t{1} << kPlaceBits) - 1);
+  return access_.is_direct() ? reinterpret_cast<hs_ref>(place) : handles_[place];
+}
+
+void GraphWalk::complete() {
+  Task first{.stack = std::move(pending_)};
+  run(first, may_run_in_parallel_ ? kEdgesInOneRound : UINT64_MAX);
+  pending_.clear();
+  absorb(first);
+  while (!pending_.empty()) run_round();
+}
+
+void GraphWalk::run_round() {
+  constexpr size_t kMostEdgesForTask = 4096;
+  static const size_t kTasks = 2 * std::max(1U, std::thread::hardware_concurrency());
+  std::vector<Task> tasks(std::min(kTasks, pending_.size()), Task{.racing = pending_.size() > 1});
+  // Dealt in turn, because neighbours on a stack lead to subgraphs of like size.
+  const size_t first = pending_.size() - std::min(pending_.size(), kMostEdgesForTask * tasks.size());
+  for (size_t index = first; index < pending_.size(); ++index)
+    tasks[index % tasks.size()].stack.push_back(pending_[index]);
+  pending_.resize(first);
+  parallel_for(tasks.size(), [&](size_t index) {
+    Task task = std::move(tasks[index]);
+    run(task, kEdgesInOneRound);
+    tasks[index] = std::move(task);
+  });
+  for (Task& task : tasks) absorb(task);
+}
+
+void GraphWalk::absorb(Task& task) {
+  pending_.insert(pending_.end(), task.stack.begin(), task.stack.end());
+  totals_.objects += task.totals.objects;
+  totals_.bytes += task.totals.bytes;
+  totals_.large_objects += task.totals.large_objects;
+  totals_.hashed.insert(totals_.hashed.end(), task.totals.hashed.begin(), task.totals.hashed.end());
+}
+
+void GraphWalk::run(Task& task, uint64_t most_edges) {
+  for (uint64_t count = 0; count < most_edges && !task.stack.empty(); ++count) {
+    const Edge edge = task.stack.back();
+    task.stack.pop_back();
+    follow(task, edge);
+  }
+}
+
+inline void GraphWalk::follow(Task& task, const Edge& edge) {
+  if (edge.object == kRestOfArray) return scan(task, edge.ref, edge.holder, edge.slot);
+  if (edge.holder != 0 && !inspector_.is(edge.ref, edge.object)) [[unlikely]] {
+    inspector_.reject_slot(edge.holder, edge.slot, edge.ref, edge.object);
+  }
+  if (note_sighting(task, edge.ref, edge.object)) return visit(task, edge.ref, edge.object);
+
+  if (!access_.same(ref_of(edge.object), edge.ref)) [[unlikely]] {
+    const std::string route =
+        edge.holder == 0 ? "a root"
+                         : fmt::format("slot {} of {}", edge.slot, describe_object(shadow_, edge.holder));
+    throw HeapFault{"duplicated-object",
+                    fmt::format("There are two copies of {}: one at {}, and one at {} through {}.",
+                                describe_object(shadow_, edge.object),
+                                static_cast<void*>(ref_of(edge.object)), static_cast<void*>(edge.ref), route),
+                    edge.object};
+  }
+  access_.release(edge.ref);
+}
+
+// True for the first sighting in this walk.
+inline bool GraphWalk::note_sighting(const Task& task, hs_ref ref, ShadowIndex object) {
+  const std::atomic_ref sighting(shadow_[object].sighting);
+  uint64_t earlier = sighting.load(std::memory_order_relaxed);
+  if (earlier >> kPlaceBits == walk_tag_) return false;
+  const uint64_t place = access_.is_direct() ? reinterpret_cast<uintptr_t>(ref) : handles_.size();
+  if (task.racing) return sighting.compare_exchange_strong(earlier, walk_tag_ << kPlaceBits | place);
+  sighting.store(walk_tag_ << kPlaceBits | place, std::memory_order_relaxed);
+  if (!access_.is_direct()) handles_.push_back(ref);
+  return true;
+}
+
+inline void GraphWalk::visit(Task& task, hs_ref ref, ShadowIndex object) {
+  const ShadowObject& record = shadow_[object];
+  const uint64_t bytes = hs_shape_bytes(record.shape);
+  if (!shadow_.is_kept(object)) shadow_.keep(object);
+  if (access_.is_direct() && !addresses_.claim(reinterpret_cast<uintptr_t>(ref), bytes, task.racing))
+      [[unlikely]] {
+    throw HeapFault{"overlap",
+                    fmt::format("Another live object overlaps {} at {}.", describe_object(shadow_, object),
+                                static_cast<void*>(ref)),
+                    object};
+  }
+  inspector_.check_payload(ref, object);
+
+  ++task.totals.objects;
+  task.totals.bytes += bytes;
+  if (large_object_bytes_ != 0 && bytes >= large_object_bytes_) ++task.totals.large_objects;
+  if (record.identity_hash != 0) task.totals.hashed.push_back(object);
+  if (record.is_string()) [[unlikely]] {
+    inspector_.check_string_value(ref, object);
+    task.totals.bytes += hs_shape_bytes(hs_make_shape(0, string_value_words(record.string_contents())));
+  } else {
+    scan(task, ref, object, 0);
+  }
+}
+
+// Pushes in reverse, so that objects are visited in slot order, which is often their order in memory.
+inline void GraphWalk::scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t first_slot) {
+  const ShadowObject& record = shadow_[holder];
+  const uint32_t end_slot = std::min(record.edge_count(), first_slot + kSlotsInOneScan);
+  if (end_slot < record.edge_count()) task.stack.push_back({ref, kRestOfArray, holder, end_slot});
+  for (uint32_t slot = end_slot; slot-- > first_slot;) {
+    hs_object* const found = access_.load(ref, slot);
+    const ShadowIndex expected = record.slots()[slot];
+    if (record.contended != 0) [[unlikely]] {
+      check_contended_slot(holder, slot, found);
+    }
+    if (expected != 0) {
+      __builtin_prefetch(found);
+      __builtin_prefetch(&shadow_[expected]);
+      task.stack.push_back({found, expected, holder, slot});
+    } else if (found != nullptr) [[unlikely]] {
+      inspector_.reject_slot(holder, slot, found, 0);
+    }
+  }
+}
+
+// After a lost write the folded value names no record, so it must not be followed.
+void GraphWalk::check_contended_slot(ShadowIndex holder, uint32_t slot, hs_ref found) const {
+  const ShadowIndex actual = inspector_.identify(found);
+  if (actual == shadow_[holder].slots()[slot]) return;
+  const bool is_dangling = actual == 0 && found != nullptr;
+  throw HeapFault{is_dangling ? "stale-edge" : "lost-write",
+                  fmt::format("Slot {} of {} holds {}, which its exchanges do not add up to.", slot,
+                              describe_object(shadow_, holder), inspector_.describe(found)),
+                  holder};
+}
+
+}  // namespace heapstress

@@ -1,0 +1,67 @@
+#include "checkers/heap/heap_oracle.hpp"
+
+#include "checkers/heap/graph_walk.hpp"
+#include "checkers/heap/native_memory_checks.hpp"
+#include "checkers/heap/reclamation_checks.hpp"
+#include "checkers/heap/reference_checks.hpp"
+
+namespace heapstress {
+namespace {
+
+// Returns the number of roots.
+uint64_t walk_roots(const Checkpoint& checkpoint, GraphWalk& walk) {
+  const HeapAccess& access = checkpoint.inspector.access();
+  uint64_t roots = 0;
+  for (const ThreadModel* thread : checkpoint.threads) {
+    thread->for_each_root([&](const Root& root) {
+      hs_object* const found = root.slot != nullptr
+                                   ? access.duplicate(*root.slot)
+                                   : checkpoint.heap.tables().code_cache->get_root(
+                                         access.thread(), thread->blobs[root.number].token, root.detail);
+      if (!checkpoint.inspector.is(found, root.object)) checkpoint.inspector.reject_root(root, found);
+      walk.start_from(found, root.object);
+      ++roots;
+    });
+  }
+  walk.complete();
+  return roots;
+}
+
+void check_identity_hashes(const Checkpoint& checkpoint, const GraphWalk& walk) {
+  for (const ShadowIndex object : walk.totals().hashed) {
+    uint32_t hash = 0;
+    checkpoint.inspector.check_identity_hash(*checkpoint.heap.tables().hash, walk.ref_of(object), object,
+                                             &hash);
+  }
+}
+
+class HeapOracle final : public Checker {
+ public:
+  void on_checkpoint(Checkpoint& checkpoint) override {
+    addresses_.clear();
+    GraphWalk walk(checkpoint, addresses_);
+    const uint64_t roots = walk_roots(checkpoint, walk);
+    walk_ephemerons(checkpoint, walk);
+    check_weak_references(checkpoint, walk);
+    checkpoint.result.held_bytes = walk.totals().bytes + keep_revivable_objects(checkpoint);
+    const uint64_t native_blocks = check_native_memory(checkpoint, walk, addresses_);
+    if (checkpoint.takes_finalized) take_finalized_objects(checkpoint, walk);
+    check_identity_hashes(checkpoint, walk);
+
+    const bool is_precise = (checkpoint.heap.info().capabilities & HS_CONSERVATIVE) == 0;
+    if (checkpoint.follows_full_collections && checkpoint.result.finalized == 0 && is_precise) {
+      check_garbage_is_gone(checkpoint, walk);
+    }
+    checkpoint.visited_objects = walk.totals().objects;
+    checkpoint.visited_words = checkpoint.result.held_bytes / 8 + roots + 16 * native_blocks;
+  }
+
+ private:
+  AddressMap addresses_;
+};
+
+}  // namespace
+
+std::unique_ptr<Checker> make_heap_oracle() { return std::make_unique<HeapOracle>(); }
+
+}  // namespace heapstress

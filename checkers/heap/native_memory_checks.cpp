@@ -1,0 +1,63 @@
+#include "checkers/heap/native_memory_checks.hpp"
+
+#include <fmt/core.h>
+
+namespace heapstress {
+namespace {
+
+// Null if nothing is wrong.
+const char* problem_with(const StampedBlock& block, AddressMap& addresses) {
+  if (block.memory == nullptr) return nullptr;
+  if (!addresses.claim(reinterpret_cast<uintptr_t>(block.memory), block.bytes, false))
+    return "overlaps other live memory";
+  return block.is_intact() ? nullptr : "has changed";
+}
+
+void check_loader(const Checkpoint& checkpoint, ShadowIndex owner, const ThreadModel::Loader& loader,
+                  AddressMap& addresses) {
+  const auto reject = [&](const char* kind, const std::string& problem) {
+    throw HeapFault{
+        kind, fmt::format("The loader {} {}.", describe_object(checkpoint.shadow, owner), problem), owner};
+  };
+  if (checkpoint.heap.tables().metaspace->is_loaded(checkpoint.inspector.access().thread(), loader.token) ==
+      0) {
+    if (checkpoint.shadow[owner].lapsed) return;
+    reject("early-unload", "was unloaded while reachable");
+  }
+  for (const StampedBlock& block : loader.metadata) {
+    if (const char* problem = problem_with(block, addresses)) {
+      reject("corrupted-metadata", fmt::format("has {} bytes of metadata, which {}", block.bytes, problem));
+    }
+  }
+}
+
+}  // namespace
+
+uint64_t check_native_memory(Checkpoint& checkpoint, const GraphWalk& walk, AddressMap& addresses) {
+  uint64_t blocks = 0;
+  for (ThreadModel* thread : checkpoint.threads) {
+    for (const ThreadModel::Blob& blob : thread->blobs) {
+      if (const char* problem = problem_with(blob.code, addresses)) {
+        throw HeapFault{"corrupted-code", fmt::format("Code blob {} of mutator-{} {}.",
+                                                      &blob - thread->blobs.data(), thread->thread, problem)};
+      }
+      ++blocks;
+    }
+    std::erase_if(thread->loaders_by_owner, [&](const auto& entry) {
+      const auto& [owner, loader] = entry;
+      if (walk.has_reached(owner)) {
+        check_loader(checkpoint, owner, loader, addresses);
+        blocks += loader.metadata.size();
+      }
+      if (!checkpoint.shadow.is_kept(owner)) thread->dead_loaders.push_back(loader.token);
+      return !checkpoint.shadow.is_kept(owner);
+    });
+    std::erase_if(thread->dead_loaders, [&](hs_token loader) {
+      return checkpoint.heap.tables().metaspace->is_loaded(checkpoint.inspector.access().thread(), loader) ==
+             0;
+    });
+  }
+  return blocks;
+}
+
+}  // namespace heapstress

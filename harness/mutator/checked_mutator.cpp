@@ -1,0 +1,147 @@
+#include "harness/mutator/checked_mutator.hpp"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+namespace heapstress {
+
+CheckedMutator::CheckedMutator(Heap& heap, ShadowHeap& shadow, HeapAccess& access, hs_ref* registers,
+                               uint32_t thread_index, MutatorHooks& hooks)
+    : heap_(heap),
+      tables_(heap.tables()),
+      shadow_(shadow),
+      access_(access),
+      registers_(registers),
+      hooks_(hooks),
+      attention_(hooks.attention()),
+      large_object_bytes_(heap.info().large_object_bytes != 0 ? heap.info().large_object_bytes : UINT64_MAX),
+      inspector_(access, shadow) {
+  inspector_.set_bounds(heap.info().start, heap.info().end);
+  model_.thread = thread_index;
+  model_.register_slots = registers;
+  heap.roots().add({&model_.published_slot, 1, HS_ROOT_THREAD, static_cast<uint16_t>(thread_index)});
+}
+
+const ShadowObject* CheckedMutator::record_of(Reg reg) const {
+  const ShadowIndex object = model_.registers.at(reg.index);
+  return object == 0 ? nullptr : &shadow_[object];
+}
+
+uint64_t CheckedMutator::execute(const Operation& operation) {
+  if (attention_.load(std::memory_order_relaxed) != 0) hooks_.attend(operation);
+  work_.operations.add(1);
+  access_.poll();
+  uint64_t result = 0;
+  try {
+    result = dispatch(operation);
+  } catch (const HeapFault& fault) {
+    hooks_.fail(fault);
+  }
+  if (took_slow_path_) [[unlikely]] {
+    took_slow_path_ = false;
+    hooks_.after_slow_path(operation);
+  }
+  return result;
+}
+
+inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
+  using enum OpCode;
+  const auto& [a, b, c, d, e] = operation.arguments;
+  // clang-format off
+  switch (operation.code) {
+    case kAllocate:
+    case kTryAllocate:
+    case kAllocateContended: return allocate(a, b, c, operation.code) ? 1 : 0;
+    case kAllocateString:    allocate_string(a, b); break;
+    case kChurn:             churn(a, b); break;
+    case kClone:             clone(a, b); break;
+    case kMove:              { const Value from = get(b); set(a, {access_.duplicate(from.ref), from.object}); } break;
+    case kDrop:              set(a, {}); break;
+    case kLoad:              load(a, b, c); break;
+    case kStore:             store(a, b, c); break;
+    case kExchange:          exchange(a, b, nullptr, c); break;
+    case kCompareExchange:   { const Value expected = get(c); return exchange(a, b, &expected, d) ? 1 : 0; }
+    case kCopySlots:         copy_slots(a, b, c, d, e); break;
+    case kRead:              return read(a, b);
+    case kWrite:             write(a, b, uint64_t{d} << 32 | c); break;
+    case kHash:              return identity_hash(a);
+    case kSetRoot:           set_root(a, b, c); break;
+    case kGetRoot:           get_root(a, b, c); break;
+    case kPublish:           publish(a); break;
+    case kAcquire:           acquire(a, b); break;
+    case kSetWeak:           set_weak(a, b); break;
+    case kGetWeak:           get_weak(a, b); break;
+    case kSetEphemeron:      set_ephemeron(a, b, c); break;
+    case kGetEphemeron:      get_ephemeron(a, b); break;
+    case kPin:               return pin(a, b) ? 1 : 0;
+    case kGetPinned:         get_pinned(a, b); break;
+    case kAddFinalizer:      add_finalizer(a); break;
+    case kRunFinalizers:     return run_finalizers(a);
+    case kDefineClass:       return define_class(a, b) ? 1 : 0;
+    case kAllocateBlob:      return allocate_blob(a, b, c);
+    case kFreeBlob:          free_blob(a); break;
+    case kSetBlobRoot:       set_blob_root(a, b, c); break;
+    case kGetBlobRoot:       get_blob_root(a, b, c); break;
+    case kCheck:             hooks_.checkpoint(CheckpointKind::kPlain); break;
+    case kCollected:         break;
+    default:                 return control(operation);
+  }
+  // clang-format on
+  return 0;
+}
+
+// The operations that steer the collector.
+uint64_t CheckedMutator::control(const Operation& operation) {
+  hs_thread* const thread = access_.thread();
+  const uint32_t argument = operation.arguments[0];
+  const auto force = [&](const char* what) {
+    return tables_.force != nullptr && tables_.force->set(thread, what, argument) == HS_OK;
+  };
+  const auto may_hold_cycles = [&] {
+    require(tables_.breakpoints, HS_TABLE_BREAKPOINTS);
+    return allows(model_.thread == 0, "only thread 0 holds concurrent cycles");
+  };
+  took_slow_path_ = true;
+
+  switch (operation.code) {
+    case OpCode::kCollect:
+      return heap_.core().collect(thread, argument) == HS_OK ? 1 : 0;
+    case OpCode::kRunTo: {
+      if (!may_hold_cycles()) return 0;
+      uint32_t phases = 0;
+      while (tables_.breakpoints->phases[phases] != nullptr) ++phases;
+      if (!allows(argument < phases, "run_to takes the number of one of cycle_phases()")) return 0;
+      return tables_.breakpoints->run_to(thread, argument) == HS_OK ? 1 : 0;
+    }
+    case OpCode::kFinishCycle:
+      if (may_hold_cycles()) tables_.breakpoints->finish_cycle(thread);
+      return 0;
+    case OpCode::kFailCopies:
+      return force(HS_FORCE_COPY_FAILURE) ? 1 : 0;
+    case OpCode::kLimitMarkStack:
+      return force(HS_FORCE_MARK_STACK) ? 1 : 0;
+    case OpCode::kStep:
+      if (tables_.stepping != nullptr) tables_.stepping->step(thread);
+      return 0;
+    default:
+      hooks_.checkpoint(CheckpointKind::kSettle);
+      return 0;
+  }
+}
+
+bool CheckedMutator::allows(bool is_proper, const char* rule) const {
+  if (is_proper || hooks_.tolerates_misuse()) return is_proper;
+  throw std::logic_error(fmt::format("the workload broke a rule of Mutator: {}", rule));
+}
+
+bool CheckedMutator::owns(Value object) const {
+  return object.object != 0 &&
+         allows(shadow_[object.object].owner == model_.thread, "only an object's allocator may change it");
+}
+
+void CheckedMutator::skip_for_lack_of(const char* capability) const {
+  hooks_.skip(fmt::format("{} lacks the capability '{}'", heap_.core().name, capability));
+}
+
+}  // namespace heapstress

@@ -1,0 +1,175 @@
+// Carries out each operation twice, on the real heap and on the shadow graph, and compares the results.
+//
+// Between operations, registers[r] is the object that model.registers[r] names. Checkpoints happen only
+// there. Within an operation a raw reference is held only between two calls that cannot collect.
+//
+// Threads race without locks, and without fences that could hide a barrier's missing one:
+// - An owned slot has one writer. It checks its own loads exactly. Other threads do too, unless the holder's
+//   sequence lock shows that a store overlapped the load; then the result only has to be a live object.
+// - A contended slot is only exchanged. Each thread folds old XOR new into the shadow slot, so a lost or
+//   invented write shows at the next checkpoint, even after later overwrites.
+#pragma once
+
+#include <utility>
+
+#include "harness/mutator/mutator.hpp"
+#include "harness/mutator/mutator_hooks.hpp"
+#include "harness/mutator/object_inspector.hpp"
+#include "harness/plugin/heap.hpp"
+
+namespace heapstress {
+
+// A count that one thread raises and any may read.
+class Tally {
+ public:
+  void add(uint64_t amount) { value_.store(read() + amount, std::memory_order_relaxed); }
+  uint64_t read() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint64_t> value_ = 0;
+};
+
+class CheckedMutator {
+ public:
+  struct Work {
+    Tally operations, allocations, allocated_bytes, large_bytes;
+  };
+
+  CheckedMutator(Heap& heap, ShadowHeap& shadow, HeapAccess& access, hs_ref* registers, uint32_t thread_index,
+                 MutatorHooks& hooks);
+
+  uint64_t execute(const Operation& operation);
+
+  // Null for a null register.
+  const ShadowObject* record_of(Reg reg) const;
+  ThreadModel& model() { return model_; }
+  const ThreadModel& model() const { return model_; }
+  const ObjectInspector& inspector() const { return inspector_; }
+  const Work& work() const { return work_; }
+
+ private:
+  static constexpr uint32_t kScratchRegister = kNullRegister + 1;
+
+  // A reference, and the object that it is known to be.
+  struct Value {
+    hs_ref ref = nullptr;
+    ShadowIndex object = 0;
+  };
+
+  uint64_t dispatch(const Operation& operation);
+
+  // checked_mutator.cpp
+  Value get(uint32_t reg) const;
+  void set(uint32_t reg, Value value);  // takes over the reference
+  bool allows(bool is_proper, const char* rule) const;
+  bool owns(Value object) const;
+  template <typename Table>
+  const Table& require(const Table* table, const char* name) const {
+    if (table == nullptr) skip_for_lack_of(name);
+    return *table;
+  }
+  [[noreturn]] void skip_for_lack_of(const char* capability) const;
+  template <typename Entry>
+  Entry* entry_at(std::vector<Entry>& entries, uint32_t number, uint32_t limit);
+  uint64_t control(const Operation& operation);
+
+  // object_operations.cpp
+  hs_ref allocate_raw(hs_shape shape);
+  void count_allocation(hs_shape shape);
+  Value give_identity(hs_ref ref, hs_shape shape);
+  void reject_exhaustion(hs_shape shape);
+  bool allocate(uint32_t to, uint32_t slots, uint32_t payload_words, OpCode how);
+  void allocate_string(uint32_t to, uint32_t contents);
+  void churn(uint32_t objects, uint32_t payload_words);
+  void clone(uint32_t to, uint32_t from);
+  bool has_payload_word(Value object, uint32_t word) const;
+  uint64_t read(uint32_t reg, uint32_t word);
+  void write(uint32_t reg, uint32_t word, uint64_t value);
+  uint32_t identity_hash(uint32_t reg);
+
+  // slot_operations.cpp
+  bool has_slots(Value holder, uint32_t first, uint32_t count) const;
+  bool may_store_into(Value holder) const;
+  ShadowIndex identify_slot_value(Value holder, uint32_t slot, hs_ref found) const;
+  void adopt_real_slots(Value holder, uint32_t first, uint32_t count);
+  void load(uint32_t to, uint32_t holder_reg, uint32_t slot);
+  void store(uint32_t holder_reg, uint32_t slot, uint32_t value_reg);
+  bool exchange(uint32_t holder_reg, uint32_t slot, const Value* expected, uint32_t value_reg);
+  void copy_slots(uint32_t from_reg, uint32_t from_slot, uint32_t to_reg, uint32_t to_slot, uint32_t count);
+
+  // root_operations.cpp
+  ThreadModel::RootBank* root_bank(uint32_t kind, uint32_t index);
+  void set_from_root(uint32_t to, const Root& root, hs_ref found);
+  void set_root(uint32_t kind, uint32_t index, uint32_t reg);
+  void get_root(uint32_t to, uint32_t kind, uint32_t index);
+  void publish(uint32_t reg);
+  void acquire(uint32_t to, uint32_t thread);
+  bool pin(uint32_t number, uint32_t reg);
+  void get_pinned(uint32_t to, uint32_t number);
+
+  // reference_operations.cpp
+  void set_weak(uint32_t number, uint32_t reg);
+  void get_weak(uint32_t to, uint32_t number);
+  void set_ephemeron(uint32_t number, uint32_t key_reg, uint32_t value_reg);
+  void get_ephemeron(uint32_t to, uint32_t number);
+  void accept_reference_result(uint32_t to, ThreadModel::Reference& reference, hs_ref found,
+                               ShadowIndex expected, const char* finding_kind, const char* noun);
+  void add_finalizer(uint32_t reg);
+  uint64_t run_finalizers(uint32_t revived_reg);
+
+  // native_memory_operations.cpp
+  bool define_class(uint32_t loader_reg, uint32_t bytes);
+  uint64_t allocate_blob(uint32_t number, uint32_t type, uint32_t bytes);
+  void free_blob(uint32_t number);
+  ThreadModel::Blob* blob_with_root(uint32_t number, uint32_t index);
+  void set_blob_root(uint32_t number, uint32_t index, uint32_t reg);
+  void get_blob_root(uint32_t to, uint32_t number, uint32_t index);
+
+  Heap& heap_;
+  const PluginTables& tables_;
+  ShadowHeap& shadow_;
+  HeapAccess& access_;
+  hs_ref* const registers_;
+  MutatorHooks& hooks_;
+  const std::atomic<uint32_t>& attention_;
+  const uint64_t large_object_bytes_;
+  ObjectInspector inspector_;
+  Work work_;
+  bool took_slow_path_ = false;
+  uint64_t bytes_at_last_slow_path_ = 0;
+  ShadowHeap::Cursors shadow_cursors_;
+  ThreadModel model_;
+};
+
+inline CheckedMutator::Value CheckedMutator::get(uint32_t reg) const {
+  const ShadowIndex object = model_.registers.at(reg);
+  const Value value{registers_[reg], object};
+  if (access_.is_direct() && !inspector_.is(value.ref, object)) [[unlikely]] {
+    inspector_.reject_root({Root::Place::kRegister, model_.thread, reg, 0, object, nullptr}, value.ref);
+  }
+  return value;
+}
+
+inline void CheckedMutator::set(uint32_t reg, Value value) {
+  if (reg >= kNullRegister) [[unlikely]] {
+    allows(false, "a result goes into one of the registers r0 to r125");
+    return access_.release(value.ref);
+  }
+  access_.release(registers_[reg]);
+  registers_[reg] = value.ref;
+  model_.registers[reg] = value.object;
+}
+
+template <typename Entry>
+Entry* CheckedMutator::entry_at(std::vector<Entry>& entries, uint32_t number, uint32_t limit) {
+  if (!allows(number < limit, "references and blobs are numbered below kReferenceCount and kBlobCount")) {
+    return nullptr;
+  }
+  if (number >= entries.size()) {
+    const std::lock_guard lock(model_.resizing);
+    entries.resize(number + 1);
+  }
+  return &entries[number];
+}
+
+}  // namespace heapstress

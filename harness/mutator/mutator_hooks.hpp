@@ -1,0 +1,63 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <atomic>
+#include <string>
+
+#include "harness/model/operation.hpp"
+#include "harness/shadow/heap_fault.hpp"
+
+namespace heapstress {
+
+enum class CheckpointKind {
+  kPlain,
+  kRunFinalizers,  // also takes the queued finalizable objects
+  kSettle,         // also collects until all garbage must be gone
+};
+
+struct CheckpointResult {
+  uint64_t held_bytes = 0;  // reachable, or still to be had through a weak reference or a finalizer
+  uint64_t finalized = 0;
+  hs_ref revived = nullptr;
+  ShadowIndex revived_object = 0;
+};
+
+// What a Mutator needs from the execution controller above it. All calls come from the Mutator's thread.
+class MutatorHooks {
+ public:
+  virtual ~MutatorHooks() = default;
+
+  // While this is non-zero, attend is called before every operation.
+  virtual const std::atomic<uint32_t>& attention() const = 0;
+  virtual void attend(const Operation& next) = 0;
+  // After an operation that may have collected.
+  virtual void after_slow_path(const Operation& done) = 0;
+
+  virtual CheckpointResult checkpoint(CheckpointKind kind) = 0;
+  virtual ThreadModels thread_models() const = 0;
+  // A script may break the rules of ownership and range, so that every part of one is valid too.
+  virtual bool tolerates_misuse() const = 0;
+
+  [[noreturn]] void fail(const HeapFault& fault) {
+    report_fault(fault);
+    freeze();
+  }
+
+  [[noreturn]] void skip(const std::string& reason) {
+    report_skip(reason);
+    freeze();
+  }
+
+  // The thread stays where it is until the process ends. Unwinding would run more code on a broken heap, and
+  // leaving the plugin would let another pause begin.
+  [[noreturn]] static void freeze() {
+    for (;;) pause();
+  }
+
+ private:
+  virtual void report_fault(const HeapFault& fault) = 0;
+  virtual void report_skip(const std::string& reason) = 0;
+};
+
+}  // namespace heapstress

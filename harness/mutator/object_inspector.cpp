@@ -1,0 +1,137 @@
+#include "harness/mutator/object_inspector.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace heapstress {
+
+void ObjectInspector::set_bounds(uintptr_t start, uintptr_t end) {
+  if (end == 0) return;
+  start_ = std::max(start_, start);
+  end_ = end;
+}
+
+ShadowIndex ObjectInspector::identify(hs_ref ref) const {
+  if (!is_readable(ref, sizeof(hs_object))) return 0;
+  const hs_shape shape = access_.shape(ref);
+  if (hs_shape_payload_words(shape) == 0 || hs_shape_slot_count(shape) > HS_SHAPE_MAX_COUNT ||
+      !is_readable(ref, hs_shape_bytes(shape))) {
+    return 0;
+  }
+  const ShadowIndex object = shadow_.find(access_.payload(ref, shape, 0, 1)[0]);
+  return object != 0 && shadow_[object].shape == shape ? object : 0;
+}
+
+std::string ObjectInspector::describe(hs_ref ref) const {
+  const void* address = ref;
+  if (ref == nullptr) return "null";
+  if (!is_readable(ref, sizeof(hs_object)))
+    return fmt::format("{}, which is no address in the heap", address);
+  if (const ShadowIndex object = identify(ref); object != 0) return describe_object(shadow_, object);
+  return fmt::format("{}, where no live object is (the shape word reads {:#x})", address, access_.shape(ref));
+}
+
+void ObjectInspector::reject(const char* kind, const std::string& place, hs_ref found, ShadowIndex expected,
+                             ShadowIndex subject) const {
+  throw HeapFault{kind,
+                  fmt::format("{} should hold {}, but holds {}.", place, describe_object(shadow_, expected),
+                              describe(found)),
+                  subject};
+}
+
+void ObjectInspector::reject_slot(ShadowIndex holder, uint32_t slot, hs_ref found,
+                                  ShadowIndex expected) const {
+  reject("stale-edge", fmt::format("Slot {} of {}", slot, describe_object(shadow_, holder)), found, expected,
+         holder);
+}
+
+void ObjectInspector::reject_root(const Root& root, hs_ref found) const {
+  reject(root.place == Root::Place::kPin ? "broken-pin" : "lost-object", "The root in " + root.name(), found,
+         root.object, root.object);
+}
+
+void ObjectInspector::check_is_new(hs_ref ref, hs_shape shape, bool must_be_zero) const {
+  const auto fail = [&](const char* kind, const std::string& problem) {
+    throw HeapFault{kind,
+                    fmt::format("A new object of {} slots and {} bytes at {} {}.", hs_shape_slot_count(shape),
+                                hs_shape_bytes(shape), static_cast<const void*>(ref), problem)};
+  };
+  if (!is_readable(ref, hs_shape_bytes(shape)))
+    fail("misplaced-object", "is misaligned, or outside the heap");
+  if (access_.shape(ref) != shape) fail("corrupted-object", "has another shape than was asked for");
+  if (!must_be_zero) return;
+
+  // Under handles a slot costs a call, and the first checkpoint or load looks at it anyway.
+  const auto words = access_.is_direct() ? std::span(reinterpret_cast<uint64_t*>(hs_slots(ref)),
+                                                     hs_shape_bytes(shape) / 8 - 2)
+                                         : access_.payload(ref, shape, 0, hs_shape_payload_words(shape));
+  uint64_t any_bits = 0;
+  for (const uint64_t word : words) any_bits |= word;
+  if (any_bits == 0) [[likely]] {
+    return;
+  }
+  const auto dirty = std::find_if(words.begin(), words.end(), [](uint64_t word) { return word != 0; });
+  fail("not-zeroed", fmt::format("has {:#x} in word {} after its header", *dirty, dirty - words.begin()));
+}
+
+void ObjectInspector::check_payload(hs_ref ref, ShadowIndex object) const {
+  const ShadowObject& record = shadow_[object];
+  const uint64_t id = shadow_.id_of(object);
+  const auto words = access_.payload(ref, record.shape, 0, hs_shape_payload_words(record.shape));
+  uint32_t digest = 0;
+  uint32_t last_changed_word = 0;
+  for (uint32_t word = 1; word < words.size(); ++word) {
+    const uint64_t value = words[word] ^ payload_pattern(id, word);
+    if (value == 0) continue;
+    digest += digest_term(value, word);
+    last_changed_word = word;
+  }
+  if (digest == record.payload_digest && words[0] == id) [[likely]] {
+    return;
+  }
+  const std::string detail =
+      record.payload_digest != 0 || last_changed_word == 0
+          ? "it differs from what was written"
+          : fmt::format("word {} of {} is {:#x}, not {:#x}", last_changed_word, words.size(),
+                        words[last_changed_word], payload_pattern(id, last_changed_word));
+  throw HeapFault{"corrupted-object",
+                  fmt::format("The payload of {} has changed: {}.", describe_object(shadow_, object), detail),
+                  object};
+}
+
+void ObjectInspector::check_string_value(hs_ref string, ShadowIndex object) const {
+  const uint32_t contents = shadow_[object].string_contents();
+  const hs_shape shape = hs_make_shape(0, string_value_words(contents));
+  hs_object* const value = access_.load(string, 0);
+  bool intact = is_readable(value, hs_shape_bytes(shape)) && access_.shape(value) == shape;
+  if (intact) {
+    uint32_t index = 0;
+    for (const uint64_t word : access_.payload(value, shape, 0, string_value_words(contents))) {
+      intact = intact && word == string_value_word(contents, index++);
+    }
+  }
+  access_.release(value);
+  if (!intact) {
+    throw HeapFault{
+        "corrupted-object",
+        fmt::format("The value of {} is lost, or has other contents.", describe_object(shadow_, object)),
+        object};
+  }
+}
+
+void ObjectInspector::check_identity_hash(const hs_hash_table& table, hs_ref ref, ShadowIndex object,
+                                          uint32_t* hash) const {
+  *hash = table.identity_hash(access_.thread(), ref);
+  const uint32_t nonzero_hash = std::max(*hash, 1U);
+  uint32_t first_hash = 0;
+  std::atomic_ref(shadow_[object].identity_hash).compare_exchange_strong(first_hash, nonzero_hash);
+  if (first_hash != 0 && first_hash != nonzero_hash) {
+    throw HeapFault{"hash-changed",
+                    fmt::format("The identity hash of {} was {:#x}, and now is {:#x}.",
+                                describe_object(shadow_, object), first_hash, *hash),
+                    object};
+  }
+}
+
+}  // namespace heapstress

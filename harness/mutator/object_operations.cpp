@@ -1,0 +1,175 @@
+// Allocation, and access to payloads.
+
+#include <fmt/core.h>
+
+#include "harness/base/units.hpp"
+#include "harness/mutator/checked_mutator.hpp"
+
+namespace heapstress {
+
+// Null if the heap is exhausted.
+hs_ref CheckedMutator::allocate_raw(hs_shape shape) {
+  hs_ref ref = access_.bump(shape);
+  if (ref == nullptr) [[unlikely]] {
+    ref = access_.allocate_by_call(shape);
+    // Where every allocation is a call, looking for a collection after each would dominate the run.
+    const uint64_t bytes = work_.allocated_bytes.read() + hs_shape_bytes(shape);
+    if (access_.has_bump_space() || ref == nullptr || bytes - bytes_at_last_slow_path_ >= 2 * kKiB) {
+      took_slow_path_ = true;
+      bytes_at_last_slow_path_ = bytes;
+    }
+    if (ref == nullptr) return nullptr;
+  }
+  inspector_.check_is_new(ref, shape, true);
+  count_allocation(shape);
+  return ref;
+}
+
+void CheckedMutator::count_allocation(hs_shape shape) {
+  const uint64_t bytes = hs_shape_bytes(shape);
+  work_.allocations.add(1);
+  work_.allocated_bytes.add(bytes);
+  if (bytes >= large_object_bytes_) work_.large_bytes.add(bytes);
+}
+
+CheckedMutator::Value CheckedMutator::give_identity(hs_ref ref, hs_shape shape) {
+  const ShadowIndex object = shadow_.allocate(shadow_cursors_, shape, model_.thread);
+  const uint64_t id = shadow_.id_of(object);
+  const auto words = access_.payload(ref, shape, 0, hs_shape_payload_words(shape));
+  words[0] = id;
+  for (uint32_t word = 1; word < words.size(); ++word) words[word] ^= payload_pattern(id, word);
+  access_.write_back(ref, 0, words);
+  return {ref, object};
+}
+
+// Only a checkpoint knows how much is alive, and so whose fault the exhaustion is.
+void CheckedMutator::reject_exhaustion(hs_shape shape) {
+  const uint64_t held_bytes = hooks_.checkpoint(CheckpointKind::kPlain).held_bytes;
+  const uint64_t promised_bytes = heap_.info().max_live_bytes;
+  const bool should_fit = held_bytes + hs_shape_bytes(shape) <= promised_bytes;
+  throw HeapFault{
+      should_fit ? "false-exhaustion" : "out-of-memory",
+      fmt::format("An allocation of {} failed with {} alive. The collector promises room for {} in "
+                  "its heap of {}{}.",
+                  format_bytes(hs_shape_bytes(shape)), format_bytes(held_bytes), format_bytes(promised_bytes),
+                  format_bytes(heap_.info().max_heap_bytes),
+                  should_fit ? "" : ", so this workload needs a larger -Xmx")};
+}
+
+bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_words, OpCode how) {
+  if (slots > HS_SHAPE_MAX_COUNT || payload_words >= HS_SHAPE_MAX_COUNT) [[unlikely]] {
+    return allows(false, "an object has fewer than 2^28 slots, and as few payload words");
+  }
+  const hs_shape shape = hs_make_shape(slots, payload_words + 1);
+  hs_object* const ref = allocate_raw(shape);
+  if (ref == nullptr) [[unlikely]] {
+    if (how != OpCode::kTryAllocate) reject_exhaustion(shape);
+    set(to, {});
+    return false;
+  }
+  const Value object = give_identity(ref, shape);
+  if (how == OpCode::kAllocateContended) shadow_[object.object].contended = 1;
+  set(to, object);
+  return true;
+}
+
+void CheckedMutator::allocate_string(uint32_t to, uint32_t contents) {
+  const hs_shape value_shape = hs_make_shape(0, string_value_words(contents));
+  hs_ref& value = registers_[kScratchRegister];
+  value = allocate_raw(value_shape);
+  if (value == nullptr) reject_exhaustion(value_shape);
+  const auto words = access_.payload(value, value_shape, 0, string_value_words(contents));
+  for (uint32_t word = 0; word < words.size(); ++word) words[word] = string_value_word(contents, word);
+  access_.write_back(value, 0, words);
+
+  const hs_shape shape = hs_make_shape(1, 1) | HS_SHAPE_STRING;
+  hs_object* const ref = allocate_raw(shape);
+  if (ref == nullptr) reject_exhaustion(shape);
+  const Value string = give_identity(ref, shape);
+  shadow_[string.object].slots()[0] = contents;
+  access_.store(ref, 0, value);
+  access_.release(std::exchange(value, nullptr));
+  set(to, string);
+}
+
+void CheckedMutator::churn(uint32_t objects, uint32_t payload_words) {
+  if (!allows(payload_words < HS_SHAPE_MAX_COUNT, "an object has fewer than 2^28 payload words")) return;
+  const hs_shape shape = hs_make_shape(0, payload_words);
+  for (uint32_t count = 0; count < objects; ++count) {
+    hs_object* const ref = allocate_raw(shape);
+    if (ref == nullptr) reject_exhaustion(shape);
+    const auto words = access_.payload(ref, shape, 0, payload_words);
+    std::fill(words.begin(), words.end(), 0xDEADDEADDEADDEAD);
+    access_.write_back(ref, 0, words);
+    access_.release(ref);
+  }
+}
+
+void CheckedMutator::clone(uint32_t to, uint32_t from) {
+  const hs_bulk_table& bulk = require(tables_.bulk, HS_TABLE_BULK);
+  const Value original = get(from);
+  if (!owns(original) || !allows(!shadow_[original.object].is_string(), "a string cannot be cloned")) {
+    return set(to, {});
+  }
+  const ShadowObject& source = shadow_[original.object];
+  took_slow_path_ = true;
+  hs_object* const ref = bulk.clone(access_.thread(), &registers_[from]);
+  if (ref == nullptr) reject_exhaustion(source.shape);
+  inspector_.check_is_new(ref, source.shape, false);
+  if (access_.same(ref, registers_[from]))
+    throw HeapFault{"overlap", "A clone is its original.", original.object};
+  inspector_.check_payload(ref, original.object);
+  count_allocation(source.shape);
+
+  // The original's pattern comes off before the clone's own goes on.
+  const auto words = access_.payload(ref, source.shape, 0, hs_shape_payload_words(source.shape));
+  for (uint32_t word = 1; word < words.size(); ++word) {
+    words[word] ^= payload_pattern(shadow_.id_of(original.object), word);
+  }
+  access_.write_back(ref, 0, words);
+  const Value copy = give_identity(ref, source.shape);
+  shadow_[copy.object].payload_digest = source.payload_digest;
+  if (source.contended != 0) {
+    adopt_real_slots(copy, 0, source.edge_count());
+  } else {
+    std::copy_n(source.slots(), source.edge_count(), shadow_[copy.object].slots());
+  }
+  set(to, copy);
+}
+
+bool CheckedMutator::has_payload_word(Value object, uint32_t word) const {
+  return owns(object) && allows(word < hs_shape_payload_words(shadow_[object.object].shape) - 1,
+                                "a payload word must lie within its object");
+}
+
+uint64_t CheckedMutator::read(uint32_t reg, uint32_t word) {
+  const Value object = get(reg);
+  if (!has_payload_word(object, word)) return 0;
+  const ShadowObject& record = shadow_[object.object];
+  const uint64_t value = access_.payload(object.ref, record.shape, word + 1, 1)[0] ^
+                         payload_pattern(shadow_.id_of(object.object), word + 1);
+  if (value != 0 && record.payload_digest == 0) inspector_.check_payload(object.ref, object.object);
+  return value;
+}
+
+// If the old value was already corrupt, the digest stays wrong, so overwriting hides nothing.
+void CheckedMutator::write(uint32_t reg, uint32_t word, uint64_t value) {
+  const Value object = get(reg);
+  if (!has_payload_word(object, word)) return;
+  ShadowObject& record = shadow_[object.object];
+  const uint64_t pattern = payload_pattern(shadow_.id_of(object.object), word + 1);
+  const auto stored = access_.payload(object.ref, record.shape, word + 1, 1);
+  record.payload_digest += digest_term(value, word + 1) - digest_term(stored[0] ^ pattern, word + 1);
+  stored[0] = value ^ pattern;
+  access_.write_back(object.ref, word + 1, stored);
+}
+
+uint32_t CheckedMutator::identity_hash(uint32_t reg) {
+  const hs_hash_table& table = require(tables_.hash, HS_TABLE_HASH);
+  const Value object = get(reg);
+  uint32_t hash = 0;
+  if (object.object != 0) inspector_.check_identity_hash(table, object.ref, object.object, &hash);
+  return hash;
+}
+
+}  // namespace heapstress

@@ -1,0 +1,98 @@
+// Weak references, ephemerons and finalizers.
+//
+// A result that is not null can be judged at once. Null is wrong only if the key was reachable, which the
+// next checkpoint decides: an object that was unreachable cannot become reachable again without lapsing.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harness/mutator/checked_mutator.hpp"
+
+namespace heapstress {
+
+void CheckedMutator::accept_reference_result(uint32_t to, ThreadModel::Reference& reference, hs_ref found,
+                                             ShadowIndex expected, const char* finding_kind,
+                                             const char* noun) {
+  if (found != nullptr) {
+    const bool was_cleared = reference.seen_cleared || reference.key == 0;
+    if (was_cleared || !inspector_.is(found, expected)) {
+      inspector_.reject(
+          finding_kind,
+          fmt::format("{}{} of mutator-{}", noun, was_cleared ? ", once cleared," : "", model_.thread), found,
+          was_cleared ? 0 : expected, reference.key);
+    }
+    return set(to, {found, expected});
+  }
+  // Waiting for the checkpoint would miss a key that is dropped before it.
+  if (reference.key != 0 && !shadow_[reference.key].lapsed &&
+      std::count(model_.registers.begin(), model_.registers.end(), reference.key) > 0) {
+    throw HeapFault{finding_kind,
+                    fmt::format("{} of mutator-{} was cleared, though {} is reachable.", noun, model_.thread,
+                                describe_object(shadow_, reference.key)),
+                    reference.key};
+  }
+  reference.seen_cleared = true;
+  set(to, {});
+}
+
+void CheckedMutator::set_weak(uint32_t number, uint32_t reg) {
+  const hs_weak_table& table = require(tables_.weak, HS_TABLE_WEAK);
+  const Value target = get(reg);
+  ThreadModel::Reference* weak = entry_at(model_.weak_references, number, kReferenceCount);
+  if (weak == nullptr) return;
+  if (weak->token != 0) table.destroy(access_.thread(), weak->token);
+  *weak = {};
+  if (target.object != 0) *weak = {table.create(access_.thread(), target.ref), target.object};
+}
+
+void CheckedMutator::get_weak(uint32_t to, uint32_t number) {
+  const hs_weak_table& table = require(tables_.weak, HS_TABLE_WEAK);
+  ThreadModel::Reference* weak = entry_at(model_.weak_references, number, kReferenceCount);
+  if (weak == nullptr || weak->token == 0) return set(to, {});
+  accept_reference_result(to, *weak, table.get(access_.thread(), weak->token), weak->key, "wrong-weak",
+                          "A weak reference");
+}
+
+void CheckedMutator::set_ephemeron(uint32_t number, uint32_t key_reg, uint32_t value_reg) {
+  const hs_ephemeron_table& table = require(tables_.ephemeron, HS_TABLE_EPHEMERON);
+  const Value key = get(key_reg);
+  const Value value = get(value_reg);
+  ThreadModel::Reference* ephemeron = entry_at(model_.ephemerons, number, kReferenceCount);
+  if (ephemeron == nullptr) return;
+  if (ephemeron->token != 0) table.destroy(access_.thread(), ephemeron->token);
+  *ephemeron = {};
+  if (key.object != 0 && value.object != 0) {
+    *ephemeron = {table.create(access_.thread(), key.ref, value.ref), key.object, value.object};
+  }
+}
+
+void CheckedMutator::get_ephemeron(uint32_t to, uint32_t number) {
+  const hs_ephemeron_table& table = require(tables_.ephemeron, HS_TABLE_EPHEMERON);
+  ThreadModel::Reference* ephemeron = entry_at(model_.ephemerons, number, kReferenceCount);
+  if (ephemeron == nullptr || ephemeron->token == 0) return set(to, {});
+  accept_reference_result(to, *ephemeron, table.get_value(access_.thread(), ephemeron->token),
+                          ephemeron->value, "wrong-ephemeron", "An ephemeron");
+}
+
+void CheckedMutator::add_finalizer(uint32_t reg) {
+  const hs_finalizer_table& table = require(tables_.finalizer, HS_TABLE_FINALIZER);
+  const Value object = get(reg);
+  if (!owns(object) || shadow_[object.object].finalizer != FinalizerState::kNone) return;
+  table.register_object(access_.thread(), object.ref);
+  shadow_[object.object].finalizer = FinalizerState::kRegistered;
+  model_.finalizable.push_back(object.object);
+}
+
+uint64_t CheckedMutator::run_finalizers(uint32_t revived_reg) {
+  require(tables_.finalizer, HS_TABLE_FINALIZER);
+  const CheckpointResult result = hooks_.checkpoint(CheckpointKind::kRunFinalizers);
+  if (revived_reg == kNullRegister) {
+    access_.release(result.revived);
+  } else {
+    set(revived_reg, {result.revived, result.revived_object});
+  }
+  return result.finalized;
+}
+
+}  // namespace heapstress

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+
+#include "harness/model/case_reporter.hpp"
+
+namespace heapstress {
+
+// How a run ends. The first failure, skip or error decides it and stops the other threads; what they would
+// report after that is a consequence, and is dropped.
+class CaseOutcome {
+ public:
+  enum class State { kRunning, kCompleted, kCutShort };
+
+  CaseOutcome(CaseReporter& reporter, std::atomic<uint32_t>& attention)
+      : reporter_(reporter), attention_(attention) {}
+
+  // True for the first caller only, which must go on to call cut_short.
+  bool claim();
+  void cut_short(const std::exception_ptr& error = nullptr);
+  // Every thread has left the plugin.
+  void complete();
+  // From a checker, on any thread.
+  void report(const Finding& finding);
+
+  State wait_for(std::chrono::nanoseconds longest);
+  void rethrow_error() const;
+
+ private:
+  CaseReporter& reporter_;
+  std::atomic<uint32_t>& attention_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  State state_ = State::kRunning;
+  bool claimed_ = false;
+  std::exception_ptr error_;
+};
+
+}  // namespace heapstress

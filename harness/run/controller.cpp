@@ -1,0 +1,82 @@
+#include "harness/run/controller.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/base/files.hpp"
+#include "harness/base/suggestion.hpp"
+#include "harness/run/execution.hpp"
+#include "harness/run/mutator_thread.hpp"
+
+namespace heapstress {
+
+bool Controller::next_iteration() {
+  Execution& execution = thread_.execution();
+  if ((execution.attention & kAttendEnd) != 0) MutatorHooks::freeze();
+  // A loop without operations must not keep a checkpoint or a pause waiting.
+  if (!execution.plan.spec.modes.deterministic) {
+    execution.scheduler->offer_turn(thread_.mutator(), thread_index());
+    thread_.mutator().access().poll();
+  }
+  const bool granted = execution.limit.grants_iteration(
+      iterations_, [&] { return execution.prove(thread_.mutator()).is_all_seen(); });
+  if (granted) ++iterations_;
+  return granted;
+}
+
+uint32_t Controller::thread_index() const { return thread_.index(); }
+uint32_t Controller::thread_count() const { return thread_.execution().plan.spec.threads; }
+uint64_t Controller::seed() const { return thread_.execution().plan.spec.seed; }
+void Controller::barrier() { thread_.execution().scheduler->barrier(thread_.mutator(), thread_index()); }
+
+void Controller::hand_over(uint32_t next_thread) {
+  thread_.execution().scheduler->hand_over(thread_.mutator(), thread_index(), next_thread);
+}
+
+uint64_t Controller::option(const std::string& name) const {
+  return thread_.execution().plan.options.at(name);
+}
+const std::vector<std::string>& Controller::arguments() const {
+  return thread_.execution().plan.spec.arguments;
+}
+const std::vector<std::string>& Controller::flags() const { return thread_.execution().heap.flags(); }
+bool Controller::has(const std::string& capability) const { return thread_.execution().heap.has(capability); }
+const hs_heap_info& Controller::heap() const { return thread_.execution().heap.info(); }
+
+uint64_t Controller::live_bytes() const {
+  const auto& checkpointer = thread_.execution().checkpointer;
+  return checkpointer ? checkpointer->held_bytes() : 0;
+}
+
+uint64_t Controller::checkpoints() const {
+  const auto& checkpointer = thread_.execution().checkpointer;
+  return checkpointer ? checkpointer->count() : 0;
+}
+
+CollectionCounts Controller::collections() { return collections_of(thread_.mutator().stats()); }
+
+uint64_t Controller::collector_count(const std::string& name) {
+  if (!has(HS_TABLE_COUNTERS))
+    skip(fmt::format("the allocator lacks the capability '{}'", HS_TABLE_COUNTERS));
+  const std::string current_name = name == "G1 Young"  ? "G1 Young Generation"
+                                   : name == "G1 Full" ? "G1 Old Generation"
+                                                       : name;
+  std::vector<std::string> names;
+  for (const auto& [collector, count] : thread_.execution().collector_counts(thread_.mutator())) {
+    if (collector == current_name) return count;
+    names.push_back(collector);
+  }
+  fail("unknown-collector", fmt::format("There is no collector '{}'{}", name, suggestion(name, names)));
+}
+
+EventStream& Controller::events() { return thread_.execution().observer.events(); }
+void Controller::flush_events() { thread_.execution().flush_events(thread_.mutator()); }
+std::string Controller::gc_log() { return read_file(thread_.execution().observer.log_path()); }
+
+void Controller::add(const std::string& count_name, uint64_t amount) {
+  thread_.execution().add_count(count_name, amount);
+}
+
+void Controller::fail(const std::string& kind, const std::string& message) { thread_.fail({kind, message}); }
+void Controller::skip(const std::string& reason) { thread_.skip(reason); }
+
+}  // namespace heapstress

@@ -1,0 +1,257 @@
+#include "harness/run/execution.hpp"
+
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "harness/base/errors.hpp"
+#include "harness/mutator/checked_mutator.hpp"
+#include "harness/run/mutator_thread.hpp"
+#include "harness/run/proof.hpp"
+
+namespace heapstress {
+namespace {
+
+bool keeps_only_pauses(const CaseSpec& spec) { return spec.kind == CaseKind::kBenchmark; }
+
+Counts read_counters(uint32_t (*read)(hs_thread*, hs_counter*, uint32_t), Mutator& mutator,
+                     const std::string& prefix) {
+  std::vector<hs_counter> counters(128);
+  counters.resize(
+      std::min<size_t>(counters.size(), read(mutator.access().thread(), counters.data(), counters.size())));
+  Counts counts;
+  for (const hs_counter& counter : counters) counts[prefix + counter.name] = counter.count;
+  return counts;
+}
+
+}  // namespace
+
+Execution::Execution(RunPlan run_plan, const PluginLibrary& library, const std::filesystem::path& case_folder,
+                     CaseReporter& reporter, const CheckerFactory& make_checkers)
+    : plan(std::move(run_plan)),
+      outcome(reporter, attention),
+      observer(case_folder, keeps_only_pauses(plan.spec)),
+      heap(library,
+           {plan.spec.flags, plan.heap_bytes, plan.spec.threads,
+            plan.spec.modes.deterministic && library.tables().stepping != nullptr},
+           observer),
+      limit(plan),
+      case_folder_(case_folder),
+      reporter_(reporter) {
+  const CaseSpec& spec = plan.spec;
+  describe_run();
+  checkers_ = make_checkers(heap, facts_, [this](const Finding& finding) { outcome.report(finding); });
+  observer.events().subscribe([this](const Event& event) {
+    for (const auto& checker : checkers_) checker->on_event(event);
+  });
+  if (spec.checked) {
+    shadow = std::make_unique<ShadowHeap>(plan.heap_bytes, spec.threads);
+    checkpointer = std::make_unique<Checkpointer>(plan, heap, *shadow, checkers_);
+  }
+  scheduler = spec.modes.deterministic
+                  ? make_seeded_scheduler(spec.threads, derive_seed(spec.seed, UINT32_MAX - 2))
+                  : make_free_scheduler(spec.threads, attention);
+  if (spec.record_operations && spec.modes.deterministic)
+    operation_log = std::make_unique<OperationLog>(case_folder);
+  if (spec.modes.deterministic || spec.modes.collect_every != 0 || spec.modes.delay_one_in != 0) {
+    attention |= kAttendAlways;
+  }
+  for (uint32_t index = 0; index < spec.threads; ++index) {
+    threads_.push_back(std::make_unique<MutatorThread>(*this, index));
+    if (spec.checked) thread_models.push_back(&threads_.back()->mutator().checked()->model());
+  }
+}
+
+Execution::~Execution() = default;
+
+void Execution::describe_run() {
+  facts_.mutator_threads = plan.spec.threads;
+  facts_.flags = plan.spec.flags;
+  facts_.own_recording = heap.tables().recording != nullptr;
+  facts_.max_heap_bytes = heap.info().max_heap_bytes;
+  facts_.max_young_bytes = heap.info().max_young_bytes;
+  facts_.large_object_bytes = heap.info().large_object_bytes;
+  if (!plan.stressor.trigger.frames.empty()) facts_.expected_trigger = plan.stressor.trigger;
+  facts_.gc_log = observer.log_path();
+
+  reporter_.add_file("gc_log", CaseObserver::kLogName);
+  if (!keeps_only_pauses(plan.spec)) reporter_.add_file("jfr", CaseObserver::kRecordingName);
+}
+
+void Execution::run() {
+  constexpr std::chrono::milliseconds kProgressPeriod(200);
+  for (const std::string& need : plan.stressor.needs) {
+    if (!heap.has(need))
+      return reporter_.skip(
+          fmt::format("with these flags, {} lacks the capability '{}'", heap.core().name, need));
+  }
+  // On a thread of its own, so that a failure while threads attach is still reported.
+  std::thread([this] { start_threads(); }).detach();
+  CaseOutcome::State state = CaseOutcome::State::kRunning;
+  while (state == CaseOutcome::State::kRunning) {
+    state = outcome.wait_for(kProgressPeriod);
+    reporter_.update_counts(counts());
+  }
+  outcome.rethrow_error();
+  if (state == CaseOutcome::State::kCompleted) {
+    finish_checks();
+  } else {
+    observer.events().close();
+  }
+}
+
+// One by one, so that the plugin meets them in the same order in every run.
+void Execution::start_threads() {
+  std::vector<std::thread> running;
+  try {
+    for (const auto& thread : threads_) {
+      running.emplace_back([&thread] { thread->run(); });
+      attached.acquire();
+    }
+  } catch (const std::system_error& error) {
+    const UsageError refusal(fmt::format("cannot start {} threads: {}", threads_.size(), error.what()));
+    if (outcome.claim()) outcome.cut_short(std::make_exception_ptr(refusal));
+    MutatorHooks::freeze();
+  }
+  for (std::thread& thread : running) thread.join();
+  outcome.complete();
+}
+
+void Execution::finish_checks() {
+  heap.shut_down();
+  observer.close();
+  facts_.dropped_events = observer.events().dropped_events();
+  Counts all = counts();
+  for (const auto& checker : checkers_) checker->finish(all);
+  reporter_.update_counts(all);
+}
+
+uint64_t Execution::work_words() const {
+  uint64_t words = 0;
+  for (const auto& thread : threads_) {
+    const CheckedMutator::Work& work = thread->mutator().checked()->work();
+    words += work.operations.read() + (work.allocated_bytes.read() - work.large_bytes.read()) / 8;
+  }
+  return words;
+}
+
+uint64_t Execution::total_operations() const {
+  uint64_t operations = 0;
+  for (const auto& thread : threads_) operations += thread->mutator().checked()->work().operations.read();
+  return operations;
+}
+
+// Threads read at different times, so an older reading may arrive later.
+CollectionCounts Execution::note_stats(const hs_stats& stats) {
+  const std::lock_guard lock(counting_);
+  const CollectionCounts known = collections_;
+  collections_ = {std::max(collections_.young, stats.young), std::max(collections_.mixed, stats.mixed),
+                  std::max(collections_.full, stats.full),
+                  std::max(collections_.marking_cycles, stats.marking_cycles)};
+  return known;
+}
+
+void Execution::add_count(const std::string& name, uint64_t amount) {
+  const std::lock_guard lock(counting_);
+  counts_[name] += amount;
+}
+
+Counts Execution::counts() const {
+  Counts all = observer.counts();
+  all["iterations"] = limit.iterations();
+  if (limit.has_expired()) all["iterations_at_limit"] = limit.iterations();
+  if (checkpointer) {
+    checkpointer->add_counts(all);
+    all["operations"] = total_operations();
+    for (const auto& thread : threads_) {
+      all["allocations"] += thread->mutator().checked()->work().allocations.read();
+      all["allocated_bytes"] += thread->mutator().checked()->work().allocated_bytes.read();
+    }
+  }
+  const std::lock_guard lock(counting_);
+  all["young"] = collections_.young;
+  all["mixed"] = collections_.mixed;
+  all["full"] = collections_.full;
+  all["marking_cycles"] = collections_.marking_cycles;
+  all["collections"] = collections_.pauses();
+  for (const auto& [name, count] : counts_) all[name] = count;
+  return all;
+}
+
+void Execution::flush_events(Mutator& mutator) {
+  if (const hs_recording_table* recording = heap.tables().recording) {
+    const auto dump = case_folder_ / fmt::format("own-recording-{}.jfr", gettid());
+    if (recording->dump(mutator.access().thread(), dump.c_str()) != HS_OK) {
+      throw FileError(fmt::format("{} cannot write its recording to {}", heap.core().name, dump.string()));
+    }
+    observer.events().import_recording(dump);
+    std::filesystem::remove(dump);
+  }
+  mutator.blocking([&] { observer.events().flush(); });
+}
+
+Counts Execution::collector_counts(Mutator& mutator) {
+  const hs_counters_table* counters = heap.tables().counters;
+  return counters == nullptr ? Counts{} : read_counters(counters->collectors, mutator, "");
+}
+
+void Execution::read_plugin_counts(Mutator& mutator) {
+  note_stats(mutator.stats());
+  const hs_counters_table* counters = heap.tables().counters;
+  Counts readings =
+      counters == nullptr ? Counts{} : read_counters(counters->situations, mutator, "situation.");
+  if (heap.tables().metaspace != nullptr)
+    readings["loaders_unloaded"] = mutator.metaspace_stats().loaders_unloaded;
+  const std::lock_guard lock(counting_);
+  for (const auto& [name, count] : readings) counts_[name] = count;
+}
+
+Proof Execution::prove(Mutator& mutator) {
+  if (plan.stressor.prove == nullptr) return {{}, heap};
+  read_plugin_counts(mutator);
+  flush_events(mutator);
+  Proof proof(counts(), heap);
+  plan.stressor.prove(proof);
+  return proof;
+}
+
+void Execution::take_final_readings(Mutator& mutator) {
+  read_plugin_counts(mutator);
+  const CollectionCounts collections = collections_of(mutator.stats());
+  const Counts collectors = collector_counts(mutator);
+  flush_events(mutator);
+  facts_.collections = collections;
+  facts_.collectors = collectors;
+  for (const auto& thread : threads_) {
+    if (const CheckedMutator* checked = thread->mutator().checked()) {
+      facts_.allocated_bytes += checked->work().allocated_bytes.read();
+      facts_.allocated_small_bytes +=
+          checked->work().allocated_bytes.read() - checked->work().large_bytes.read();
+    }
+  }
+}
+
+void Execution::fail(const HeapFault& fault, Mutator& mutator) {
+  if (!outcome.claim()) return;
+  Finding finding{.kind = fault.kind, .message = fault.message};
+  if (fault.subject != 0) {
+    const std::string path = describe_path(*shadow, thread_models, fault.subject);
+    finding.message += path.empty() ? "\nNo root leads to it." : "\nPath: " + path;
+    finding.message += "\n" + checkpointer->describe_history(collections_of(mutator.stats()));
+  }
+  if (plan.spec.modes.deterministic && checkpointer) {
+    finding.message += fmt::format("\nThis was at operation {}.", total_operations());
+    add_count("failed_at_operation", total_operations());
+  }
+  reporter_.add_finding(finding);
+  note_stats(mutator.stats());
+  outcome.cut_short();
+}
+
+void Execution::skip(const std::string& reason) {
+  if (!outcome.claim()) return;
+  reporter_.skip(reason);
+  outcome.cut_short();
+}
+
+}  // namespace heapstress

@@ -1,0 +1,197 @@
+#include "harness/run/mutator_thread.hpp"
+
+#include <fmt/format.h>
+
+#include <thread>
+#include <utility>
+
+#include "harness/base/errors.hpp"
+#include "harness/run/execution.hpp"
+
+namespace heapstress {
+namespace {
+
+bool is_allocation(OpCode code) { return code >= OpCode::kAllocate && code <= OpCode::kClone; }
+
+// From a collector that keeps up with the mutators to one that lags far behind.
+uint32_t operations_for_each_step(uint64_t seed) {
+  return 32 + Random(derive_seed(seed, UINT32_MAX - 3)).skewed(2000);
+}
+
+}  // namespace
+
+MutatorThread::MutatorThread(Execution& execution, uint32_t index)
+    : execution_(execution),
+      index_(index),
+      random_(derive_seed(execution.plan.spec.seed, kMaxThreads + index)),
+      operations_for_each_step_(operations_for_each_step(execution.plan.spec.seed)),
+      mutator_(execution.heap, execution.shadow.get(), index, *this),
+      controller_(*this, derive_seed(execution.plan.spec.seed, index)) {}
+
+void MutatorThread::run() {
+  const std::string name = fmt::format("mutator-{}", index_);
+  EventStream::name_thread(name);
+  const hs_thread_config config = {
+      .size = sizeof(hs_thread_config),
+      .index = index_,
+      .name = name.c_str(),
+      .fast_paths = mutator_.access().fast_paths_to_offer(execution_.plan.spec.modes.calls_only)};
+  execution_.heap.run_thread(
+      config,
+      [](hs_thread* thread, void* data) {
+        auto& self = *static_cast<MutatorThread*>(data);
+        self.mutator_.access().attach(thread);
+        self.run_attached();
+      },
+      this);
+  if (mutator_.access().thread() == nullptr) {
+    execution_.outcome.report(
+        {.kind = "thread-not-run", .message = "run_thread returned without calling its body."});
+  }
+}
+
+void MutatorThread::run_attached() {
+  const auto end_with_error = [&] {
+    if (execution_.outcome.claim()) execution_.outcome.cut_short(std::current_exception());
+    freeze();
+  };
+  try {
+    mutator_.blocking([&] { execution_.attached.release(); });
+    execution_.scheduler->start(mutator_, index_);
+    if (index_ == 0) set_up_heap();
+    if (!follows_script()) execution_.scheduler->barrier(mutator_, index_);
+    execution_.limit.start_clock();
+    execution_.plan.stressor.run(mutator_, controller_);
+    if (execution_.scheduler->finish(mutator_, index_)) conclude();
+  } catch (const UsageError&) {
+    end_with_error();
+  } catch (const FileError&) {
+    end_with_error();
+  } catch (const std::exception& error) {
+    fail({"exception", error.what()});
+  } catch (...) {
+    fail({"exception", "The workload threw something that is no std::exception."});
+  }
+}
+
+void MutatorThread::set_up_heap() {
+  const hs_recording_table* recording = execution_.heap.tables().recording;
+  if (recording != nullptr && recording->start(mutator_.access().thread()) != HS_OK) {
+    throw FileError(fmt::format("{} cannot start its recording", execution_.heap.core().name));
+  }
+  const Modes& modes = execution_.plan.spec.modes;
+  const auto clamped = [](uint64_t value) {
+    return static_cast<uint32_t>(std::min<uint64_t>(value, UINT32_MAX));
+  };
+  const bool fails_copies =
+      modes.fail_copy_every == 0 || mutator_.fail_copies(clamped(modes.fail_copy_every));
+  const bool limits_stack =
+      modes.mark_stack_entries == 0 || mutator_.limit_mark_stack(clamped(modes.mark_stack_entries));
+  if (!modes.swarm && !(fails_copies && limits_stack)) {
+    skip(fmt::format("{} cannot force '{}'", execution_.heap.core().name,
+                     fails_copies ? HS_FORCE_MARK_STACK : HS_FORCE_COPY_FAILURE));
+  }
+}
+
+// The proof comes before settling, whose collections are not the workload's. It is judged after, since a
+// fault in the heap is the better explanation.
+void MutatorThread::conclude() {
+  const std::vector<std::string> unproved = execution_.prove(mutator_).missing();
+  if (execution_.checkpointer) {
+    const uint64_t full_before = mutator_.stats().full;
+    insert({OpCode::kSettle});
+    execution_.add_count("closing_full", mutator_.stats().full - full_before);
+  }
+  execution_.take_final_readings(mutator_);
+  if (!unproved.empty()) {
+    fail({"no-stress", fmt::format("The stress did not happen: {}. The run may be too short for this heap.",
+                                   fmt::join(unproved, "; "))});
+  }
+  execution_.scheduler->dismiss();
+}
+
+const std::atomic<uint32_t>& MutatorThread::attention() const { return execution_.attention; }
+ThreadModels MutatorThread::thread_models() const { return execution_.thread_models; }
+bool MutatorThread::follows_script() const { return execution_.plan.spec.kind == CaseKind::kScript; }
+bool MutatorThread::tolerates_misuse() const { return follows_script(); }
+void MutatorThread::report_fault(const HeapFault& fault) { execution_.fail(fault, mutator_); }
+void MutatorThread::report_skip(const std::string& reason) { execution_.skip(reason); }
+
+void MutatorThread::insert(const Operation& operation) {
+  const bool was_inserting = std::exchange(is_inserting_, true);
+  mutator_.execute(operation);
+  is_inserting_ = was_inserting;
+}
+
+void MutatorThread::record(Operation operation) {
+  operation.thread = index_;
+  if (execution_.operation_log) execution_.operation_log->append(operation);
+}
+
+void MutatorThread::attend(const Operation& next) {
+  if ((attention().load(std::memory_order_relaxed) & kAttendEnd) != 0) freeze();
+  if (!is_inserting_ && !follows_script()) {
+    execution_.scheduler->offer_turn(mutator_, index_);
+    apply_modes(next);
+  }
+  record(next);
+}
+
+void MutatorThread::apply_modes(const Operation& next) {
+  const Modes& modes = execution_.plan.spec.modes;
+  if (modes.deterministic && execution_.heap.tables().stepping != nullptr &&
+      (execution_.heap.info().capabilities & HS_CONCURRENT) != 0 &&
+      random_.one_in(operations_for_each_step_)) {
+    insert({OpCode::kStep});
+  }
+  if (modes.collect_every != 0 && is_allocation(next.code) &&
+      ++allocations_since_collect_ >= modes.collect_every) {
+    allocations_since_collect_ = 0;
+    const bool is_generational = (execution_.heap.info().capabilities & HS_GENERATIONAL) != 0;
+    insert({OpCode::kCollect, {is_generational ? HS_COLLECT_YOUNG : HS_COLLECT_FULL}});
+    execution_.add_count("forced_collections", 1);
+  }
+  if (modes.delay_one_in != 0 && random_.next() % modes.delay_one_in == 0) delay();
+}
+
+// The thread stays in the heap meanwhile, so it is late for any safepoint, and concurrent work overtakes it.
+void MutatorThread::delay() {
+  constexpr uint32_t kLongestDelayMicroseconds = 500;
+  if (random_.one_in(2)) return std::this_thread::yield();
+  std::this_thread::sleep_for(std::chrono::microseconds(random_.skewed(kLongestDelayMicroseconds)));
+}
+
+void MutatorThread::after_slow_path(const Operation& done) {
+  const hs_stats stats = mutator_.stats();
+  const CollectionCounts now = collections_of(stats);
+  const CollectionCounts before = std::exchange(collections_seen_, now);
+  const bool has_collected = now.pauses() != before.pauses() || now.marking_cycles != before.marking_cycles;
+  if (has_collected) {
+    const CollectionCounts known = execution_.note_stats(stats);
+    if (now.pauses() > known.pauses() && (is_allocation(done.code) || done.code == OpCode::kDefineClass)) {
+      record({OpCode::kCollected, {now.full > known.full ? HS_COLLECT_FULL : HS_COLLECT_YOUNG}});
+    }
+  }
+  const Checkpointer* checkpointer = execution_.checkpointer.get();
+  if (checkpointer == nullptr || done.code == OpCode::kSettle) return;
+  if (checkpointer->is_shadow_full() ||
+      (has_collected && !follows_script() && checkpointer->is_due(now, execution_.work_words()))) {
+    checkpoint_is_optional_ = true;
+    insert({OpCode::kCheck});
+  }
+}
+
+CheckpointResult MutatorThread::checkpoint(CheckpointKind kind) {
+  const bool is_optional = std::exchange(checkpoint_is_optional_, false);
+  while (!execution_.scheduler->try_park_others(mutator_)) {
+    if (is_optional) return {};
+  }
+  const CheckpointResult result =
+      execution_.checkpointer->run(mutator_, thread_models(), kind, execution_.work_words());
+  // Keeps the mutators from outrunning the event queue.
+  if (execution_.plan.spec.kind != CaseKind::kBenchmark) execution_.observer.events().flush();
+  execution_.scheduler->resume_others();
+  return result;
+}
+
+}  // namespace heapstress

@@ -1,0 +1,49 @@
+#include "harness/run/operation_log.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "harness/base/errors.hpp"
+
+namespace heapstress {
+
+struct OperationLog::Contents {
+  uint64_t count;
+  Operation operations[kCapacity];
+};
+
+OperationLog::OperationLog(const std::filesystem::path& case_folder) {
+  const auto path = case_folder / kFileName;
+  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+  void* mapping = MAP_FAILED;
+  if (file >= 0 && ftruncate(file, sizeof(Contents)) == 0) {
+    mapping = mmap(nullptr, sizeof(Contents), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  }
+  const std::string cause = std::strerror(errno);
+  if (file >= 0) close(file);
+  if (mapping == MAP_FAILED) throw FileError(fmt::format("cannot write {}: {}", path.string(), cause));
+  contents_ = static_cast<Contents*>(mapping);
+}
+
+OperationLog::~OperationLog() { munmap(contents_, sizeof(Contents)); }
+
+void OperationLog::append(const Operation& operation) {
+  if (contents_->count < kCapacity) contents_->operations[contents_->count] = operation;
+  ++contents_->count;
+}
+
+std::optional<Script> OperationLog::read(const std::filesystem::path& case_folder) {
+  std::ifstream file(case_folder / kFileName, std::ios::binary);
+  uint64_t count = 0;
+  if (!file.read(reinterpret_cast<char*>(&count), sizeof count) || count > kCapacity) return std::nullopt;
+  Script script(count);
+  file.read(reinterpret_cast<char*>(script.data()), static_cast<std::streamsize>(count * sizeof(Operation)));
+  return script;
+}
+
+}  // namespace heapstress

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "harness/model/operation.hpp"
+
+namespace heapstress {
+
+// The operations of a run whose threads take turns, in a mapped file so that they outlive a crash.
+class OperationLog {
+ public:
+  static constexpr uint64_t kCapacity = 4'000'000;
+  static constexpr const char* kFileName = "operations.bin";
+
+  explicit OperationLog(const std::filesystem::path& case_folder);
+  ~OperationLog();
+  OperationLog(const OperationLog&) = delete;
+  OperationLog& operator=(const OperationLog&) = delete;
+
+  void append(const Operation& operation);
+
+  // Empty if the run had more than kCapacity operations.
+  static std::optional<Script> read(const std::filesystem::path& case_folder);
+
+ private:
+  struct Contents;
+  Contents* contents_;
+};
+
+}  // namespace heapstress

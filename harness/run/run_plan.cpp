@@ -1,0 +1,103 @@
+#include "harness/run/run_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harness/base/errors.hpp"
+#include "harness/base/random.hpp"
+#include "harness/base/suggestion.hpp"
+#include "harness/plugin/heap_flags.hpp"
+
+namespace heapstress {
+namespace {
+
+constexpr double kDefaultSeconds = 3;
+
+std::map<std::string, uint64_t> read_options(const CaseSpec& spec, const Stressor& stressor) {
+  std::map<std::string, uint64_t> values;
+  std::vector<std::string> names;
+  for (const StressorOption& option : stressor.options) {
+    names.push_back(option.name);
+    const auto given = spec.options.find(option.name);
+    const uint64_t value = given == spec.options.end() ? option.default_value
+                                                       : parse_size_bytes(given->second, "--" + option.name);
+    if (value < option.lowest || value > option.highest) {
+      throw UsageError(fmt::format("--{} must be from {} to {}", option.name, option.lowest, option.highest));
+    }
+    values[option.name] = value;
+  }
+  for (const auto& [name, value] : spec.options) {
+    if (!values.contains(name)) {
+      throw UsageError(fmt::format("{} has no option '{}'{}", stressor.name, name, suggestion(name, names)));
+    }
+  }
+  return values;
+}
+
+// Each mode is off for most seeds, since one that is always on hides the faults that need it off.
+Modes with_swarm_modes(Modes modes, uint64_t seed, bool can_force) {
+  Random random(derive_seed(seed, UINT32_MAX));
+  const auto sometimes = [&](uint64_t& mode, uint32_t lowest, uint32_t highest, bool is_possible) {
+    const bool chosen = random.one_in(4);
+    const uint32_t value = lowest + random.skewed(highest - lowest);
+    if (mode == 0 && chosen && is_possible) mode = value;
+  };
+  modes.calls_only = random.one_in(4) || modes.calls_only;
+  modes.check_every_collection = random.one_in(2) || modes.check_every_collection;
+  sometimes(modes.collect_every, 1000, 20000, true);
+  sometimes(modes.delay_one_in, 200, 5000, !modes.deterministic);
+  sometimes(modes.fail_copy_every, 5, 2000, can_force);
+  sometimes(modes.mark_stack_entries, 16, 256, can_force);
+  return modes;
+}
+
+std::vector<std::string> preferred_flags(const RunPlan& plan, const hs_plugin& plugin) {
+  std::vector<std::string> flags = {fmt::format("-Xmx{}k", plan.heap_bytes / kKiB)};
+  if (plan.stressor.flags != nullptr) {
+    const auto sharpening = plan.stressor.flags(plan.heap_bytes, plan.spec.seed);
+    flags.insert(flags.end(), sharpening.begin(), sharpening.end());
+  }
+  // Freed memory often still looks right. A JVM's product build refuses the flag.
+  if (plan.spec.kind != CaseKind::kBenchmark && (plugin.capabilities & HS_RAW_FLAGS) == 0) {
+    flags.emplace_back("-XX:+ZapUnusedHeapArea");
+  }
+  return flags;
+}
+
+}  // namespace
+
+RunPlan plan_run(const CaseSpec& spec, const Stressor& stressor, const PluginLibrary& library) {
+  RunPlan plan{spec, stressor, read_options(spec, stressor),
+               max_heap_bytes_for(spec.flags, stressor.heap_bytes)};
+  if (spec.threads == 0) plan.spec.threads = stressor.threads;
+  if (spec.kind == CaseKind::kScript) {
+    plan.spec.threads = stressor.threads;
+    plan.spec.modes.deterministic = true;
+  }
+  if (plan.spec.threads > kMaxThreads) throw UsageError(fmt::format("the limit is {} threads", kMaxThreads));
+  plan.runs_until_proved = spec.seconds == 0 && spec.iterations == 0 && spec.total_iterations == 0;
+  if (plan.runs_until_proved) plan.spec.seconds = kDefaultSeconds;
+  if (spec.modes.swarm)
+    plan.spec.modes = with_swarm_modes(spec.modes, spec.seed, library.tables().force != nullptr);
+  // Only the checked operations know handles.
+  if (library.tables().handles != nullptr) plan.spec.checked = true;
+  plan.spec.flags = merge_flags(library.core(), preferred_flags(plan, library.core()), spec.flags);
+  return plan;
+}
+
+std::optional<std::string> missing_capability(const RunPlan& plan,
+                                              const std::set<std::string>& capabilities) {
+  std::vector<std::string> needs = plan.stressor.needs;
+  const Modes& modes = plan.spec.modes;
+  if (modes.fail_copy_every != 0 || modes.mark_stack_entries != 0) needs.emplace_back(HS_TABLE_FORCE);
+  // Scripts need only that mutators take turns, which any plugin allows.
+  if (modes.deterministic && !plan.spec.record_operations && plan.spec.kind != CaseKind::kScript) {
+    needs.emplace_back(HS_TABLE_STEPPING);
+  }
+  const auto missing = std::find_if(needs.begin(), needs.end(),
+                                    [&](const std::string& need) { return !capabilities.contains(need); });
+  return missing == needs.end() ? std::nullopt : std::optional(*missing);
+}
+
+}  // namespace heapstress

@@ -1,0 +1,132 @@
+#include "harness/shadow/shadow_heap.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <stdexcept>
+
+#include "harness/base/units.hpp"
+
+namespace heapstress {
+namespace {
+
+// Up to here each size is a class; above, there are four to each doubling.
+constexpr uint32_t kExactClassWords = 16;
+
+uint32_t size_class_of(uint32_t words) {
+  if (words <= kExactClassWords) return words;
+  const uint32_t doubling = std::bit_width(words - 1) - 5;
+  return kExactClassWords + 4 * doubling + ((words - 1) >> (doubling + 2)) - 3;
+}
+
+uint32_t cell_words_of(uint32_t size_class) {
+  if (size_class <= kExactClassWords) return size_class;
+  const uint32_t step = size_class - kExactClassWords - 1;
+  return (5 + step % 4) << (step / 4 + 2);
+}
+
+uint64_t shadow_reservation_bytes(uint64_t max_heap_bytes, uint32_t threads) {
+  constexpr uint64_t kIndexableBytes = 32 * kGiB - kMiB;
+  return std::min(kIndexableBytes, 16 * max_heap_bytes + kGiB + threads * kMiB);
+}
+
+}  // namespace
+
+ShadowHeap::ShadowHeap(uint64_t max_heap_bytes, uint32_t threads)
+    : memory_(shadow_reservation_bytes(max_heap_bytes, threads)),
+      span_memory_(memory_.bytes() / 8 / kSpanWords * sizeof(Span)),
+      words_(memory_.as<uint64_t>()),
+      spans_(span_memory_.as<Span>()) {
+  memory_.prefer_huge_pages(2 * kMiB);
+}
+
+ShadowIndex ShadowHeap::allocate(Cursors& cursors, hs_shape shape, uint32_t owner) {
+  const uint32_t slot_words = (hs_shape_slot_count(shape) + 1) / 2;
+  const uint32_t size_class = size_class_of(sizeof(ShadowObject) / 8 + slot_words);
+  const uint32_t cell_words = cell_words_of(size_class);
+  Cursors::Cursor& cursor = cursors.by_class[size_class];
+  ShadowIndex index = 0;
+  do {
+    if (cursor.epoch != epoch_ || cursor.next == cursor.end) refill(cursor, size_class);
+    index = cursor.next;
+    cursor.next += cell_words;
+  } while (cursor.has_kept_cells && (*this)[index].kept_epoch == epoch_ - 1);
+
+  ShadowObject& object = (*this)[index];
+  object = {.birth_epoch = epoch_, .shape = shape, .owner = static_cast<uint16_t>(owner & 0x7fff)};
+  if (slot_words == 1) {
+    std::memset(object.slots(), 0, 8);
+  } else if (slot_words > 1) {
+    std::memset(object.slots(), 0, size_t{8} * slot_words);
+  }
+  return index;
+}
+
+bool ShadowHeap::is_valid(ShadowIndex index) const {
+  if (index < kSpanWords || index / kSpanWords >= used_spans_.load(std::memory_order_relaxed)) return false;
+  const ShadowObject& object = (*this)[index];
+  return object.birth_epoch == epoch_ ||
+         (object.birth_epoch != 0 && __atomic_load_n(&object.kept_epoch, __ATOMIC_RELAXED) + 1 >= epoch_);
+}
+
+ShadowIndex ShadowHeap::find(uint64_t id) const {
+  const auto index = static_cast<ShadowIndex>(id);
+  return is_valid(index) && id_of(index) == id ? index : 0;
+}
+
+void ShadowHeap::refill(Cursors::Cursor& cursor, uint32_t size_class) {
+  const uint32_t cell_words = cell_words_of(size_class);
+  const uint32_t words = cell_words > kSpanWords / 4 ? cell_words : kSpanWords / cell_words * cell_words;
+  const OpenSpan span = take_span(size_class);
+  cursor = {epoch_, span.number * kSpanWords, span.number * kSpanWords + words, span.has_kept_cells};
+  handed_out_bytes_.fetch_add(uint64_t{8} * words, std::memory_order_relaxed);
+}
+
+ShadowHeap::OpenSpan ShadowHeap::take_span(uint32_t size_class) {
+  const std::lock_guard lock(spans_mutex_);
+  auto& open = open_spans_[size_class];
+  if (!open.empty()) {
+    const OpenSpan span = open.back();
+    open.pop_back();
+    return span;
+  }
+  const uint32_t length = (cell_words_of(size_class) + kSpanWords - 1) / kSpanWords;
+  uint32_t number = used_spans_;
+  if (length == 1 && !empty_spans_.empty()) {
+    number = empty_spans_.back();
+    empty_spans_.pop_back();
+  } else if (uint64_t{number + length} * kSpanWords * 8 <= memory_.bytes()) {
+    used_spans_ += length;
+  } else {
+    throw std::length_error("the shadow graph is full at " + format_bytes(memory_.bytes()));
+  }
+  spans_[number].size_class = size_class;
+  return {number, false};
+}
+
+void ShadowHeap::end_epoch() {
+  empty_spans_.clear();
+  for (auto& open : open_spans_) open.clear();
+
+  for (uint32_t number = 1; number < used_spans_;) {
+    Span& span = spans_[number];
+    const uint32_t cell_words = cell_words_of(span.size_class);
+    const uint32_t length = (cell_words + kSpanWords - 1) / kSpanWords;
+    if (span.kept_cells == 0 && length == 1) {
+      empty_spans_.push_back(number);
+    } else if (span.kept_cells == 0) {
+      open_spans_[span.size_class].push_back({number, false});
+    } else if (cell_words <= kSpanWords / 4 && span.kept_cells * cell_words <= kSpanWords / 2) {
+      // Stepping over a fuller span would cost more than its free cells are worth.
+      open_spans_[span.size_class].push_back({number, true});
+    }
+    span.kept_cells = 0;
+    number += length;
+  }
+  // Low spans first, so that a small live set stays in few pages.
+  std::reverse(empty_spans_.begin(), empty_spans_.end());
+  handed_out_bytes_ = 0;
+  ++epoch_;
+}
+
+}  // namespace heapstress

@@ -1,0 +1,87 @@
+// Storage for shadow records: a non-moving heap of size classes that is never swept.
+//
+// Time is divided into epochs by checkpoints. A checkpoint keeps the records that are still needed, and
+// end_epoch sorts the spans into empty and partly kept ones. A thread then allocates by stepping over a span
+// and skipping the kept cells. So a record stays valid from its birth to the first checkpoint that does not
+// keep it, and the cost is constant for each allocation plus one step for each span at a checkpoint.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "harness/base/mapped_memory.hpp"
+#include "harness/shadow/shadow_object.hpp"
+
+namespace heapstress {
+
+class ShadowHeap {
+ public:
+  static constexpr uint32_t kSizeClasses = 128;
+
+  // One thread's place in the span that it allocates from, for each size class.
+  struct Cursors {
+    struct Cursor {
+      uint32_t epoch = 0;
+      ShadowIndex next = 0, end = 0;
+      bool has_kept_cells = false;
+    };
+    std::array<Cursor, kSizeClasses> by_class;
+  };
+
+  ShadowHeap(uint64_t max_heap_bytes, uint32_t threads);
+
+  ShadowObject& operator[](ShadowIndex index) const {
+    return *reinterpret_cast<ShadowObject*>(words_ + index);
+  }
+  uint64_t id_of(ShadowIndex index) const { return uint64_t{(*this)[index].birth_epoch} << 32 | index; }
+
+  // A record with null slots, born in this epoch.
+  ShadowIndex allocate(Cursors& cursors, hs_shape shape, uint32_t owner);
+  // The record of a valid id, or null.
+  ShadowIndex find(uint64_t id) const;
+  bool is_valid(ShadowIndex index) const;
+
+  uint32_t epoch() const { return epoch_; }
+  uint64_t bytes_since_checkpoint() const { return handed_out_bytes_.load(std::memory_order_relaxed); }
+
+  // During a checkpoint, from any thread, at most once for a record.
+  void keep(ShadowIndex index) {
+    __atomic_store_n(&(*this)[index].kept_epoch, epoch_, __ATOMIC_RELAXED);
+    // Racing walkers may lose a step. That is harmless, since only zero must be exact.
+    std::atomic_ref kept_cells(spans_[index / kSpanWords].kept_cells);
+    kept_cells.store(kept_cells.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+  bool is_kept(ShadowIndex index) const { return (*this)[index].kept_epoch == epoch_; }
+  void end_epoch();
+
+ private:
+  static constexpr uint32_t kSpanWords = 2048;
+
+  // A cell larger than a quarter of a span has a run of spans to itself, described by the first.
+  struct Span {
+    uint32_t size_class;
+    uint32_t kept_cells;
+  };
+  struct OpenSpan {
+    uint32_t number;
+    bool has_kept_cells;
+  };
+
+  void refill(Cursors::Cursor& cursor, uint32_t size_class);
+  OpenSpan take_span(uint32_t size_class);
+
+  MappedMemory memory_, span_memory_;
+  uint64_t* const words_;
+  Span* const spans_;
+  uint32_t epoch_ = 1;
+
+  alignas(64) std::mutex spans_mutex_;
+  std::atomic<uint32_t> used_spans_ = 1;  // the first is left out, so that no index is zero
+  std::atomic<uint64_t> handed_out_bytes_ = 0;
+  std::vector<uint32_t> empty_spans_;
+  std::array<std::vector<OpenSpan>, kSizeClasses> open_spans_;
+};
+
+}  // namespace heapstress

@@ -1,0 +1,71 @@
+// What the harness knows of one object. It lives outside the heap, and keeps nothing alive.
+//
+// The real object's first payload word is its id: the epoch of its birth, and the index of this record.
+// A record is reused only in a later epoch, so no id is ever used twice. Every other payload word is stored
+// XOR a pattern that follows from the id, so a word that nobody wrote can be recomputed; `payload_digest`
+// accounts for those that were written.
+#pragma once
+
+#include <heapstress/object.h>
+
+#include <cstdint>
+
+#include "harness/base/random.hpp"
+
+namespace heapstress {
+
+using ShadowIndex = uint32_t;  // zero is null
+
+enum class FinalizerState : uint8_t { kNone, kRegistered, kRun };
+
+struct ShadowObject {
+  uint32_t birth_epoch;
+  uint32_t kept_epoch;  // of the last checkpoint that kept it
+  hs_shape shape;       // of the real object, so the id word counts
+  uint64_t sighting;    // the heap checker's note of where it saw the object
+  // A sequence lock, odd while the owner changes a slot. A racing reader compares exactly if it is unchanged.
+  uint32_t version;
+  uint32_t payload_digest;
+  uint32_t identity_hash;  // zero until taken
+  uint16_t owner : 15;
+  // Its slots hold the XOR of all exchanges, which in any order fold to the last value.
+  uint16_t contended : 1;
+  // Once unreachable, so a collector may have cleared weak references to it, or queued its finalizer.
+  bool lapsed;
+  FinalizerState finalizer;
+
+  bool is_string() const { return (shape & HS_SHAPE_STRING) != 0; }
+  // A string's value is part of the string, so its slot is not an edge, and holds the contents instead.
+  uint32_t edge_count() const { return is_string() ? 0 : hs_shape_slot_count(shape); }
+  uint32_t string_contents() const { return slots()[0]; }
+
+  ShadowIndex* slots() { return reinterpret_cast<ShadowIndex*>(this + 1); }
+  const ShadowIndex* slots() const { return reinterpret_cast<const ShadowIndex*>(this + 1); }
+  ShadowIndex read_slot(uint32_t slot) const { return __atomic_load_n(slots() + slot, __ATOMIC_ACQUIRE); }
+  void write_slot(uint32_t slot, ShadowIndex value) {
+    __atomic_store_n(slots() + slot, value, __ATOMIC_RELEASE);
+  }
+
+  uint32_t read_version() const { return __atomic_load_n(&version, __ATOMIC_ACQUIRE); }
+  // A plain store, because a fence here would hide one that a barrier lacks.
+  void advance_version() { __atomic_store_n(&version, version + 1, __ATOMIC_RELEASE); }
+};
+
+constexpr uint64_t payload_pattern(uint64_t id, uint32_t word) {
+  return id * 0xD6E8FEB86659FD93 + word * 0x9E3779B97F4A7C15;
+}
+
+// The digest is the sum of these over all words.
+constexpr uint32_t digest_term(uint64_t value, uint32_t word) {
+  return value == 0 ? 0 : static_cast<uint32_t>(mix(value + word * 0x9E3779B97F4A7C15)) | 1;
+}
+
+// Four neighbouring contents differ only in their last word, which a careless comparison would miss.
+constexpr uint32_t string_value_words(uint32_t contents) { return 1 + (contents >> 2) % 24; }
+
+constexpr uint64_t string_value_word(uint32_t contents, uint32_t word) {
+  const bool is_last = word + 1 == string_value_words(contents);
+  return mix(uint64_t{contents >> 2} << 8 | word) + (is_last ? contents & 3 : 0) + 1;
+}
+
+}  // namespace heapstress

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include "stressors/fuzz/fuzzer.hpp"
+
+namespace heapstress {
+namespace {
+
+// Small thresholds bring old objects, marking, mixed collections and coarsening within a few thousand moves.
+std::vector<std::string> fuzz_flags(uint64_t heap_bytes, uint64_t seed) {
+  Random swarm(derive_seed(seed, 2 * kMaxThreads + 1));
+  std::vector<std::string> flags = {young_flag(heap_bytes, 4 << swarm.below(3)), "-XX:G1HeapWastePercent=0",
+                                    "-XX:G1MixedGCLiveThresholdPercent=100"};
+  const auto sometimes = [&](uint32_t one_in, const std::string& flag) {
+    if (swarm.one_in(one_in)) flags.push_back(flag);
+  };
+  sometimes(1, fmt::format("-XX:MaxTenuringThreshold={}", swarm.skewed(7)));
+  sometimes(2, fmt::format("-XX:ParallelGCThreads={}", swarm.between(1, 4)));
+  sometimes(2, fmt::format("-XX:InitiatingHeapOccupancyPercent={}", swarm.below(30)));
+  sometimes(2, fmt::format("-XX:G1MixedGCCountTarget={}", swarm.between(1, 4)));
+  sometimes(2, fmt::format("-XX:G1RSetSparseRegionEntries={}", swarm.between(1, 4)));
+  sometimes(2, fmt::format("-XX:G1RSetRegionEntries={}", swarm.between(1, 2)));
+  sometimes(2, "-XX:+UseStringDeduplication");
+  return flags;
+}
+
+void fuzz_graph(Mutator& mutator, Controller& controller) {
+  Fuzzer fuzzer(mutator, controller);
+  controller.barrier();
+  while (controller.next_iteration()) fuzzer.run_iteration();
+  // However few the iterations, the graph meets a collection, and no cycle stays held while others run.
+  if (controller.thread_index() == 0) {
+    collect_young(mutator);
+    if (!mutator.cycle_phases().empty()) mutator.finish_cycle();
+  }
+}
+
+void prove_graph_fuzz(Proof& proof) {
+  proof.require("links");
+  proof.require("collections");
+  if (proof.is_counted("foreign_loads")) proof.require("foreign_loads");
+}
+
+const Registration kGraphFuzz({
+    .name = "graph-fuzz",
+    .summary = "random allocation, stores, copies and references, over graphs that threads share and race on",
+    .heap_bytes = 48 * kMiB,
+    .flags = fuzz_flags,
+    .run = fuzz_graph,
+    .prove = prove_graph_fuzz,
+});
+
+}  // namespace
+}  // namespace heapstress

@@ -1,0 +1,73 @@
+// Keeps everything until the heap is exhausted, so that copying runs out of room in mid-pause, then drops it
+// all. Objects share a common neighbour and some have an identity hash, since a failed copy can double the
+// one and lose the other.
+
+#include <fmt/core.h>
+
+#include "stressors/support.hpp"
+
+namespace heapstress {
+namespace {
+
+constexpr Reg kChain = r0, kLink = r1, kShared = r2;
+constexpr uint32_t kLargestLinkWords = 512;
+
+void retain_until_exhausted(Mutator& mutator, Controller& controller) {
+  Random& random = controller.random();
+  const bool hashes = controller.has(HS_TABLE_HASH);
+  while (mutator.try_allocate(kLink, 2, random.skewed(kLargestLinkWords))) {
+    mutator.store(kLink, 0, kChain);
+    mutator.store(kLink, 1, kShared);
+    if (hashes && random.one_in(16)) mutator.identity_hash(kLink);
+    if (random.one_in(64)) mutator.move(kShared, kLink);
+    mutator.move(kChain, kLink);
+  }
+}
+
+// Nothing has been dropped since the first failure, so what is alive now was alive then, or fitted since.
+void check_heap_was_full(Mutator& mutator, Controller& controller) {
+  mutator.check();
+  const uint64_t needed_bytes = controller.live_bytes() + object_bytes(2, kLargestLinkWords);
+  if (needed_bytes <= controller.heap().max_live_bytes && !controller.has("conservative")) {
+    controller.fail(
+        "false-exhaustion",
+        fmt::format("Allocation failed with {} alive. The collector promises room for {}.",
+                    format_bytes(controller.live_bytes()), format_bytes(controller.heap().max_live_bytes)));
+  }
+}
+
+void exhaust_to_space(Mutator& mutator, Controller& controller) {
+  while (controller.next_iteration()) {
+    retain_until_exhausted(mutator, controller);
+    controller.add("heap_exhaustions");
+    controller.barrier();
+    if (controller.thread_index() == 0) check_heap_was_full(mutator, controller);
+    controller.barrier();
+    mutator.drop(kChain);
+    mutator.drop(kShared);
+    controller.barrier();
+  }
+}
+
+void prove_to_space_exhaustion(Proof& proof) {
+  proof.require("heap_exhaustions");
+  if (!proof.has("events") || proof.count("forced_collections") > 0) return;
+  if (proof.is_collector("G1")) proof.require("event.jdk.EvacuationFailed");
+  if (proof.is_collector("Parallel")) proof.require("event.jdk.PromotionFailed");
+}
+
+const Registration kToSpaceExhaustion({
+    .name = "to-space-exhaustion",
+    .summary = "keeps everything until copying fails and memory runs out, then recovers",
+    .heap_bytes = 32 * kMiB,
+    .flags = [](uint64_t heap_bytes, uint64_t) { return std::vector{young_flag(heap_bytes, 2)}; },
+    .trigger = {{"exhaust_to_space"}},
+    .run =
+        [](Mutator& mutator, Controller& controller) {
+          mutator.in_frame("exhaust_to_space", [&] { exhaust_to_space(mutator, controller); });
+        },
+    .prove = prove_to_space_exhaustion,
+});
+
+}  // namespace
+}  // namespace heapstress
