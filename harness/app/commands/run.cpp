@@ -42,11 +42,12 @@ std::string jtreg_summary(const std::vector<CaseResult>& cases, const std::vecto
       {"did not meet platform requirements", left_out(Exclusion::kRequirements)},
       {"did not match prior status", left_out(Exclusion::kStatus)},
   };
+  if (left_out(Exclusion::kNone) == 0) return "Test results: no tests selected";
   Arguments shown;
   for (const auto& [label, count] : parts) {
     if (count > 0) shown.push_back(fmt::format("{}: {}", label, count));
   }
-  return "Test results: " + (shown.empty() ? "no tests selected" : suites::join(shown, "; "));
+  return "Test results: " + suites::join(shown, "; ");
 }
 
 int list_tests(const std::vector<Candidate>& candidates, const TestSetup& setup, ResultFolder& results) {

@@ -1,0 +1,78 @@
+/*
+ * @test id=segmented
+ * @summary A blob that fits no code heap gives one event, which describes the heap that was asked for.
+ * @key events
+ * @requires allocator.code_cache
+ * @run main/othervm -XX:+SegmentedCodeCache CodeCacheFull 3
+ */
+
+/*
+ * @test id=unsegmented
+ * @key events
+ * @requires allocator.code_cache
+ * @run main/othervm -XX:-SegmentedCodeCache CodeCacheFull 1
+ */
+#include <algorithm>
+#include <heapstress/test.hpp>
+
+using namespace heapstress;
+
+namespace {
+
+// By HS_BLOB_ type.
+constexpr const char* kHeapNames[] = {"CodeHeap 'non-profiled nmethods'", "CodeHeap 'profiled nmethods'",
+                                      "CodeHeap 'non-nmethods'", "CodeCache"};
+
+// Any request may spill into the method heaps, and none into the heap for stubs.
+uint64_t largest_usable_bytes(const std::vector<hs_code_heap>& heaps, uint32_t requested_type) {
+  uint64_t largest = 0;
+  for (const hs_code_heap& heap : heaps) {
+    if (heap.blob_type == requested_type || heap.blob_type != HS_BLOB_NON_NMETHOD) {
+      largest = std::max(largest, heap.capacity_bytes);
+    }
+  }
+  return largest;
+}
+
+void check_event(const Event& event, const hs_code_heap& requested, uint64_t total_bytes) {
+  assert_field(event, "codeBlobType").equals(kHeapNames[requested.blob_type]);
+  assert_field(event, "fullCount").equals(1);
+  assert_field(event, "codeCacheMaxCapacity").equals(total_bytes);
+  for (const char* count : {"entryCount", "methodCount", "adaptorCount"})
+    assert_field(event, count).at_least(0);
+  assert_field(event, "unallocatedCapacity").at_least(0).at_most(requested.capacity_bytes);
+  assert_field(event, "startAddress").differs_from(0);
+  assert_field(event, "reservedTopAddress").equals(event.number("startAddress") + requested.capacity_bytes);
+  assert_field(event, "commitedTopAddress").equals(event.number("reservedTopAddress"));
+}
+
+void check_spill_is_silent(Mutator& mutator, Recording& recording, const hs_code_heap& stubs) {
+  recording.start();
+  const std::optional<uint32_t> used_type = mutator.allocate_blob(0, stubs.blob_type, stubs.capacity_bytes);
+  assert_that(used_type == HS_BLOB_NON_PROFILED, "a blob too large for its heap did not spill to the next");
+  mutator.free_blob(0);
+  assert_equal(recording.stop().size(), 0);
+}
+
+}  // namespace
+
+HEAPSTRESS_TEST(mutator, controller) {
+  const std::vector<hs_code_heap> heaps = mutator.code_heaps();
+  assert_equal(heaps.size(), std::stoi(controller.arguments().at(0)));
+  uint64_t total_bytes = 0;
+  for (const hs_code_heap& heap : heaps) total_bytes += heap.capacity_bytes;
+
+  Recording recording(controller);
+  recording.enable("jdk.CodeCacheFull");
+  for (const hs_code_heap& heap : heaps) {
+    recording.start();
+    // With its header, the blob is just too large.
+    assert_that(!mutator.allocate_blob(0, heap.blob_type, largest_usable_bytes(heaps, heap.blob_type)),
+                "a blob larger than any heap was allocated");
+    const std::vector<Event> events = recording.stop();
+    assert_equal(events.size(), 1);
+    assert_equal(events.front().thread, thread_name(controller));
+    check_event(events.front(), heap, total_bytes);
+    if (heap.blob_type == HS_BLOB_NON_NMETHOD) check_spill_is_silent(mutator, recording, heap);
+  }
+}

@@ -1,0 +1,2 @@
+# A first look at an allocator, in a few seconds.
+keys = parallel
