@@ -40,6 +40,15 @@ fs::path make_dated_folder() {
   return folder;
 }
 
+Descriptor open_folder(const fs::path& folder) {
+  return Descriptor(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+// A file system without locks is no reason to refuse.
+bool lock_folder(const Descriptor& folder) {
+  return flock(folder.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
 
 bool holds_a_result(const fs::path& folder) {
@@ -62,7 +71,8 @@ FolderClaim::FolderClaim(const std::string& out, bool resuming) {
   created_ = out.empty() || make_folder(out);
   path_ = fs::canonical(out.empty() ? make_dated_folder() : fs::path(out));
   if (access(path_.c_str(), W_OK) != 0) refuse_folder(path_, std::strerror(errno));
-  lock();
+  lock_ = open_folder(path_);
+  if (!lock_folder(lock_)) refuse_folder(path_, "another run is using it");
   if (holds_a_result(path_)) {
     if (!resuming) set_earlier_run_aside();
     return;
@@ -73,12 +83,7 @@ FolderClaim::FolderClaim(const std::string& out, bool resuming) {
   }
 }
 
-void FolderClaim::lock() {
-  lock_ = Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
-  if (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    refuse_folder(path_, "another run is using it");
-  }
-}
+bool FolderClaim::is_in_use(const fs::path& folder) { return !lock_folder(open_folder(folder)); }
 
 void FolderClaim::set_earlier_run_aside() {
   int number = 1;

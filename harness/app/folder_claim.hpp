@@ -16,11 +16,12 @@ class FolderClaim {
 
   const std::filesystem::path& path() const { return path_; }
 
+  static bool is_in_use(const std::filesystem::path& folder);
+
   // Leaves the folder as it was found, for a run that was refused before it had any result.
   void undo();
 
  private:
-  void lock();
   void set_earlier_run_aside();
 
   std::filesystem::path path_;

@@ -13,6 +13,7 @@
 #include "harness/base/clock.hpp"
 #include "harness/base/installation.hpp"
 #include "harness/supervise/interrupt.hpp"
+#include "reports/console/case_text.hpp"
 #include "reports/json/result_file.hpp"
 
 namespace heapstress {
@@ -140,17 +141,29 @@ CaseResult ResultFolder::run(const CaseSpec& spec, WorkerSetup setup) {
 }
 
 void ResultFolder::show_progress(const std::string& case_id, double seconds, const Counts& counts) {
-  console_.progress(case_id, seconds, counts);
+  show_status(fmt::format("running   {} ({:.0f} s) {}", case_id, seconds, headline_counts(counts)));
+}
+
+void ResultFolder::show_status(const std::string& line) {
+  console_.status(line);
   const std::lock_guard lock(mutex_);
   save_when_due();
 }
 
-void ResultFolder::add(CaseResult result, bool quietly) {
+void ResultFolder::make_paths_relative(CaseResult& result) const {
   for (auto& file : result.files) make_relative(file.second, path());
   for (Finding& finding : result.findings) make_relative(finding.reproducer, path());
+}
+
+void ResultFolder::add(CaseResult result, bool quietly) {
+  make_paths_relative(result);
   if (!quietly) console_.print_case(result, shortest_spelling(path()));
+  update([&] { result_.cases.push_back(std::move(result)); });
+}
+
+void ResultFolder::update(const std::function<void()>& change) {
   const std::lock_guard lock(mutex_);
-  result_.cases.push_back(std::move(result));
+  change();
   unsaved_ = true;
   save_when_due();
 }

@@ -42,11 +42,16 @@ class ResultFolder {
   // its rerun command. Pass the result to add(), changed or not.
   CaseResult run(const CaseSpec& spec, WorkerSetup setup = {});
 
-  // Shows that a case is alive, and saves results that are waiting.
+  // Both show that the run is alive, and save results that are waiting.
+  void show_status(const std::string& line);
   void show_progress(const std::string& case_id, double seconds, const Counts& counts);
 
   // Records a case, with its absolute paths made relative, and prints it unless `quietly`.
   void add(CaseResult result, bool quietly = false);
+
+  void make_paths_relative(CaseResult& result) const;
+  // Calls `change`, which may use result(), while no other thread does.
+  void update(const std::function<void()>& change);
 
   // Writes every report, prints the summary, and returns the exit code.
   int finish(const ExitRules& rules = {}, const std::string& own_summary = "");

@@ -21,6 +21,8 @@ constexpr int kTickMs = 20;
 constexpr double kTreeScanSeconds = 0.5;  // a scan reads all of /proc
 constexpr size_t kMaxChannelLineBytes = 64 * kMiB;
 
+bool is_interrupted(const ProcessSpec& spec) { return spec.stop_on_interrupt && interrupted(); }
+
 // Watches one process from its start to its end.
 class Watch final : public RunningProcess {
  public:
@@ -49,7 +51,7 @@ class Watch final : public RunningProcess {
   // Returns true once the tree is gone.
   bool wait_for_tick() {
     pollfd watched[] = {{process_.end_descriptor(), POLLIN, 0},
-                        {interrupt_descriptor(), POLLIN, 0},
+                        {spec_.stop_on_interrupt ? interrupt_descriptor() : -1, POLLIN, 0},
                         {process_.output.number(), POLLIN, 0},
                         {process_.errors.number(), POLLIN, 0},
                         {process_.channel.number(), POLLIN, 0}};
@@ -97,7 +99,7 @@ class Watch final : public RunningProcess {
     const auto is_past = [](double limit_seconds, uint64_t from_ns) {
       return limit_seconds > 0 && seconds_since(from_ns) > limit_seconds;
     };
-    if (interrupted() || (spec_.stop_at_ns != 0 && now_ns() >= spec_.stop_at_ns)) return stop();
+    if (is_interrupted(spec_) || (spec_.stop_at_ns != 0 && now_ns() >= spec_.stop_at_ns)) return stop();
     if (is_past(spec_.timeout_seconds, start_ns_)) return end_at_limit(Ending::kTimedOut);
     if (is_past(spec_.stall_seconds, progress_ns_)) return end_at_limit(Ending::kStalled);
     if (spec_.max_resident_bytes != 0 && sample_resident_bytes() > spec_.max_resident_bytes) {
@@ -130,7 +132,7 @@ class Watch final : public RunningProcess {
       result_.ending = Ending::kSignaled;
       result_.signal = ended ? WTERMSIG(ended->wait_status) : SIGKILL;
       // Slurm and systemd signal every process of a job at once.
-      if (interrupted()) stop();
+      if (is_interrupted(spec_)) stop();
     } else {
       result_.exit_code = WEXITSTATUS(ended->wait_status);
     }
@@ -159,7 +161,7 @@ class Watch final : public RunningProcess {
 }  // namespace
 
 ProcessResult run_process(const ProcessSpec& spec) {
-  if (interrupted()) return {.ending = Ending::kStopped};
+  if (is_interrupted(spec)) return {.ending = Ending::kStopped};
   return Watch(spec).run();
 }
 

@@ -38,6 +38,7 @@ struct ProcessSpec {
   uint64_t stop_at_ns = 0;          // by now_ns(); reaching it is no hang, and ends as kStopped
   uint64_t max_resident_bytes = 0;  // of the whole tree
   bool capture_stacks = true;
+  bool stop_on_interrupt = true;  // false for what must clean up after Ctrl-C
 
   size_t max_output_bytes = 256 * kKiB;  // on each stream; the head and the tail are kept
   bool separate_errors = false;          // standard error goes to `errors`, not to `output`

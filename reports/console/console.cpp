@@ -40,10 +40,6 @@ Console::Console() : on_terminal_(output_is_terminal()), start_ns_(now_ns()), la
 
 Console::~Console() { print(""); }
 
-void Console::progress(std::string_view case_id, double seconds, const Counts& counts) {
-  status(fmt::format("running   {} ({:.0f} s) {}", case_id, seconds, headline_counts(counts)));
-}
-
 void Console::status(std::string_view line) {
   const std::lock_guard lock(mutex_);
   // The longer a piped run lasts, the more rarely it speaks.

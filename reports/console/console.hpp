@@ -18,7 +18,6 @@ class Console {
   ~Console();
 
   // One line that is redrawn on a terminal; when piped, a plain line every few seconds.
-  void progress(std::string_view case_id, double seconds, const Counts& counts);
   void status(std::string_view line);
 
   void print(std::string_view text);  // as it is, above the progress line

@@ -138,10 +138,20 @@ std::optional<UnfinishedNight> History::find_unfinished(const std::string& plan)
   return found;
 }
 
-void History::resume_night(int64_t id, const std::filesystem::path& folder) {
+bool History::has_finished(const std::string& plan) {
+  bool found = false;
+  transact([&] {
+    found = prepare(*database_, "SELECT 1 FROM nights WHERE plan = ? AND finished", plan).executeStep();
+  });
+  return found;
+}
+
+void History::resume_night(int64_t id, const RunResult& night, const std::filesystem::path& folder) {
   night_id_ = id;
-  transact(
-      [&] { prepare(*database_, "UPDATE nights SET folder = ? WHERE id = ?", folder.string(), id).exec(); });
+  transact([&] {
+    prepare(*database_, "UPDATE nights SET folder = ? WHERE id = ?", folder.string(), id).exec();
+    for (const CaseResult& sum : night.cases) store(sum);  // its paths are now relative to that folder
+  });
 }
 
 std::map<std::string, Episode> History::read_episodes() {

@@ -40,7 +40,8 @@ class History {
   void begin_night(const RunResult& night, const std::string& plan, const std::filesystem::path& folder,
                    const NightProgress& progress);
   std::optional<UnfinishedNight> find_unfinished(const std::string& plan);  // the latest
-  void resume_night(int64_t id, const std::filesystem::path& folder);
+  bool has_finished(const std::string& plan);
+  void resume_night(int64_t id, const RunResult& night, const std::filesystem::path& folder);
 
   // Adds, without hits, the failures that are not fixed and that one of the night's cases has shown.
   void add_open_failures(RunResult& night);

@@ -1,0 +1,1 @@
+heapstress_library(hs_nightly LINK hs_suite_run hs_history)
