@@ -30,6 +30,13 @@ void release_all(struct block* blocks, size_t count);
 /* An unjudged call, which a crash or a hang is still attributed to. */
 uintptr_t perform(const struct call* call, void* block, void** out);
 
-/* Repeats `period`, which must do the same work each time and end with the same live bytes, and reports a
- * leak if the footprint goes on growing by more than `noise_bytes` a period. `work` describes the period. */
-void expect_level_footprint(void (*period)(void* data), void* data, size_t noise_bytes, const char* work);
+struct steady_work {
+  void (*period)(void* data); /* does the same work each time, and ends with the same live bytes */
+  void* data;
+  size_t noise_bytes; /* growth in a period that a slowly filling cache may cause */
+  const char* description;
+  const struct call* only_call; /* null unless the work repeats one call */
+};
+
+/* Repeats the work, and reports a leak if the footprint does not level off. */
+void expect_level_footprint(struct steady_work work);

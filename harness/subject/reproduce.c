@@ -54,25 +54,24 @@ static const char* watch(int process, const struct reproduction* plan) {
   return state->stage == FINISHED ? NULL : "the process exited in the middle of the workload";
 }
 
-int reproduce(struct reproduction plan) {
+int reproduce(struct reproduction plan, char** arguments) {
+  const long first_try = arguments[1] ? atol(arguments[1]) : time(NULL);
   if (!find_entry(MALLOC, plan.settings.prefix)) plan.settings.prefix[0] = '\0'; /* nothing is preloaded */
   state = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  const time_t start = time(NULL);
-  do {
-    memset(state, 0, sizeof *state);
-    state->settings = plan.settings;
-    const int process = fork();
-    if (process == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      run_workload(plan.workload);
-      exit(0);
-    }
-    const char* failure = watch(process, &plan);
-    if (failure) {
-      fprintf(stderr, "FAILED: %s\n", failure);
-      return 1;
-    }
-    ++plan.settings.seed;
-  } while (time(NULL) - start < plan.trying_seconds);
-  return 0;
+  state->settings = plan.settings;
+  const int process = fork();
+  if (process == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    run_workload(plan.workload);
+    exit(0);
+  }
+  const char* failure = watch(process, &plan);
+  if (failure) {
+    fprintf(stderr, "FAILED: %s\n", failure);
+    return 1;
+  }
+  if (time(NULL) - first_try >= plan.trying_seconds) return 0;
+  char since[32];
+  snprintf(since, sizeof since, "%ld", first_try);
+  return execl("/proc/self/exe", arguments[0], since, (char*)NULL);
 }

@@ -58,7 +58,7 @@ struct settings {
   bool deep;         /* denser grids and longer waits */
   uint64_t left_out; /* one bit for each entry that must not be called */
   char prefix[64];
-  struct call probe; /* for the workload that repeats one call */
+  struct call probe; /* where set, the one call that the workload repeats */
   size_t probe_repeats;
 };
 

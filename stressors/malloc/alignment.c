@@ -34,8 +34,7 @@ void alignment_grid(void) {
       try_c_entries(size - 1, alignment, live_count / 2);
       try_c_entries(size + 1, alignment, live_count / 2);
     }
-    try_c_entries(0, alignment, 48);
-    try_operators(0, alignment, 16);
+
     for (size_t size = 1; size <= 4 * MIB; size = size < 8 ? 8 : next_class(size)) {
       try_c_entries(size, alignment, size <= 64 * KIB ? 6 : 2);
       try_cell(NEW_ALIGNED + random_below(4), size, alignment, 3);
@@ -46,6 +45,13 @@ void alignment_grid(void) {
       try_cell(VALLOC, size + extra, 0, 6);
       try_cell(PVALLOC, size + extra, 0, 6);
     }
+  }
+}
+
+void zero_sizes(void) {
+  for (size_t alignment = 1; alignment <= 4 * MIB; alignment *= 2) try_c_entries(0, alignment, 48);
+  for (enum entry entry = MALLOC; entry < FREE; ++entry) {
+    for (size_t alignment = 1; alignment <= 64 * KIB; alignment *= 2) try_cell(entry, 0, alignment, 16);
   }
 }
 
@@ -66,7 +72,7 @@ void large_alignments(void) {
     for (size_t i = 0; i < LENGTH(sizes); ++i) {
       if (sizes[i] > 100 * MIB) continue;
       try_c_entries(sizes[i], alignment, alignment <= 4 * MIB ? 5 : 3);
-      try_cell(NEW_ALIGNED_NOTHROW + random_below(2), sizes[i], alignment, 2);
+      if (sizes[i] > 0) try_cell(NEW_ALIGNED_NOTHROW + random_below(2), sizes[i], alignment, 2);
     }
   }
 }

@@ -2,7 +2,7 @@
  * large, or batches too long, for a thread's own cache, and are put to sleep in the middle of their calls. */
 #include "harness/subject/blocks.h"
 
-enum { CHURNER_COUNT = 4, HEIRLOOM_COUNT = 12, BATCH_COUNT = 300, CHILD_ACTOR = CHURNER_COUNT + 1 };
+enum { CHURNER_COUNT = 4, HEIRLOOM_COUNT = 12, BATCH_COUNT = 300, VISITOR_ACTOR = CHURNER_COUNT + 1, CHILD_ACTOR };
 
 struct churner {
   struct thread thread;
@@ -12,7 +12,7 @@ struct churner {
 
 static struct churner churners[CHURNER_COUNT];
 static sem_t churner_busy;
-static size_t churn_size;
+static struct call churn_call;
 static bool churning, all_forks_done;
 
 static bool is_set(const bool* flag) { return __atomic_load_n(flag, __ATOMIC_ACQUIRE); }
@@ -21,13 +21,29 @@ static bool is_set(const bool* flag) { return __atomic_load_n(flag, __ATOMIC_ACQ
 static void churn_until_forked(void* unused) {
   (void)unused;
   void* batch[BATCH_COUNT];
-  const size_t size = churn_size, count = clamped(2 * MIB / size, 2, BATCH_COUNT);
-  const struct call take = call_of(MALLOC, size, 0),
-                    give = {.entry = FREE, .old_size = size, .has_block = true};
-  sem_post(&churner_busy);
-  for (size_t calls = 0; calls < 400000 && is_set(&churning); calls += count) {
-    for (size_t i = 0; i < count; ++i) batch[i] = (void*)perform(&take, NULL, NULL);
+  const size_t size = requested_bytes(&churn_call), count = clamped(2 * MIB / size, 2, BATCH_COUNT);
+  const struct call give = {.entry = FREE, .old_size = size, .has_block = true};
+for (size_t calls = 0; calls < 400000 && is_set(&churning); calls += count) {
+    for (size_t i = 0; i < count; ++i) batch[i] = (void*)perform(&churn_call, NULL, NULL);
     for (size_t i = 0; i < count; ++i) perform(&give, batch[i], NULL);
+  }
+}
+
+static void call_once(void* unused) {
+  (void)unused;
+  struct block block = {0};
+  allocate(&block, call_of(MALLOC, 100, 0));
+  release(&block);
+}
+
+static void visit(void* unused) { with_interruptions(call_once, unused); }
+
+/* A thread's start and exit take locks of their own. */
+static void start_threads_until_forked(void) {
+  for (size_t threads = 0; threads < 1000 && is_set(&churning); ++threads) {
+    struct thread visitor;
+    start_thread(&visitor, VISITOR_ACTOR, visit, NULL);
+    join_thread(&visitor);
   }
 }
 
@@ -35,7 +51,12 @@ static void run_churner(void* data) {
   struct churner* churner = data;
   for (size_t i = 0; i < HEIRLOOM_COUNT; ++i) allocate(&churner->heirlooms[i], call_of(MALLOC, 600 << i, 0));
   for (await(&churner->go); !is_set(&all_forks_done); await(&churner->go)) {
-    with_interruptions(churn_until_forked, NULL);
+    sem_post(&churner_busy);
+if (churner == churners && one_in(2)) {
+start_threads_until_forked();
+} else {
+with_interruptions(churn_until_forked, NULL);
+}
     sem_post(&churner_busy);
   }
   release_all(churner->heirlooms, HEIRLOOM_COUNT);
@@ -44,8 +65,8 @@ static void run_churner(void* data) {
 static void use_heap(void* unused) {
   (void)unused;
   static struct block blocks[BATCH_COUNT];
-  const size_t count = clamped(256 * KIB / churn_size, 2, BATCH_COUNT);
-  for (size_t i = 0; i < count; ++i) allocate(&blocks[i], call_of(MALLOC, churn_size, 0));
+  const size_t count = clamped(256 * KIB / requested_bytes(&churn_call), 2, BATCH_COUNT);
+  for (size_t i = 0; i < count; ++i) allocate(&blocks[i], churn_call);
   release_all(blocks, count);
   for (size_t i = 0; i < 6; ++i) allocate(&blocks[i], any_call(random_size(16, 2 * MIB)));
   release_all(blocks, 6);
@@ -63,6 +84,13 @@ static void run_child(void* unused) {
   self->live_bytes = 0;
 }
 
+static struct call call_to_churn(size_t size) {
+  const size_t alignment = (size_t)64 << random_below(12);
+  const struct call calls[] = {call_of(MEMALIGN, size, alignment), call_of(REALLOC, size, 0), call_of(CALLOC, clamped(size, 0, MIB), 0)};
+  const size_t choice = random_below(8);
+  return choice < LENGTH(calls) && offered(calls[choice].entry) ? calls[choice] : call_of(MALLOC, size, 0);
+}
+
 static void await_churners(void) {
   for (size_t i = 0; i < CHURNER_COUNT; ++i) await(&churner_busy);
 }
@@ -77,7 +105,7 @@ void fork_among_threads(void) {
     start_thread(&churners[i].thread, 1 + i, run_churner, &churners[i]);
   }
   for (size_t round = 0; round < 150; ++round) {
-    churn_size = round % 3 == 0 ? random_size(16, 32 * KIB) : random_size(32 * KIB, 16 * MIB);
+    churn_call = call_to_churn(round % 3 == 0 ? random_size(16, 32 * KIB) : random_size(32 * KIB, 16 * MIB));
     __atomic_store_n(&churning, true, __ATOMIC_RELEASE);
     for (size_t i = 0; i < CHURNER_COUNT; ++i) sem_post(&churners[i].go);
     await_churners();

@@ -49,7 +49,8 @@ static void produce(void* data) {
   char work[CALL_TEXT_BYTES];
   snprintf(work, sizeof work, "malloc(%zu) to malloc(%zu) on one thread, and free(p) on others",
            range->lowest, range->highest);
-  expect_level_footprint(produce_period, data, 4 * KIB + range->bytes_per_class / 8, work);
+  expect_level_footprint(
+      (struct steady_work){produce_period, data, 4 * KIB + range->bytes_per_class / 8, work, NULL});
 }
 
 static void run_pipeline(void* range) {

@@ -32,12 +32,16 @@ static void repeat_under_cap(void* call) {
   cap_address_space(GIB);
   char text[CALL_TEXT_BYTES], work[2 * CALL_TEXT_BYTES];
   snprintf(work, sizeof work, "%s and its free, 20 times a period", call_text(&repetition.call, text));
-  expect_level_footprint(repeat_one_block, &repetition, 16 * KIB, work);
+  expect_level_footprint((struct steady_work){repeat_one_block, &repetition, 16 * KIB, work, call});
 }
 
 void aligned_reuse(void) {
   static const enum entry entries[] = {POSIX_MEMALIGN, MEMALIGN, ALIGNED_ALLOC};
   dense_limit_bytes = KIB;
+  if (state->settings.probe.alignment != 0) {
+    in_child(repeat_under_cap, &state->settings.probe);
+    return;
+  }
   size_t turn = random_below(LENGTH(entries));
   for (size_t alignment = 64 * MIB; alignment >= 4 * KIB; alignment /= 2) {
     const size_t sizes[] = {alignment, random_size(1, 4 * KIB), alignment + random_size(1, alignment)};
@@ -68,8 +72,9 @@ static void cycle_through_entries(void* largest_size) {
 
 static void watch_cycles(void* largest_size) {
   const size_t noise_bytes = *(const size_t*)largest_size > MIB ? 16 * KIB : 2 * KIB;
-  expect_level_footprint(cycle_through_entries, largest_size, noise_bytes,
-                         "malloc(n), realloc(p, n) and the other entries, each with its free(p)");
+  expect_level_footprint(
+      (struct steady_work){cycle_through_entries, largest_size, noise_bytes,
+                           "malloc(n), realloc(p, n) and the other entries, each with its free(p)", NULL});
 }
 
 /* Each scale has a fresh heap, since the free space of a larger one would absorb a small leak. */

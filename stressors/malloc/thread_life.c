@@ -1,5 +1,6 @@
 /* A10: a thread's state is made by its first call and torn down at its exit, perhaps before its last call. */
 #include <limits.h>
+#include <stdio.h>
 
 #include "harness/subject/blocks.h"
 
@@ -9,6 +10,7 @@ struct life {
   struct thread thread;
   unsigned first_call; /* an allocating entry, or one of three uses of the gift */
   size_t first_size;
+  bool only_first_call;
   bool calls_before_exit;     /* without them, the first call comes from a destructor */
   unsigned destructor_rounds; /* the key's destructor sets the key again until the last of these */
   struct block gift;          /* from the main thread */
@@ -50,14 +52,14 @@ static void on_thread_exit(void* data) {
   }
   if (!life->calls_before_exit) make_first_call(life);
   release(&life->last);
-  if (!one_in(3)) use_own_blocks(life);
+  if (!life->only_first_call && !one_in(3)) use_own_blocks(life);
 }
 
 static void live_briefly(void* data) {
   struct life* life = data;
   if (life->calls_before_exit) {
     make_first_call(life);
-    if (!one_in(3)) use_own_blocks(life);
+    if (!life->only_first_call && !one_in(3)) use_own_blocks(life);
   }
   if (life->destructor_rounds > 0) {
     pthread_setspecific(life_key, life);
@@ -95,21 +97,29 @@ static void create_life_key(void) {
   pthread_key_create(&life_key, on_thread_exit);
 }
 
-void first_calls(void) {
+static void try_first_calls(unsigned destructor_rounds) {
   static const size_t sizes[] = {1, 100, 3000, 40 * KIB, 600 * KIB, 5 * MIB};
-  create_life_key();
-  for (unsigned rounds = 0; rounds <= PTHREAD_DESTRUCTOR_ITERATIONS; ++rounds) {
-    for (unsigned first_call = 0; first_call < FIRST_CALL_COUNT; ++first_call) {
-      for (size_t i = 0; i < 2 * LENGTH(sizes); ++i) {
-        const struct life plan = {.first_call = first_call,
-                                  .first_size = sizes[i / 2],
-                                  .calls_before_exit = rounds == 0 || i % 2 == 0,
-                                  .destructor_rounds = rounds};
-        begin_life(i, plan, live_briefly);
-      }
-      end_lives(2 * LENGTH(sizes));
+  for (unsigned first_call = 0; first_call < FIRST_CALL_COUNT; ++first_call) {
+    for (size_t i = 0; i < 2 * LENGTH(sizes); ++i) {
+      const struct life plan = {.first_call = first_call,
+                                .first_size = sizes[i / 2],
+                                .calls_before_exit = destructor_rounds == 0 || i % 2 == 0,
+                                .destructor_rounds = destructor_rounds};
+      begin_life(i, plan, live_briefly);
     }
+    end_lives(2 * LENGTH(sizes));
   }
+}
+
+void first_calls(void) {
+  create_life_key();
+  for (unsigned rounds = 0; rounds < PTHREAD_DESTRUCTOR_ITERATIONS; ++rounds) try_first_calls(rounds);
+}
+
+/* After these calls the allocator gets no further chance to clean up. It may leak, but it must not crash. */
+void last_destructors(void) {
+  create_life_key();
+  try_first_calls(PTHREAD_DESTRUCTOR_ITERATIONS);
 }
 
 static void live_in_crowd(void* data) {
@@ -128,28 +138,47 @@ void thread_crowd(void) {
   }
 }
 
-static void run_waves(void* with_destructors) {
-  for (size_t wave = 0; wave < 16; ++wave) {
+struct waves {
+  size_t count;
+  bool with_destructors;
+  unsigned only_call; /* FIRST_CALL_COUNT for calls of every kind and size */
+};
+
+static void run_waves(void* data) {
+  const struct waves* waves = data;
+  for (size_t wave = 0; wave < waves->count; ++wave) {
     for (size_t i = 0; i < WAVE; ++i) {
-      struct life plan = random_life();
-      if (*(const bool*)with_destructors) {
-        /* After a call in the last round, no allocator gets another chance to clean up. */
-        plan.destructor_rounds = 1 + (unsigned)random_below(2);
-        plan.calls_before_exit = !one_in(4);
-      }
+      struct life plan = {.first_call = waves->only_call, .first_size = 100, .only_first_call = true};
+      if (waves->only_call == FIRST_CALL_COUNT) plan = random_life();
+      plan.destructor_rounds = waves->with_destructors ? 1 + i % 2 : 0;
+      plan.calls_before_exit = !waves->with_destructors || i % 4 < 2;
       begin_life(i, plan, live_briefly);
     }
     end_lives(WAVE);
   }
 }
 
-void thread_churn(void) {
-  expect_level_footprint(run_waves, &(bool){false}, 6 * KIB,
-                         "128 short threads a period that call malloc(n) and free(p)");
+static void watch_waves(struct waves waves, size_t noise_bytes_per_thread, const char* calls) {
+  char work[CALL_TEXT_BYTES];
+  snprintf(work, sizeof work, "%zu short threads a period that call %s() and free(p)%s", waves.count * WAVE,
+           calls, waves.with_destructors ? ", also from a key destructor" : "");
+  expect_level_footprint(
+      (struct steady_work){run_waves, &waves, waves.count * WAVE * noise_bytes_per_thread, work, NULL});
 }
+
+/* With one call of one size no cache has much to fill, so a small leak shows. Many sizes come last. */
+static void watch_short_threads(bool with_destructors) {
+  static const enum entry uses_of_gift[] = {FREE, REALLOC, USABLE_SIZE};
+  for (unsigned call = 0; call < FIRST_CALL_COUNT; ++call) {
+    const enum entry entry = call < FREE ? call : uses_of_gift[call - FREE];
+    if (offered(entry)) watch_waves((struct waves){2, with_destructors, call}, 128, entry_points[entry].name);
+  }
+  watch_waves((struct waves){8, with_destructors, FIRST_CALL_COUNT}, 768, "malloc");
+}
+
+void thread_churn(void) { watch_short_threads(false); }
 
 void thread_destructors(void) {
   create_life_key();
-  expect_level_footprint(run_waves, &(bool){true}, 6 * KIB,
-                         "128 short threads a period that call malloc(n) and free(p) from a key destructor");
+  watch_short_threads(true);
 }

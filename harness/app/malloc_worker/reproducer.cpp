@@ -110,20 +110,29 @@ std::string workload_program(const Symptom& symptom, const Spec& spec, const Mal
   for (const char* name : kRuntimeSources) text += inlined_source(name);
   text += inlined_source(fmt::format("stressors/malloc/{}", workload.source_file));
   const settings& settings = spec.settings;
+  // A leak through one call can hang on where the heap happens to lie, so that call alone is tried many
+  // times.
+  const bool one_call = symptom.fault == LEAK && symptom.call && symptom.call->entry < FREE;
+  const std::string probe = one_call ? fmt::format(",\n                   .probe = call_of({}, {}, {})",
+                                                   static_cast<int>(symptom.call->entry), symptom.call->size,
+                                                   symptom.call->alignment)
+                                     : "";
   return text + fmt::format(R"(
-int main(void) {{
-  return reproduce((struct reproduction){{
+int main(int argc, char** argv) {{
+  (void)argc;
+  const struct reproduction plan = {{
       .workload = {},
-      .settings = {{.seed = {}U, .deep = {}, .left_out = {:#x}, .prefix = "{}"}},
+      .settings = {{.seed = {}U, .deep = {}, .left_out = {:#x}, .prefix = "{}"{}}},
       .fault = {}, /* {} */
       .trying_seconds = {},
       .longest_seconds = {},
-      .resident_limit_bytes = {}}});
+      .resident_limit_bytes = {}}};
+  return reproduce(plan, argv);
 }}
 )",
                             workload.function, settings.seed, settings.deep, settings.left_out,
-                            settings.prefix, static_cast<int>(symptom.fault), symptom.finding.kind,
-                            workload.racy ? 6 : 2, std::ceil(spec.longest_seconds),
+                            settings.prefix, probe, static_cast<int>(symptom.fault), symptom.finding.kind,
+                            workload.racy || one_call ? 6 : 2, std::ceil(spec.longest_seconds),
                             spec.resident_limit_bytes);
 }
 
