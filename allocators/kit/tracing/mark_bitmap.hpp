@@ -28,6 +28,11 @@ class MarkBitmap {
     return (std::atomic_ref(cells_[bit / 64]).fetch_or(mask) & mask) == 0;
   }
 
+  void unmark(const void* object) {
+    const size_t bit = bit_of(address_of(object));
+    std::atomic_ref(cells_[bit / 64]).fetch_and(~(uint64_t{1} << bit % 64));
+  }
+
   /// The first marked address in [from, limit), or `limit`.
   Address next_marked(Address from, Address limit) const {
     if (from >= limit) return limit;

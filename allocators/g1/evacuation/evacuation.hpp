@@ -1,0 +1,75 @@
+// The work of one young or mixed pause.
+//
+//   1. Flag the collection set, and the humongous objects that can be freed if nothing reaches them.
+//   2. In parallel, merge dirty cards and remembered sets (card_roots.hpp).
+//   3. In parallel, copy all that the roots and those cards reach (worker.hpp, evacuator.hpp).
+//   4. Settle the weak tables, which may copy more.
+//   5. Turn regions with objects that stayed in place into old regions, and free the others.
+//   6. Dirty the cards that now refer to survivors.
+#pragma once
+
+#include <deque>
+
+#include "allocators/g1/evacuation/worker.hpp"
+
+namespace heapstress::g1 {
+
+struct EvacuationOrder {
+  std::vector<Region*> young_regions, old_regions;
+  uint32_t tenuring_threshold = 0, max_survivor_regions = 0;
+  uint64_t forced_failure_interval = 0;
+};
+
+/// What would cost too much to set up for each pause.
+struct EvacuationTools {
+  explicit EvacuationTools(Heap& heap)
+      : queues(heap.settings.parallel_threads), cards(heap), reached(heap.settings.max_regions) {}
+
+  kit::WorkQueues queues;
+  CardRoots cards;
+  std::vector<std::atomic<bool>> reached;
+};
+
+class Evacuation : private kit::Tracer {
+ public:
+  /// Every thread's TLAB is retired and its dirty cards are flushed. `record.times` has been reset.
+  Evacuation(Heap& heap, const Environment& environment, const Snapshot& snapshot, EvacuationTools& tools,
+             const EvacuationOrder& order, kit::G1Pause& record);
+
+  PauseWork run();
+
+ private:
+  hs_ref survivor(hs_ref object) override;
+  void keep_alive(hs_ref* slot) override { workers_.front().evacuator().scan_root(slot); }
+  void drain() override { workers_.front().evacuator().drain_own_queue(); }
+
+  template <typename Work>
+  void timed(kit::SerialPhase phase, Work work);
+  void on_workers(size_t cards, void (PauseWorker::*work)());
+
+  void register_collection_set();
+  void register_humongous_candidates();
+  void keep_pinned_objects();
+  void copy_in_parallel();
+  void process_weak_tables();
+  void finish_copying();
+  void clear_cards();
+  void keep_regions_with_unmoved_objects();
+  void reclaim_humongous_objects();
+  void redirty_cards();
+  void free_evacuated(const std::vector<Region*>& regions);
+
+  Heap& heap_;
+  const Environment& environment_;
+  const Snapshot& snapshot_;
+  const EvacuationOrder& order_;
+  kit::G1Pause& record_;
+  CopyContext context_;
+  PauseRoots roots_;
+  std::deque<PauseWorker> workers_;
+  std::vector<Region*> collection_set_, humongous_candidates_;
+  size_t kept_in_place_ = 0;
+  PauseWork work_;
+};
+
+}  // namespace heapstress::g1

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "allocators/g1/heap/heap.hpp"
+
+namespace heapstress::g1 {
+
+/// The memory that mutators may take before the next pause. A lock is needed only to start a new region.
+class Eden {
+ public:
+  /// Just after a pause, a request may use the regions that are kept for the next one to copy into.
+  enum class Urgency { kNormal, kAfterPause };
+
+  explicit Eden(Heap& heap) : heap_(heap) {}
+
+  // ---- From any thread. The memory is not yet zeroed. Null means that a pause is due. ----
+  Extent allocate(size_t least_bytes, size_t most_bytes);
+  Extent allocate_humongous(size_t object_bytes, Urgency urgency);
+  uint32_t target_regions() const { return target_regions_; }
+
+  // ---- With the world stopped. ----
+  void set_limits(uint32_t target_regions, uint32_t copy_reserve_regions);
+  /// Hands over all its regions, and is then empty.
+  std::vector<Region*> take_regions();
+
+ private:
+  bool leaves_copy_reserve(size_t regions) const {
+    return heap_.regions.count(RegionType::kFree) >= regions + copy_reserve_regions_;
+  }
+
+  Heap& heap_;
+  std::atomic<Region*> current_ = nullptr;
+  std::mutex mutex_;
+  std::vector<Region*> regions_;
+  uint32_t target_regions_ = 1, copy_reserve_regions_ = 0;
+};
+
+}  // namespace heapstress::g1

@@ -1,0 +1,66 @@
+#include "allocators/g1/marking/mark_stack.hpp"
+
+#include <algorithm>
+
+#include "allocators/kit/tracing/fault_hook.hpp"
+
+namespace heapstress::g1 {
+
+MarkStack::MarkStack(kit::Address heap_start, size_t heap_bytes, Situations& situations)
+    : situations_(situations), overflowed_(heap_start, heap_bytes) {}
+
+void MarkStack::reset(size_t capacity) {
+  if (overflowed_count_ > 0) overflowed_.clear(overflow_start_, overflow_limit_);
+  entries_.clear();
+  capacity_ = capacity;
+  size_ = overflowed_count_ = 0;
+  overflow_start_ = UINTPTR_MAX;
+  overflow_limit_ = finger_ = 0;
+}
+
+void MarkStack::push(std::span<const Grey> entries) {
+  const std::lock_guard lock(mutex_);
+  for (const Grey& entry : entries) {
+    // The bitmap cannot say how far an array has got, and starting it afresh each time might never end.
+    if (entries_.size() < capacity_ || entry.next_slot != 0) {
+      entries_.push_back(entry);
+    } else {
+      overflow(entry.object);
+    }
+  }
+  size_ = entries_.size() + overflowed_count_;
+}
+
+size_t MarkStack::pop(std::span<Grey> into, unsigned sharing_workers) {
+  const std::lock_guard lock(mutex_);
+  if (entries_.empty()) recover_overflow();
+  const size_t count = std::min(into.size(), kit::divide_up(entries_.size(), sharing_workers));
+  std::ranges::copy(std::span(entries_).last(count), into.begin());
+  entries_.resize(entries_.size() - count);
+  size_ = entries_.size() + overflowed_count_;
+  return count;
+}
+
+void MarkStack::overflow(hs_ref object) {
+  situations_.add(Situation::kMarkStackOverflow);
+  if (HS_FAULT("overflow-behind-finger-lost") && kit::address_of(object) < finger_) return;
+  overflowed_count_ += overflowed_.mark(object);
+  overflow_start_ = std::min(overflow_start_, kit::address_of(object));
+  overflow_limit_ = std::max(overflow_limit_, kit::address_of(object) + kit::kWordBytes);
+}
+
+void MarkStack::recover_overflow() {
+  constexpr size_t kMostAtOnce = 1024;
+  while (overflowed_count_ > 0 && entries_.size() < std::min(capacity_, kMostAtOnce)) {
+    finger_ = overflowed_.next_marked(std::max(finger_, overflow_start_), overflow_limit_);
+    if (finger_ == overflow_limit_) {
+      finger_ = 0;
+      continue;
+    }
+    overflowed_.unmark(kit::object_at(finger_));
+    --overflowed_count_;
+    entries_.push_back({kit::object_at(finger_), 0});
+  }
+}
+
+}  // namespace heapstress::g1

@@ -1,0 +1,65 @@
+// Decides when and what to collect. It sees only numbers, and changes only while the world is stopped.
+//
+//   Normal ... -> Concurrent Start -> Normal ... (remark, cleanup) -> Prepare Mixed -> Mixed ... -> Normal
+#pragma once
+
+#include <optional>
+
+#include "allocators/g1/policy/candidates.hpp"
+#include "allocators/g1/policy/marking_trigger.hpp"
+#include "allocators/g1/policy/sizing.hpp"
+#include "allocators/kit/report/records.hpp"
+
+namespace heapstress::g1 {
+
+struct PauseSummary {
+  kit::G1PauseType type = kit::G1PauseType::kNormal;
+  uint64_t start_ns = 0, end_ns = 0;  // by the policy clock
+  PauseWork work;
+  std::optional<PauseDurations> durations;  // a deterministic run must not learn from real time
+  kit::AgeTable ages{};
+};
+
+class Policy {
+ public:
+  Policy(const Settings& settings, uint64_t now_ns);
+
+  const YoungPlan& young_plan() const { return plan_; }
+  uint32_t tenuring_threshold() const { return tenuring_threshold_; }
+  uint32_t capacity_regions() const { return capacity_regions_; }
+
+  /// Whether so many old regions call for a cycle, given that none is running.
+  bool needs_marking(size_t old_regions) const {
+    return candidates_.empty() && static_cast<double>(old_regions) > trigger_.threshold_regions();
+  }
+  /// Makes the next pause start a cycle, and gives up any mixed collections that are left.
+  void request_marking(uint32_t old_regions);
+
+  kit::G1PauseType next_pause_type() const;
+  /// The old regions for a mixed pause.
+  std::vector<uint32_t> take_old_regions(size_t eden_bytes, size_t survivor_bytes, uint32_t free_regions);
+
+  void after_pause(const PauseSummary& pause, const Occupancy& occupancy);
+  void after_cleanup(std::vector<Candidate> candidates, uint32_t old_regions);
+  void after_full_collection(const Occupancy& occupancy, uint64_t now_ns);
+
+ private:
+  void learn_rates(const PauseSummary& pause);
+  void learn_growth(uint32_t old_regions);
+  void plan_next_pause(Occupancy occupancy);
+
+  const Settings& settings_;
+  PauseModel model_;
+  MarkingTrigger trigger_;
+  CandidateQueue candidates_;
+  bool marking_requested_ = false, mixed_prepared_ = false;
+  std::optional<uint32_t> old_regions_at_request_;
+
+  uint64_t last_pause_end_ns_;
+  Predictor allocated_bytes_per_ns_{0}, pause_share_{0};
+
+  YoungPlan plan_;
+  uint32_t tenuring_threshold_, capacity_regions_;
+};
+
+}  // namespace heapstress::g1

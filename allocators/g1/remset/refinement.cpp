@@ -1,0 +1,46 @@
+#include "allocators/g1/remset/refinement.hpp"
+
+#include <algorithm>
+
+#include "allocators/kit/tracing/fault_hook.hpp"
+
+namespace heapstress::g1 {
+namespace {
+
+/// Returns whether the card refers to a young object. If so, it may have left other references unrecorded.
+bool scan_for_refinement(Heap& heap, Card card) {
+  const Address start = heap.cards.start_of(card);
+  const Region& region = heap.regions.containing(start);
+  bool refers_to_young = false;
+  heap.for_each_live_span(region, start, std::min(start + kit::kCardBytes, region.top()),
+                          [&](std::span<hs_ref> slots) {
+                            for (auto slot = slots.begin(); slot != slots.end() && !refers_to_young; ++slot) {
+                              hs_ref target = hs_slot_read(&*slot);
+                              if (target == nullptr) continue;
+                              const RegionFlags flags = heap.regions.flags_of(target);
+                              refers_to_young = (flags & kYoung) != 0;
+                              if ((flags & kTracked) != 0) heap.remember(&*slot, target);
+                            }
+                          });
+  return refers_to_young;
+}
+
+}  // namespace
+
+void refine_one_buffer(Heap& heap) {
+  CardBuffer buffer = heap.unrefined_cards.take();
+  heap.situations.add(Situation::kConcurrentRefinement, buffer.size());
+  std::ranges::sort(buffer);
+
+  CardBuffer young;
+  for (const Card card : buffer) {
+    if (!HS_FAULT("refinement-cleans-after-scan")) heap.cards.exchange(card, kit::CardTable::kClean);
+    const bool refers_to_young = scan_for_refinement(heap, card);
+    if (HS_FAULT("refinement-cleans-after-scan")) heap.cards.exchange(card, kit::CardTable::kClean);
+    if (HS_FAULT("refinement-drops-last-card") && card == buffer.back()) continue;
+    if (refers_to_young && heap.dirty(card)) young.push_back(card);
+  }
+  heap.young_cards.add(young);
+}
+
+}  // namespace heapstress::g1
