@@ -112,6 +112,20 @@ std::vector<CaseSpec> one_case_for_each(const Arguments& stressors, const CaseSp
   return specs;
 }
 
+CaseSpec script_case(const std::filesystem::path& file, const Arguments& stressors,
+                     const WorkloadOptions& options, CaseSpec spec) {
+  const AllocatorChoice allocator = choose_allocator(spec.allocator, spec.flags);
+  if (!stressors.empty() || !options.empty() || allocator.kind != AllocatorKind::kPlugin) {
+    throw UsageError("--script needs a collector, and takes no stressor or stressor's option");
+  }
+  spec.id = file.stem();
+  spec.kind = CaseKind::kScript;
+  spec.workload = std::filesystem::absolute(file);
+  spec.allocator = allocator.name;
+  spec.flags = allocator.flags;
+  return spec;
+}
+
 }  // namespace
 
 uint64_t fresh_seed() {
@@ -173,11 +187,14 @@ std::vector<CaseSpec> parse_stress_arguments(const Arguments& arguments, const C
   add_mode_options(parser, common.modes);
   std::string symbol_prefix;
   add_symbol_prefix_option(parser, symbol_prefix);
+  std::string script;
+  parser.add_text("script", "FILE", script, "play a list of operations, in place of a stressor");
   add_workload_options(parser, options);
   const ParsedArguments parsed = parser.parse(arguments);
   if (!symbol_prefix.empty()) options["symbol-prefix"] = symbol_prefix;
 
   common.flags.insert(common.flags.end(), parsed.allocator_flags.begin(), parsed.allocator_flags.end());
+  if (!script.empty()) return {script_case(script, parsed.operands, options, common)};
   std::vector<CaseSpec> specs = one_case_for_each(parsed.operands, common);
   const AllocatorChoice allocator = choose_allocator(common.allocator, common.flags);
   for (CaseSpec& spec : specs) {
@@ -195,6 +212,7 @@ std::vector<CaseSpec> parse_stress_arguments(const Arguments& arguments, const C
 
 Arguments stress_arguments(const CaseSpec& spec) {
   Arguments words = {"stress", spec.workload, "-a", spec.allocator};
+  if (spec.kind == CaseKind::kScript) words.insert(words.begin() + 1, "--script");
   const auto add = [&words](const std::string& option, auto value, const char* unit = "") {
     if (value != 0) words.insert(words.end(), {option, fmt::format("{}{}", value, unit)});
   };

@@ -133,7 +133,7 @@ CaseResult ResultFolder::run(const CaseSpec& spec, WorkerSetup setup) {
   }
   const auto case_folder = make_case_folder(spec.id);
   CaseResult result = run_case(spec, case_folder, setup);
-  if (spec.kind == CaseKind::kStressor || spec.kind == CaseKind::kMalloc) {
+  if (spec.kind == CaseKind::kStressor || spec.kind == CaseKind::kScript || spec.kind == CaseKind::kMalloc) {
     result.rerun = heapstress_command(stress_arguments(spec));
   }
   if (is_failure(result.verdict)) add_failure_evidence(spec, case_folder, result);

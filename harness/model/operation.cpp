@@ -141,6 +141,7 @@ std::string format_script(const Script& script) {
 }
 
 Script parse_script(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   Script script;
   std::vector<std::string> words;
   for (size_t line_number = 1; !text.empty(); ++line_number) {

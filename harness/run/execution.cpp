@@ -52,7 +52,7 @@ Execution::Execution(RunPlan run_plan, const PluginLibrary& library, const std::
                   ? make_seeded_scheduler(spec.threads, derive_seed(spec.seed, UINT32_MAX - 2))
                   : make_free_scheduler(spec.threads, attention);
   if (spec.record_operations && spec.modes.deterministic)
-    operation_log = std::make_unique<OperationLog>(case_folder);
+    operation_log = std::make_unique<OperationLog>(case_folder, spec);
   if (spec.modes.deterministic || spec.modes.collect_every != 0 || spec.modes.delay_one_in != 0) {
     attention |= kAttendAlways;
   }

@@ -9,6 +9,8 @@
 #include <fstream>
 
 #include "harness/base/errors.hpp"
+#include "harness/base/files.hpp"
+#include "harness/model/model_json.hpp"
 
 namespace heapstress {
 
@@ -17,7 +19,8 @@ struct OperationLog::Contents {
   Operation operations[kCapacity];
 };
 
-OperationLog::OperationLog(const std::filesystem::path& case_folder) {
+OperationLog::OperationLog(const std::filesystem::path& case_folder, const CaseSpec& planned) {
+  write_file(case_folder / kPlanFileName, encode_json_text(planned));
   const auto path = case_folder / kFileName;
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
   void* mapping = MAP_FAILED;

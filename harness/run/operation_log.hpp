@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "harness/model/case_spec.hpp"
 #include "harness/model/operation.hpp"
 
 namespace heapstress {
@@ -12,8 +13,10 @@ class OperationLog {
  public:
   static constexpr uint64_t kCapacity = 4'000'000;
   static constexpr const char* kFileName = "operations.bin";
+  static constexpr const char* kPlanFileName = "plan.json";
 
-  explicit OperationLog(const std::filesystem::path& case_folder);
+  // Also saves the case as it was planned, without which the operations cannot be played.
+  OperationLog(const std::filesystem::path& case_folder, const CaseSpec& planned);
   ~OperationLog();
   OperationLog(const OperationLog&) = delete;
   OperationLog& operator=(const OperationLog&) = delete;

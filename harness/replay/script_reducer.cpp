@@ -1,0 +1,119 @@
+// Delta debugging on a list of operations. Any part of a script is valid, so every edit is worth a trial.
+//
+// 1. Collections that allocation caused become operations, so that removing garbage no longer removes them.
+// 2. Whole threads and whole kinds of operation go.
+// 3. Chunks go, from half the script down to single operations, and again for as long as that helps.
+// 4. In a short script, threads merge, objects are kept in registers in place of the path that led to them,
+// and
+//    numbers shrink. Each gain leads back to step 3.
+
+#include "harness/replay/script_reducer.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "harness/replay/script_edits.hpp"
+
+namespace heapstress {
+namespace {
+
+class Reducer {
+ public:
+  Reducer(Script failing, ScriptJudge& judge) : script_(std::move(failing)), judge_(judge) {}
+
+  Script run() {
+    try_each(1, [&](size_t) { return with_explicit_collections(script_); });
+    remove_groups([](const Operation& operation) { return operation.thread; });
+    remove_groups([](const Operation& operation) { return static_cast<uint32_t>(operation.code); });
+    for (size_t before = SIZE_MAX; script_.size() < before;) {
+      before = script_.size();
+      remove_chunks();
+      if (script_.size() + before / 8 < before) continue;
+      try_each(kMaxMergedThreads, [&](size_t thread) { return with_thread_merged(script_, thread); });
+      take_short_cuts();
+      if (script_.size() == before) shrink_numbers();
+    }
+    try_each(1, [&](size_t) { return with_compact_names(script_); });
+    return script_;
+  }
+
+ private:
+  static constexpr size_t kMaxMergedThreads = 64;
+  static constexpr size_t kShortScript = 400;
+
+  using Edit = std::function<std::optional<Script>(size_t index)>;
+
+  // Tries edit(count - 1) down to edit(0), each on the latest script. Going backwards keeps the places that
+  // remain to be tried where they were.
+  bool try_each(size_t count, const Edit& edit) {
+    bool changed = false;
+    while (count > 0 && !judge_.is_out_of_time()) {
+      std::vector<Script> candidates;
+      std::vector<size_t> indexes;
+      while (count > 0 && candidates.size() < judge_.width()) {
+        std::optional<Script> candidate = edit(--count);
+        if (!candidate || *candidate == script_) continue;
+        candidates.push_back(std::move(*candidate));
+        indexes.push_back(count);
+      }
+      const auto failure = judge_.first_failure(candidates);
+      if (!failure) continue;
+      script_ = std::move(candidates[failure->candidate]);
+      if (failure->operations_run != 0) script_.resize(std::min(script_.size(), failure->operations_run));
+      judge_.note_progress(script_);
+      count = indexes[failure->candidate];
+      changed = true;
+    }
+    return changed;
+  }
+
+  void remove_groups(const std::function<uint32_t(const Operation&)>& group_of) {
+    std::set<uint32_t> present;
+    for (const Operation& operation : script_) present.insert(group_of(operation));
+    const std::vector<uint32_t> groups(present.begin(), present.end());
+    try_each(groups.size(), [&](size_t index) {
+      Script candidate = script_;
+      std::erase_if(candidate,
+                    [&](const Operation& operation) { return group_of(operation) == groups[index]; });
+      return candidate;
+    });
+  }
+
+  void remove_chunks() {
+    for (size_t length = script_.size(); length > 1;) {
+      length = (std::min(length, script_.size()) + 1) / 2;
+      if (length == 0) return;
+      try_each(1, [&](size_t) { return without_idle_operations(script_); });
+      try_each((script_.size() + length - 1) / length,
+               [&](size_t chunk) { return without_range(script_, chunk * length, length); });
+    }
+  }
+
+  void take_short_cuts() {
+    if (script_.size() > kShortScript) return;
+    const Script longer = script_;
+    for (const ShortCut kind : {ShortCut::kBypassFetch, ShortCut::kRemoveObject}) {
+      try_each(script_.size(), [&](size_t place) { return with_short_cut(script_, place, kind); });
+    }
+    if (script_ != longer) remove_chunks();
+  }
+
+  void shrink_numbers() {
+    if (script_.size() > kShortScript) return;
+    for (bool changed = true; changed;) {
+      const std::vector<Script> edits = with_smaller_numbers(script_);
+      const Script original = script_;
+      changed = try_each(edits.size(),
+                         [&](size_t index) { return with_same_change(script_, original, edits[index]); });
+    }
+  }
+
+  Script script_;
+  ScriptJudge& judge_;
+};
+
+}  // namespace
+
+Script reduce_script(Script failing, ScriptJudge& judge) { return Reducer(std::move(failing), judge).run(); }
+
+}  // namespace heapstress
