@@ -1,1 +1,1 @@
-heapstress_library(hs_kit_runtime HOT LINK hs_abi fmt::fmt)
+heapstress_library(hs_kit_runtime HOT LINK hs_kit_tracing fmt::fmt)

@@ -7,6 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "allocators/kit/tracing/reserved_memory.hpp"
+
 namespace heapstress::kit {
 
 struct Extent {
@@ -19,25 +21,21 @@ struct Extent {
 class ExtentSpace {
  public:
   explicit ExtentSpace(uint64_t capacity_bytes);
-  ~ExtentSpace();
-  ExtentSpace(const ExtentSpace&) = delete;
-  ExtentSpace& operator=(const ExtentSpace&) = delete;
 
   std::optional<Extent> allocate(uint64_t bytes);
   void free(Extent extent);
   // Returns whole pages to the system.
   void discard(Extent extent);
 
-  std::byte* at(uint64_t offset) const { return base_ + offset; }
-  uint64_t capacity_bytes() const { return capacity_bytes_; }
+  std::byte* at(uint64_t offset) const { return memory_.as<std::byte>() + offset; }
+  uint64_t capacity_bytes() const { return memory_.bytes(); }
   uint64_t free_bytes() const { return free_bytes_; }
 
  private:
   void insert_free(Extent extent);
   void erase_free(Extent extent);
 
-  std::byte* base_;
-  uint64_t capacity_bytes_;
+  ReservedMemory memory_;
   uint64_t free_bytes_ = 0;
   std::map<uint64_t, uint64_t> free_by_offset_;           // offset to bytes
   std::set<std::pair<uint64_t, uint64_t>> free_by_size_;  // bytes, offset

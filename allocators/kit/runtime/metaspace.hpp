@@ -67,7 +67,7 @@ class Metaspace {
   using Arenas = std::array<Arena, 2>;  // by HS_METADATA_ type
 
   void* try_allocate(const Request& request, bool may_expand);
-  void* allocate_at_limit(hs_thread* thread, const Request& request);
+  void* allocate_by_collecting(hs_thread* thread, const Request& request);
   bool add_chunk(Space& space, Arena& arena, uint64_t bytes, bool may_expand);
   void release(Space& space, const Arena& arena);
   uint64_t committed_bytes() const { return spaces_[0].committed_bytes + spaces_[1].committed_bytes; }

@@ -1,0 +1,1 @@
+heapstress_plugin(semispace LINK hs_kit_runtime)
