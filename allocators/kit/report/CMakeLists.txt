@@ -1,1 +1,1 @@
-heapstress_library(hs_kit_report LINK hs_kit_runtime)
+heapstress_library(hs_kit_report RECURSE LINK hs_kit_runtime)

@@ -24,6 +24,13 @@ inline constexpr const char* kRequestedYoung = "WhiteBox Initiated Young GC";
 inline constexpr const char* kRequestedCycle = "WhiteBox Initiated Concurrent Mark";
 }  // namespace cause
 
+inline constexpr uint64_t kNanosPerMilli = 1'000'000;
+
+struct NamedSpan {
+  const char* name;
+  Span span;
+};
+
 struct Configuration {
   uint64_t initial_heap_bytes = 0, max_heap_bytes = 0;
   uint32_t parallel_threads = 0, concurrent_threads = 0;
@@ -88,6 +95,10 @@ struct G1Heap {
 
 enum class G1PauseType { kNormal, kConcurrentStart, kPrepareMixed, kMixed };
 
+inline const char* name_of(G1PauseType type) {
+  return std::array{"Normal", "Concurrent Start", "Prepare Mixed", "Mixed"}[static_cast<size_t>(type)];
+}
+
 struct Evacuation {
   uint32_t cset_regions = 0;
   uint64_t cset_used_before_bytes = 0, cset_used_after_bytes = 0;
@@ -110,6 +121,13 @@ struct G1Pause : Collection<G1Heap> {
 struct G1Full : Collection<G1Heap> {
   uint32_t workers = 1;  // needed by `begin`
   Span mark, prepare, adjust, compact;
+
+  std::array<NamedSpan, 4> phases() const {
+    return {{{"Phase 1: Mark live objects", mark},
+             {"Phase 2: Prepare for compaction", prepare},
+             {"Phase 3: Adjust pointers", adjust},
+             {"Phase 4: Compact heap", compact}}};
+  }
 };
 
 struct G1Cycle : Collection<G1Heap> {
@@ -129,11 +147,20 @@ enum class ConcurrentPhase {
   kCount
 };
 
+inline const char* name_of(ConcurrentPhase phase) {
+  return std::array{
+      "Concurrent Clear Claimed Marks",  "Concurrent Scan Root Regions", "Concurrent Mark",
+      "Concurrent Mark From Roots",      "Concurrent Preclean",          "Concurrent Rebuild Remembered Sets",
+      "Concurrent Cleanup for Next Mark"}[static_cast<size_t>(phase)];
+}
+
 struct G1CyclePause {
   enum class Kind { kRemark, kCleanup } kind = Kind::kRemark;
   G1Heap before, after;
   Span finalize_marking, reference_processing, unloading;  // of a remark
   Stamp stamp;
+
+  const char* name() const { return kind == Kind::kRemark ? "Pause Remark" : "Pause Cleanup"; }
 };
 
 // ---- Parallel ----
@@ -146,6 +173,12 @@ struct ObjectSpace {
 struct ParallelHeap {
   VirtualSpace old_generation, young_generation;
   ObjectSpace old, eden, from, to;
+
+  // As in HotSpot, the empty survivor space is not counted as capacity.
+  uint64_t young_used_bytes() const { return eden.used_bytes + from.used_bytes + to.used_bytes; }
+  uint64_t young_capacity_bytes() const { return eden.capacity_bytes + from.capacity_bytes; }
+  uint64_t used_bytes() const { return young_used_bytes() + old.used_bytes; }
+  uint64_t capacity_bytes() const { return young_capacity_bytes() + old.capacity_bytes; }
 };
 
 struct Scavenge : Collection<ParallelHeap> {
@@ -155,6 +188,14 @@ struct Scavenge : Collection<ParallelHeap> {
 
 struct ParallelFull : Collection<ParallelHeap> {
   Span marking, summary, adjust_roots, compaction, post_compact;
+
+  std::array<NamedSpan, 5> phases() const {
+    return {{{"Marking Phase", marking},
+             {"Summary Phase", summary},
+             {"Adjust Roots", adjust_roots},
+             {"Compaction Phase", compaction},
+             {"Post Compact", post_compact}}};
+  }
 };
 
 }  // namespace heapstress::kit

@@ -11,7 +11,9 @@
 namespace heapstress::kit {
 
 class CommonEvents;
-class GcLog;
+class Jdk8Log;
+class LogOutput;
+class UnifiedLog;
 
 // What G1Reporter and ParallelReporter share. Each turns records into events and log text.
 class Reporter {
@@ -35,10 +37,14 @@ class Reporter {
 
   const hs_host& host_;
   Runtime& runtime_;
-  std::unique_ptr<GcLog> log_;
+  std::unique_ptr<LogOutput> output_;
+  std::unique_ptr<Jdk8Log> jdk8_log_;
+  std::unique_ptr<UnifiedLog> unified_log_;
   std::unique_ptr<CommonEvents> common_events_;
 
  private:
+  CpuTimes cpu_times() const;
+
   std::atomic<uint32_t> next_id_{0};
   DedupResult dedup_totals_;
 };

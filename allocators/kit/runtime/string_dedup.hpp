@@ -22,6 +22,12 @@ struct DedupResult {
   uint64_t inspected_strings = 0;
   uint64_t inspected_bytes = 0;  // of values that were not yet in the table
   uint64_t shared_bytes = 0;     // the part of those that is now garbage
+
+  double shared_percent() const {
+    return inspected_bytes == 0
+               ? 0
+               : 100 * static_cast<double>(shared_bytes) / static_cast<double>(inspected_bytes);
+  }
 };
 
 class StringDedup {
