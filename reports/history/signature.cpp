@@ -13,8 +13,12 @@ namespace {
 constexpr int kSignatureFrames = 3;
 
 // Damage to the heap is the collector's, whichever test met it. Other kinds say little without their test.
-const std::set<std::string_view> kKindsOfHeapDamage = {"lost",    "corrupted",  "duplicated",
-                                                       "overlap", "not-zeroed", "stale-edge"};
+const std::set<std::string_view> kKindsOfHeapDamage = {
+    "broken-pin",        "corrupted-code",   "corrupted-metadata", "corrupted-object",
+    "duplicated-object", "early-unload",     "hash-changed",       "lost-object",
+    "lost-write",        "misplaced-object", "not-reclaimed",      "not-zeroed",
+    "overlap",           "stale-edge",       "wrong-ephemeron",    "wrong-finalizer",
+    "wrong-weak"};
 
 // The way from a failed check to its signal is the same for every bug.
 bool is_on_the_way_to_abort(std::string_view function) {

@@ -28,7 +28,9 @@ constexpr Measure kMeasures[] = {
     {"allocations_per_second", true,
      [](const CaseResult& sum) { return amount(sum, "allocations") / sum.seconds; }},
     {"mean_pause_ms", false,
-     [](const CaseResult& sum) { return amount(sum, "pause_total_ns") / amount(sum, "pauses") / 1e6; }},
+     [](const CaseResult& sum) {
+       return amount(sum, "pause_total_ns") / amount(sum, "event.jdk.GarbageCollection") / 1e6;
+     }},
     {"longest_pause_ms", false, [](const CaseResult& sum) { return amount(sum, "pause_max_ns") / 1e6; }},
 };
 

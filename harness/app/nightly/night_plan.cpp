@@ -108,7 +108,9 @@ TestSetup test_setup_of(const Variant& variant) {
   return {.allocator = variant.spec.allocator,
           .flags = variant.spec.flags,
           .modes = variant.spec.modes,
-          .stress = {.threads = variant.spec.threads, .seconds = variant.spec.seconds}};
+          .stress = {.threads = variant.spec.threads,
+                     .seconds = variant.spec.seconds,
+                     .iterations = variant.spec.iterations}};
 }
 
 PlannedCase plan_test(const suites::TestDescription& test, const std::string& name, const Variant& variant) {

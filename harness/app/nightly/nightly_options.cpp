@@ -67,6 +67,7 @@ NightlyOptions parse_nightly_options(const Arguments& arguments) {
   uint64_t task = 0;
   OptionParser parser;
   parser.add_duration("budget", options.budget_seconds, "how long the night lasts, as 20m or 8h");
+  parser.add_count("rounds", options.rounds, "end early, once every case has had N fresh seeds", 1);
   add_matrix_options(parser, options.matrix, matrix_file);
   parser.add_text("history", "FILE", options.history,
                   "the SQLite file that remembers nights; made if missing");
@@ -82,6 +83,7 @@ NightlyOptions parse_nightly_options(const Arguments& arguments) {
   add_seed_option(parser, options.common.seed);
   add_threads_option(parser, options.common);
   parser.add_duration("time", options.common.seconds, "how long one run of a stressor lasts");
+  parser.add_count("iterations", options.common.iterations, "the same, in rounds on each thread", 1);
   add_limit_options(parser, options.common);
   add_mode_options(parser, options.common.modes);
   parser.add_count("slurm-task", task, "", 1, kMaxShards);

@@ -6,10 +6,11 @@
 
 namespace heapstress {
 
-Rotation::Rotation(size_t cases, const Shard& shard, uint64_t seed, uint64_t next_run)
+Rotation::Rotation(size_t cases, const Shard& shard, uint64_t rounds, uint64_t seed, uint64_t next_run)
     : cases_(cases),
       shard_index_(shard.count == 0 ? 0 : shard.index - 1),
       shard_count_(std::max(shard.count, 1U)),
+      rounds_(rounds),
       seed_(seed),
       next_run_(next_run) {}
 
@@ -19,7 +20,7 @@ std::optional<Rotation::Run> Rotation::next() {
     first_.pop_front();
     return run;
   }
-  while (retired_.size() < cases_) {
+  while (retired_.size() < cases_ && next_run_ / cases_ < rounds_) {
     const uint64_t run = next_run_++;
     const uint64_t round = run / cases_;
     const uint64_t place = run % cases_;

@@ -9,9 +9,9 @@
 
 namespace heapstress {
 
-// The order of a night's runs. Seeds that have failed come first. After them, round follows round without
-// end, each giving every case a fresh seed. Shard K of N takes every Nth run of a round, shifted by one each
-// round: the shards are disjoint and complete, and each meets every case.
+// The order of a night's runs. Seeds that have failed come first. After them round follows round, each giving
+// every case a fresh seed. Shard K of N takes every Nth run of a round, shifted by one each round: the shards
+// are disjoint and complete, and each meets every case.
 class Rotation {
  public:
   struct Run {
@@ -19,18 +19,19 @@ class Rotation {
     uint64_t seed;
   };
 
-  Rotation(size_t cases, const Shard& shard, uint64_t seed, uint64_t next_run);
+  Rotation(size_t cases, const Shard& shard, uint64_t rounds, uint64_t seed, uint64_t next_run);
 
   void run_first(const Run& run) { first_.push_back(run); }
   void retire(size_t case_index) { retired_.insert(case_index); }
 
-  std::optional<Run> next();  // empty once every case has retired
+  std::optional<Run> next();  // empty after the last round, or once every case has retired
   uint64_t next_run() const { return next_run_; }
 
  private:
   const size_t cases_;
   const uint64_t shard_index_;  // from 0
   const uint64_t shard_count_;
+  const uint64_t rounds_;
   const uint64_t seed_;
   uint64_t next_run_;
   std::deque<Run> first_;

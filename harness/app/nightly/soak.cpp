@@ -38,7 +38,7 @@ Soak::Soak(const NightPlan& plan, const NightlyOptions& options, ResultFolder& r
       start_ns_(start_ns),
       stop_at_ns_(end_of_runs_ns(start_ns, options.budget_seconds - earlier.spent_seconds)),
       ledger_(results.result()),
-      rotation_(plan.cases.size(), options.shard, earlier.seed, earlier.next_run) {}
+      rotation_(plan.cases.size(), options.shard, options.rounds, earlier.seed, earlier.next_run) {}
 
 void Soak::run() {
   queue_failing_seeds();
