@@ -1,0 +1,7 @@
+pkg_check_modules(bdwgc IMPORTED_TARGET bdw-gc>=8.2)
+if(bdwgc_FOUND)
+  heapstress_plugin(boehm LINK PkgConfig::bdwgc)
+  target_compile_definitions(boehm PRIVATE GC_THREADS GC_NO_THREAD_REDIRECTS)
+else()
+  message(STATUS "Without libgc-dev the boehm plugin is not built")
+endif()
