@@ -31,7 +31,7 @@ void alignment_grid(void) {
     for (size_t size = alignment; size <= multiples * alignment; size += alignment) {
       try_c_entries(size, alignment, live_count);
       try_operators(size, alignment, live_count);
-      try_c_entries(size - 1, alignment, live_count / 2);
+      if (size > 1) try_c_entries(size - 1, alignment, live_count / 2);
       try_c_entries(size + 1, alignment, live_count / 2);
     }
 
@@ -40,7 +40,7 @@ void alignment_grid(void) {
       try_cell(NEW_ALIGNED + random_below(4), size, alignment, 3);
     }
   }
-  for (size_t size = 0; size <= 4 * MIB; size = next_class(size)) {
+  for (size_t size = 1; size <= 4 * MIB; size = next_class(size)) {
     for (size_t extra = 0; extra < 2; ++extra) {
       try_cell(VALLOC, size + extra, 0, 6);
       try_cell(PVALLOC, size + extra, 0, 6);
@@ -49,7 +49,8 @@ void alignment_grid(void) {
 }
 
 void zero_sizes(void) {
-  for (size_t alignment = 1; alignment <= 4 * MIB; alignment *= 2) try_c_entries(0, alignment, 48);
+  for (size_t alignment = 1; alignment <= 64 * MIB; alignment *= 2)
+    try_c_entries(0, alignment, alignment <= MIB ? 48 : 4);
   for (enum entry entry = MALLOC; entry < FREE; ++entry) {
     for (size_t alignment = 1; alignment <= 64 * KIB; alignment *= 2) try_cell(entry, 0, alignment, 16);
   }
@@ -58,21 +59,15 @@ void zero_sizes(void) {
 void large_alignments(void) {
   dense_limit_bytes = KIB;
   for (size_t alignment = 128 * KIB; alignment <= 256 * MIB; alignment *= 2) {
-    const size_t sizes[] = {alignment,
-                            0,
-                            1,
-                            4 * KIB,
-                            100 * KIB,
-                            alignment / 2,
-                            alignment - 1,
-                            alignment + 1,
-                            2 * alignment,
-                            3 * alignment,
-                            random_size(1, 32 * MIB)};
+    const size_t sizes[] = {alignment,     1,
+                            4 * KIB,       100 * KIB,
+                            alignment / 2, alignment - 1,
+                            alignment + 1, 2 * alignment,
+                            3 * alignment, random_size(1, 32 * MIB)};
     for (size_t i = 0; i < LENGTH(sizes); ++i) {
       if (sizes[i] > 100 * MIB) continue;
       try_c_entries(sizes[i], alignment, alignment <= 4 * MIB ? 5 : 3);
-      if (sizes[i] > 0) try_cell(NEW_ALIGNED_NOTHROW + random_below(2), sizes[i], alignment, 2);
+      try_cell(NEW_ALIGNED_NOTHROW + random_below(2), sizes[i], alignment, 2);
     }
   }
 }

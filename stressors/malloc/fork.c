@@ -2,7 +2,13 @@
  * large, or batches too long, for a thread's own cache, and are put to sleep in the middle of their calls. */
 #include "harness/subject/blocks.h"
 
-enum { CHURNER_COUNT = 4, HEIRLOOM_COUNT = 12, BATCH_COUNT = 300, VISITOR_ACTOR = CHURNER_COUNT + 1, CHILD_ACTOR };
+enum {
+  CHURNER_COUNT = 4,
+  HEIRLOOM_COUNT = 12,
+  BATCH_COUNT = 300,
+  VISITOR_ACTOR = CHURNER_COUNT + 1,
+  CHILD_ACTOR
+};
 
 struct churner {
   struct thread thread;
@@ -23,7 +29,7 @@ static void churn_until_forked(void* unused) {
   void* batch[BATCH_COUNT];
   const size_t size = requested_bytes(&churn_call), count = clamped(2 * MIB / size, 2, BATCH_COUNT);
   const struct call give = {.entry = FREE, .old_size = size, .has_block = true};
-for (size_t calls = 0; calls < 400000 && is_set(&churning); calls += count) {
+  for (size_t calls = 0; calls < 400000 && is_set(&churning); calls += count) {
     for (size_t i = 0; i < count; ++i) batch[i] = (void*)perform(&churn_call, NULL, NULL);
     for (size_t i = 0; i < count; ++i) perform(&give, batch[i], NULL);
   }
@@ -52,11 +58,11 @@ static void run_churner(void* data) {
   for (size_t i = 0; i < HEIRLOOM_COUNT; ++i) allocate(&churner->heirlooms[i], call_of(MALLOC, 600 << i, 0));
   for (await(&churner->go); !is_set(&all_forks_done); await(&churner->go)) {
     sem_post(&churner_busy);
-if (churner == churners && one_in(2)) {
-start_threads_until_forked();
-} else {
-with_interruptions(churn_until_forked, NULL);
-}
+    if (churner == churners && one_in(2)) {
+      start_threads_until_forked();
+    } else {
+      with_interruptions(churn_until_forked, NULL);
+    }
     sem_post(&churner_busy);
   }
   release_all(churner->heirlooms, HEIRLOOM_COUNT);
@@ -86,7 +92,8 @@ static void run_child(void* unused) {
 
 static struct call call_to_churn(size_t size) {
   const size_t alignment = (size_t)64 << random_below(12);
-  const struct call calls[] = {call_of(MEMALIGN, size, alignment), call_of(REALLOC, size, 0), call_of(CALLOC, clamped(size, 0, MIB), 0)};
+  const struct call calls[] = {call_of(MEMALIGN, size, alignment), call_of(REALLOC, size, 0),
+                               call_of(CALLOC, clamped(size, 0, MIB), 0)};
   const size_t choice = random_below(8);
   return choice < LENGTH(calls) && offered(calls[choice].entry) ? calls[choice] : call_of(MALLOC, size, 0);
 }

@@ -57,7 +57,8 @@ static void run_race(struct race race, size_t thread_count) {
 static void run_races(size_t thread_count, size_t blocks_in_each_race) {
   use_interval_map = false;
   dense_limit_bytes = 512;
-  for (size_t size = 8; size <= 2 * MIB; size = size < 4 * KIB ? next_class(size) : next_class(next_class(size))) {
+  for (size_t size = 8; size <= 2 * MIB;
+       size = size < 4 * KIB ? next_class(size) : next_class(next_class(size))) {
     const size_t chosen = size <= 4 * KIB ? size : size - random_below(size / 4);
     const size_t cost = size <= 128 ? 1 : clamped(size / 512, 3, 400);
     run_race((struct race){chosen, blocks_in_each_race / cost / thread_count + 1}, thread_count);

@@ -8,7 +8,7 @@ static void require_realloc(void) {
 }
 
 static struct call resizable_call(size_t size) {
-  const struct call call = one_in(2) ? any_call(size) : call_of(MALLOC, size, 0);
+  const struct call call = size > 0 && one_in(2) ? any_call(size) : call_of(MALLOC, size, 0);
   return is_operator(call.entry) ? call_of(MALLOC, size, 0) : call;
 }
 

@@ -5,12 +5,13 @@
 
 struct repetition {
   struct call call;
+  size_t per_period;
   size_t successes;
 };
 
 static void repeat_one_block(void* data) {
   struct repetition* repetition = data;
-  for (size_t i = 0; i < 20; ++i) {
+  for (size_t i = 0; i < repetition->per_period; ++i) {
     struct block block = {0};
     if (!allocate(&block, repetition->call)) {
       char text[CALL_TEXT_BYTES];
@@ -25,13 +26,16 @@ static void repeat_one_block(void* data) {
 }
 
 static void repeat_under_cap(void* call) {
-  struct repetition repetition = {*(const struct call*)call, 1};
+  struct repetition repetition = {.call = *(const struct call*)call, .successes = 1};
+  repetition.per_period =
+      clamped(64 * MIB / repetition.call.size, 2, 20); /* some libraries fill each block */
   struct block block = {0};
   if (!allocate(&block, repetition.call)) return; /* a limit of the library's */
   release(&block);
   cap_address_space(GIB);
   char text[CALL_TEXT_BYTES], work[2 * CALL_TEXT_BYTES];
-  snprintf(work, sizeof work, "%s and its free, 20 times a period", call_text(&repetition.call, text));
+  snprintf(work, sizeof work, "%s and its free, %zu times a period", call_text(&repetition.call, text),
+           repetition.per_period);
   expect_level_footprint((struct steady_work){repeat_one_block, &repetition, 16 * KIB, work, call});
 }
 
@@ -57,7 +61,7 @@ void aligned_reuse(void) {
 static void cycle_through_entries(void* largest_size) {
   const size_t largest = *(const size_t*)largest_size;
   const bool large = largest > MIB;
-  for (size_t size = large ? 32 * KIB : 0; size <= largest; size = next_class(size)) {
+  for (size_t size = large ? 32 * KIB : 1; size <= largest; size = next_class(size)) {
     for (enum entry entry = MALLOC; entry < FREE; ++entry) {
       if (large && entry != MALLOC && (entry == CALLOC || !one_in(8))) continue;
       struct block blocks[2] = {0};

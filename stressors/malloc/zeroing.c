@@ -1,5 +1,5 @@
-/* A3: calloc skips its clearing when it believes that memory is fresh or was purged. Up to tens of MiB, every byte is
- * dirtied and every byte that calloc returns is read. */
+/* A3: calloc skips its clearing when it believes that memory is fresh or was purged. Up to tens of MiB, every
+ * byte is dirtied and every byte that calloc returns is read. */
 #include "harness/subject/blocks.h"
 
 static struct block dirtied[600], zeroed[600];
@@ -72,9 +72,10 @@ void calloc_reuse(void) {
   for (size_t size = 2 * MIB; size <= (state->settings.deep ? 64 : 32) * MIB; size *= 2) {
     const size_t dirty_size = size + random_below(size / 4);
     reuse_at_once(dirty_size, dirty_size - random_below(8 * KIB), 1);
-}
-dense_limit_bytes = KIB;
-for (size_t size = 2 * MIB; size <= 160 * MIB; size = size < 20 * MIB ? next_class(size) : 2 * size) reuse_at_once(size, size, 1);
+  }
+  dense_limit_bytes = KIB;
+  for (size_t size = 2 * MIB; size <= 160 * MIB; size = size < 20 * MIB ? next_class(size) : 2 * size)
+    reuse_at_once(size, size, 1);
 }
 
 /* Many allocators purge only from within a call, so a few calls go on while the time passes. */

@@ -161,6 +161,7 @@ class MallocCase {
     probe.settings.probe = *symptom.call;
     probe.settings.probe_repeats = one_call_repeats(*symptom.call);
     probe.stall_seconds = 1;
+    if (symptom.fault != WRONG_USABLE_SIZE) probe.settings.left_out |= uint64_t{1} << USABLE_SIZE;
     const auto again = symptoms_of(run(probe, [](auto&, uint64_t) {}), probe, workload_);
     return std::any_of(again.begin(), again.end(), [&](const Symptom& other) {
       return other.finding.kind == symptom.finding.kind && other.call &&

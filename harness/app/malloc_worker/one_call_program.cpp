@@ -118,7 +118,8 @@ std::string check(const Symptom& symptom) {
     case FAILURE_REPORT:
       return failure_report_check(call);
     default:  // a crash or a hang
-      return "    (void)p, (void)fail; /* it is enough that the call returns */\n";
+      return is_beyond_memory(call) ? fails_if("p", "an impossible request succeeded")
+                                    : for_each_byte(bytes, "    ((volatile char*)p)[j] = 1;\n");
   }
 }
 
@@ -177,7 +178,7 @@ std::string one_call_program(const Symptom& symptom, const Spec& spec) {
 
 /* Calls go through pointers, so that the compiler assumes nothing about their results. */
 {}
-static int fail(const char* what, const void* p) {{
+static inline int fail(const char* what, const void* p) {{
   fprintf(stderr, "FAILED: %s (%p)\n", what, p);
   return 1;
 }}
