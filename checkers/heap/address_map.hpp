@@ -1,40 +1,61 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <memory>
-#include <mutex>
+#include <map>
 #include <vector>
 
 #include "harness/base/mapped_memory.hpp"
 
 namespace heapstress {
 
-// One bit for each word of the address space, mapped as needed, to find ranges that overlap.
-class AddressMap {
+// One bit for each word of the address space, mapped as needed, to find ranges that overlap. For one thread.
+class alignas(64) AddressMap {
  public:
-  // Claims the whole words of the range. False if any was claimed before. With `racing`, threads may call at
-  // once.
-  bool claim(uintptr_t start, uint64_t bytes, bool racing);
-  // Costs in proportion to what was claimed.
+  // Claims the whole words of the range. False if any was claimed before.
+  bool claim(uintptr_t start, uint64_t bytes) {
+    const uint64_t end_word = (start + bytes) / 8;
+    for (uint64_t word = (start + 7) / 8; word < end_word;) {
+      const uint64_t count = std::min(end_word - word, 64 - word % 64);
+      const uint64_t bits = ~uint64_t{0} >> (64 - count) << word % 64;
+      uint64_t& cell = cell_to_change(word / 64);
+      if ((cell & bits) != 0) return false;
+      cell |= bits;
+      word += count;
+    }
+    return true;
+  }
+
+  // Claims all that `other` has, and clears it. Returns the first address that both had, or zero.
+  uintptr_t take_over(AddressMap& other);
+  // Both cost in proportion to what was claimed.
   void clear();
 
  private:
-  static constexpr uint32_t kZoneShift = 30;
-  static constexpr uint64_t kZones = uint64_t{1} << (48 - kZoneShift);
-  static constexpr uint64_t kCellsInZone = (uint64_t{1} << kZoneShift) / 8 / 64;
+  static constexpr uint64_t kCellsInZone = uint64_t{1} << 21;  // 1 GiB of addresses
   static constexpr uint64_t kCellsInPage = 512;
 
   struct Zone {
     uint64_t cells[kCellsInZone];
-    uint8_t page_is_used[kCellsInZone / kCellsInPage];
+    bool page_is_used[kCellsInZone / kCellsInPage];
   };
 
-  Zone& zone_of(uint64_t cell);
-  Zone& map_zone(uint64_t number);
+  uint64_t& cell_to_change(uint64_t cell) {
+    if (cell / kCellsInZone != recent_zone_number_) select_zone(cell / kCellsInZone);
+    bool& page_is_used = recent_zone_->page_is_used[cell % kCellsInZone / kCellsInPage];
+    if (!page_is_used) {
+      page_is_used = true;
+      used_pages_.push_back(cell / kCellsInPage);
+    }
+    return recent_zone_->cells[cell % kCellsInZone];
+  }
 
-  MappedMemory directory_{kZones * sizeof(Zone*)};
-  std::mutex mapping_;
-  std::vector<std::unique_ptr<MappedMemory>> zones_;
+  void select_zone(uint64_t number);
+
+  std::map<uint64_t, MappedMemory> zones_;
+  uint64_t recent_zone_number_ = UINT64_MAX;
+  Zone* recent_zone_ = nullptr;
+  std::vector<uint64_t> used_pages_;
 };
 
 }  // namespace heapstress

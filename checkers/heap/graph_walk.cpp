@@ -23,6 +23,7 @@ GraphWalk::GraphWalk(Checkpoint& checkpoint, AddressMap& addresses)
       addresses_(addresses),
       walk_tag_(shadow_.epoch() % 0xffff + 1),
       large_object_bytes_(checkpoint.heap.info().large_object_bytes),
+      objects_stay_put_(access_.is_direct() && (checkpoint.heap.info().capabilities & HS_CAN_MOVE) == 0),
       may_run_in_parallel_(checkpoint.may_run_in_parallel && access_.loads_need_no_thread()) {}
 
 GraphWalk::~GraphWalk() {
@@ -108,6 +109,12 @@ inline bool GraphWalk::note_sighting(const Task& task, hs_ref ref, ShadowIndex o
   uint64_t earlier = sighting.load(std::memory_order_relaxed);
   if (earlier >> kPlaceBits == walk_tag_) return false;
   const uint64_t place = access_.is_direct() ? reinterpret_cast<uintptr_t>(ref) : handles_.size();
+  if (objects_stay_put_ && earlier != 0 && ref_of(object) != ref && !has_reached(object)) [[unlikely]] {
+    throw HeapFault{"broken-promise",
+                    fmt::format("The plugin does not declare HS_CAN_MOVE, but {} has moved.",
+                                describe_object(shadow_, object)),
+                    object};
+  }
   if (task.racing) return sighting.compare_exchange_strong(earlier, walk_tag_ << kPlaceBits | place);
   sighting.store(walk_tag_ << kPlaceBits | place, std::memory_order_relaxed);
   if (!access_.is_direct()) handles_.push_back(ref);

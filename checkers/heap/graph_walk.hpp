@@ -33,7 +33,9 @@ class GraphWalk {
   // Visits all that the starting points lead to. Throws a HeapFault.
   void complete();
 
-  bool has_reached(ShadowIndex object) const { return shadow_[object].sighting >> kPlaceBits == walk_tag_; }
+  bool has_reached(ShadowIndex object) const {
+    return __atomic_load_n(&shadow_[object].sighting, __ATOMIC_RELAXED) >> kPlaceBits == walk_tag_;
+  }
   hs_ref ref_of(ShadowIndex reached_object) const;
   const Totals& totals() const { return totals_; }
 
@@ -71,7 +73,7 @@ class GraphWalk {
   AddressMap& addresses_;
   const uint64_t walk_tag_;
   const uint64_t large_object_bytes_;
-  const bool may_run_in_parallel_;
+  const bool objects_stay_put_, may_run_in_parallel_;
 
   std::vector<Edge> pending_;
   std::vector<hs_ref> handles_;

@@ -37,6 +37,8 @@ void check_identity_hashes(const Checkpoint& checkpoint, const GraphWalk& walk) 
 
 class HeapOracle final : public Checker {
  public:
+  HeapOracle(const RunFacts& facts, FindingSink sink) : facts_(facts), sink_(std::move(sink)) {}
+
   void on_checkpoint(Checkpoint& checkpoint) override {
     addresses_.clear();
     GraphWalk walk(checkpoint, addresses_);
@@ -56,12 +58,20 @@ class HeapOracle final : public Checker {
     checkpoint.visited_words = checkpoint.result.held_bytes / 8 + roots + 16 * native_blocks;
   }
 
+  void finish(Counts& /*counts*/) override {
+    if (const auto finding = check_heap_limit_was_kept(facts_)) sink_(*finding);
+  }
+
  private:
+  const RunFacts& facts_;
+  const FindingSink sink_;
   AddressMap addresses_;
 };
 
 }  // namespace
 
-std::unique_ptr<Checker> make_heap_oracle() { return std::make_unique<HeapOracle>(); }
+std::unique_ptr<Checker> make_heap_oracle(const RunFacts& facts, FindingSink sink) {
+  return std::make_unique<HeapOracle>(facts, std::move(sink));
+}
 
 }  // namespace heapstress

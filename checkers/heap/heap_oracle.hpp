@@ -7,6 +7,6 @@
 namespace heapstress {
 
 // Compares the whole heap with the shadow graph at each checkpoint. It shares no code with any collector.
-std::unique_ptr<Checker> make_heap_oracle();
+std::unique_ptr<Checker> make_heap_oracle(const RunFacts& facts, FindingSink sink);
 
 }  // namespace heapstress

@@ -73,4 +73,13 @@ void check_garbage_is_gone(Checkpoint& checkpoint, const GraphWalk& walk) {
   check_space_is_freed(checkpoint, walk);
 }
 
+std::optional<Finding> check_heap_limit_was_kept(const RunFacts& facts) {
+  const uint64_t collections = facts.collections.pauses() + facts.collections.marking_cycles;
+  if (facts.allocated_bytes / (collections + 1) <= facts.max_heap_bytes) return std::nullopt;
+  return Finding{.kind = "not-reclaimed",
+                 .message = fmt::format(
+                     "{} were allocated with {} collections, so the heap outgrew its limit of {}.",
+                     format_bytes(facts.allocated_bytes), collections, format_bytes(facts.max_heap_bytes))};
+}
+
 }  // namespace heapstress

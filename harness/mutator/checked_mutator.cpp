@@ -106,7 +106,7 @@ uint64_t CheckedMutator::control(const Operation& operation) {
 
   switch (operation.code) {
     case OpCode::kCollect:
-      return heap_.core().collect(thread, argument) == HS_OK ? 1 : 0;
+      return collect(argument) ? 1 : 0;
     case OpCode::kRunTo: {
       if (!may_hold_cycles()) return 0;
       uint32_t phases = 0;
@@ -130,14 +130,34 @@ uint64_t CheckedMutator::control(const Operation& operation) {
   }
 }
 
-bool CheckedMutator::allows(bool is_proper, const char* rule) const {
-  if (is_proper || hooks_.tolerates_misuse()) return is_proper;
-  throw std::logic_error(fmt::format("the workload broke a rule of Mutator: {}", rule));
+bool CheckedMutator::collect(uint32_t kind) {
+  const auto finished_collections = [&] {
+    hs_stats stats{.size = sizeof(hs_stats)};
+    heap_.core().read_stats(access_.thread(), &stats);
+    return stats.young + stats.mixed + stats.full + stats.marking_cycles;
+  };
+  const uint32_t promise = kind == HS_COLLECT_YOUNG ? HS_GENERATIONAL : HS_CONCURRENT;
+  const bool is_promised = kind == HS_COLLECT_FULL || (heap_.info().capabilities & promise) != 0;
+  const uint64_t before = finished_collections();
+  const bool accepted = heap_.core().collect(access_.thread(), kind) == HS_OK;
+  const bool did_nothing = accepted && kind != HS_COLLECT_CYCLE && finished_collections() == before;
+  if ((is_promised && !accepted) || did_nothing) {
+    throw HeapFault{"broken-promise",
+                    fmt::format("The request '{}' was {}.", describe({OpCode::kCollect, {kind}}),
+                                accepted ? "accepted, but no collection was counted"
+                                         : "refused, though the plugin's capabilities promise it")};
+  }
+  return accepted;
 }
 
-bool CheckedMutator::owns(Value object) const {
-  return object.object != 0 &&
-         allows(shadow_[object.object].owner == model_.thread, "only an object's allocator may change it");
+void CheckedMutator::note_misuse(const char* rule) const {
+  if (!hooks_.tolerates_misuse())
+    throw std::logic_error(fmt::format("the workload broke a rule of Mutator: {}", rule));
+}
+
+void CheckedMutator::reject_register(uint32_t reg) const {
+  inspector_.reject_root({Root::Place::kRegister, model_.thread, reg, 0, model_.registers[reg], nullptr},
+                         registers_[reg]);
 }
 
 void CheckedMutator::skip_for_lack_of(const char* capability) const {

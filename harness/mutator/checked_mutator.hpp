@@ -56,12 +56,17 @@ class CheckedMutator {
     ShadowIndex object = 0;
   };
 
-  uint64_t dispatch(const Operation& operation);
+  [[gnu::always_inline]] inline uint64_t dispatch(const Operation& operation);
 
   // checked_mutator.cpp
   Value get(uint32_t reg) const;
   void set(uint32_t reg, Value value);  // takes over the reference
-  bool allows(bool is_proper, const char* rule) const;
+  bool allows(bool is_proper, const char* rule) const {
+    if (!is_proper) note_misuse(rule);
+    return is_proper;
+  }
+  [[gnu::cold]] void note_misuse(const char* rule) const;
+  [[noreturn]] void reject_register(uint32_t reg) const;
   bool owns(Value object) const;
   template <typename Table>
   const Table& require(const Table* table, const char* name) const {
@@ -72,24 +77,25 @@ class CheckedMutator {
   template <typename Entry>
   Entry* entry_at(std::vector<Entry>& entries, uint32_t number, uint32_t limit);
   uint64_t control(const Operation& operation);
+  bool collect(uint32_t kind);
 
   // object_operations.cpp
-  hs_ref allocate_raw(hs_shape shape);
-  void count_allocation(hs_shape shape);
-  Value give_identity(hs_ref ref, hs_shape shape);
-  void reject_exhaustion(hs_shape shape);
+  [[gnu::always_inline]] inline hs_ref allocate_raw(hs_shape shape);
+  [[gnu::always_inline]] inline void count_allocation(hs_shape shape);
+  [[gnu::always_inline]] inline Value give_identity(hs_ref ref, hs_shape shape);
+  [[noreturn]] void reject_exhaustion(hs_shape shape);
   bool allocate(uint32_t to, uint32_t slots, uint32_t payload_words, OpCode how);
   void allocate_string(uint32_t to, uint32_t contents);
   void churn(uint32_t objects, uint32_t payload_words);
   void clone(uint32_t to, uint32_t from);
-  bool has_payload_word(Value object, uint32_t word) const;
+  [[gnu::always_inline]] inline bool has_payload_word(Value object, uint32_t word) const;
   uint64_t read(uint32_t reg, uint32_t word);
   void write(uint32_t reg, uint32_t word, uint64_t value);
   uint32_t identity_hash(uint32_t reg);
 
   // slot_operations.cpp
-  bool has_slots(Value holder, uint32_t first, uint32_t count) const;
-  bool may_store_into(Value holder) const;
+  [[gnu::always_inline]] inline bool has_slots(Value holder, uint32_t first, uint32_t count) const;
+  [[gnu::always_inline]] inline bool may_store_into(Value holder) const;
   ShadowIndex identify_slot_value(Value holder, uint32_t slot, hs_ref found) const;
   void adopt_real_slots(Value holder, uint32_t first, uint32_t count);
   void load(uint32_t to, uint32_t holder_reg, uint32_t slot);
@@ -141,16 +147,19 @@ class CheckedMutator {
   ThreadModel model_;
 };
 
-inline CheckedMutator::Value CheckedMutator::get(uint32_t reg) const {
+[[gnu::always_inline]] inline CheckedMutator::Value CheckedMutator::get(uint32_t reg) const {
   const ShadowIndex object = model_.registers.at(reg);
   const Value value{registers_[reg], object};
-  if (access_.is_direct() && !inspector_.is(value.ref, object)) [[unlikely]] {
-    inspector_.reject_root({Root::Place::kRegister, model_.thread, reg, 0, object, nullptr}, value.ref);
-  }
+  if (access_.is_direct() && !inspector_.is(value.ref, object)) reject_register(reg);
   return value;
 }
 
-inline void CheckedMutator::set(uint32_t reg, Value value) {
+inline bool CheckedMutator::owns(Value object) const {
+  return object.object != 0 &&
+         allows(shadow_[object.object].owner == model_.thread, "only an object's allocator may change it");
+}
+
+[[gnu::always_inline]] inline void CheckedMutator::set(uint32_t reg, Value value) {
   if (reg >= kNullRegister) [[unlikely]] {
     allows(false, "a result goes into one of the registers r0 to r125");
     return access_.release(value.ref);

@@ -51,7 +51,7 @@ const CheckedMutator& Mutator::require_checked() const {
 }
 
 uint64_t Mutator::execute(const Operation& operation) {
-  require_checked();
+  if (!checked_) require_checked();
   return checked_->execute(operation);
 }
 

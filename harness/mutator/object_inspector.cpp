@@ -9,7 +9,7 @@ namespace heapstress {
 void ObjectInspector::set_bounds(uintptr_t start, uintptr_t end) {
   if (end == 0) return;
   start_ = std::max(start_, start);
-  end_ = end;
+  span_bytes_ = end - start_;
 }
 
 ShadowIndex ObjectInspector::identify(hs_ref ref) const {
@@ -51,50 +51,29 @@ void ObjectInspector::reject_root(const Root& root, hs_ref found) const {
          root.object, root.object);
 }
 
-void ObjectInspector::check_is_new(hs_ref ref, hs_shape shape, bool must_be_zero) const {
-  const auto fail = [&](const char* kind, const std::string& problem) {
-    throw HeapFault{kind,
-                    fmt::format("A new object of {} slots and {} bytes at {} {}.", hs_shape_slot_count(shape),
-                                hs_shape_bytes(shape), static_cast<const void*>(ref), problem)};
-  };
-  if (!is_readable(ref, hs_shape_bytes(shape)))
-    fail("misplaced-object", "is misaligned, or outside the heap");
-  if (access_.shape(ref) != shape) fail("corrupted-object", "has another shape than was asked for");
-  if (!must_be_zero) return;
-
-  // Under handles a slot costs a call, and the first checkpoint or load looks at it anyway.
-  const auto words = access_.is_direct() ? std::span(reinterpret_cast<uint64_t*>(hs_slots(ref)),
-                                                     hs_shape_bytes(shape) / 8 - 2)
-                                         : access_.payload(ref, shape, 0, hs_shape_payload_words(shape));
-  uint64_t any_bits = 0;
-  for (const uint64_t word : words) any_bits |= word;
-  if (any_bits == 0) [[likely]] {
-    return;
-  }
-  const auto dirty = std::find_if(words.begin(), words.end(), [](uint64_t word) { return word != 0; });
-  fail("not-zeroed", fmt::format("has {:#x} in word {} after its header", *dirty, dirty - words.begin()));
+void ObjectInspector::reject_new(const char* kind, hs_ref ref, hs_shape shape, const std::string& problem) {
+  throw HeapFault{kind,
+                  fmt::format("A new object of {} slots and {} bytes at {} {}.", hs_shape_slot_count(shape),
+                              hs_shape_bytes(shape), static_cast<const void*>(ref), problem)};
 }
 
-void ObjectInspector::check_payload(hs_ref ref, ShadowIndex object) const {
-  const ShadowObject& record = shadow_[object];
+void ObjectInspector::reject_dirty(hs_ref ref, hs_shape shape, std::span<const uint64_t> words) {
+  size_t dirty = 0;
+  while (dirty + 1 < words.size() && words[dirty] == 0) ++dirty;
+  reject_new("not-zeroed", ref, shape,
+             fmt::format("has {:#x} in word {} after its header", words[dirty], dirty));
+}
+
+void ObjectInspector::reject_payload(ShadowIndex object, std::span<const uint64_t> words) const {
   const uint64_t id = shadow_.id_of(object);
-  const auto words = access_.payload(ref, record.shape, 0, hs_shape_payload_words(record.shape));
-  uint32_t digest = 0;
-  uint32_t last_changed_word = 0;
-  for (uint32_t word = 1; word < words.size(); ++word) {
-    const uint64_t value = words[word] ^ payload_pattern(id, word);
-    if (value == 0) continue;
-    digest += digest_term(value, word);
-    last_changed_word = word;
+  std::string detail = "it differs from what was written";
+  // Only in an object that was never written is each word known.
+  for (uint32_t word = words.size(); shadow_[object].payload_digest == 0 && word-- > 1;) {
+    if (words[word] == payload_pattern(id, word)) continue;
+    detail = fmt::format("word {} of {} is {:#x}, not {:#x}", word, words.size(), words[word],
+                         payload_pattern(id, word));
+    if (word == 1 || words[word - 1] == payload_pattern(id, word - 1)) break;
   }
-  if (digest == record.payload_digest && words[0] == id) [[likely]] {
-    return;
-  }
-  const std::string detail =
-      record.payload_digest != 0 || last_changed_word == 0
-          ? "it differs from what was written"
-          : fmt::format("word {} of {} is {:#x}, not {:#x}", last_changed_word, words.size(),
-                        words[last_changed_word], payload_pattern(id, last_changed_word));
   throw HeapFault{"corrupted-object",
                   fmt::format("The payload of {} has changed: {}.", describe_object(shadow_, object), detail),
                   object};

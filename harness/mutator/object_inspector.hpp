@@ -18,11 +18,14 @@ class ObjectInspector {
   const HeapAccess& access() const { return access_; }
 
   // Whether `ref` is that object, or both are null.
-  bool is(hs_ref ref, ShadowIndex object) const {
+  [[gnu::always_inline]] bool is(hs_ref ref, ShadowIndex object) const {
     if (object == 0) return ref == nullptr;
+    if (!access_.is_direct()) [[unlikely]] {
+      return identify(ref) == object;
+    }
     const hs_shape shape = shadow_[object].shape;
-    return is_readable(ref, hs_shape_bytes(shape)) && access_.shape(ref) == shape &&
-           access_.payload(ref, shape, 0, 1)[0] == shadow_.id_of(object);
+    return is_in_heap(ref, hs_shape_bytes(shape)) && ref->shape == shape &&
+           hs_payload(ref)[0] == shadow_.id_of(object);
   }
 
   // The record of whatever object `ref` is, or null.
@@ -35,23 +38,56 @@ class ObjectInspector {
   [[noreturn]] void reject_root(const Root& root, hs_ref found) const;
   std::string describe(hs_ref ref) const;
 
-  void check_is_new(hs_ref ref, hs_shape shape, bool must_be_zero) const;
+  inline void check_is_new(hs_ref ref, hs_shape shape, bool must_be_zero) const;
   // `ref` is the object, or a fresh clone of it.
-  void check_payload(hs_ref ref, ShadowIndex object) const;
+  inline void check_payload(hs_ref ref, ShadowIndex object) const;
   void check_string_value(hs_ref string, ShadowIndex object) const;
   void check_identity_hash(const hs_hash_table& table, hs_ref ref, ShadowIndex object, uint32_t* hash) const;
 
  private:
-  bool is_readable(hs_ref ref, uint64_t bytes) const {
+  bool is_in_heap(hs_ref ref, uint64_t bytes) const {
     const auto address = reinterpret_cast<uintptr_t>(ref);
-    if (!access_.is_direct()) return ref != nullptr;
-    return address % 8 == 0 && address >= start_ && address < end_ && bytes <= end_ - address;
+    return address % 8 == 0 && address - start_ < span_bytes_ && address - start_ + bytes <= span_bytes_;
   }
+  bool is_readable(hs_ref ref, uint64_t bytes) const {
+    return access_.is_direct() ? is_in_heap(ref, bytes) : ref != nullptr;
+  }
+
+  [[noreturn]] static void reject_new(const char* kind, hs_ref ref, hs_shape shape,
+                                      const std::string& problem);
+  [[noreturn]] static void reject_dirty(hs_ref ref, hs_shape shape, std::span<const uint64_t> words);
+  [[noreturn]] void reject_payload(ShadowIndex object, std::span<const uint64_t> words) const;
 
   const HeapAccess& access_;
   const ShadowHeap& shadow_;
   uintptr_t start_ = 4096;
-  uintptr_t end_ = uintptr_t{1} << 48;
+  uint64_t span_bytes_ = (uint64_t{1} << 48) - start_;
 };
+
+[[gnu::always_inline]] inline void ObjectInspector::check_is_new(hs_ref ref, hs_shape shape,
+                                                                 bool must_be_zero) const {
+  if (!is_readable(ref, hs_shape_bytes(shape)))
+    reject_new("misplaced-object", ref, shape, "is misaligned, or outside the heap");
+  if (access_.shape(ref) != shape)
+    reject_new("corrupted-object", ref, shape, "has another shape than was asked for");
+  if (!must_be_zero) return;
+  // Under handles a slot costs a call, and the first checkpoint or load looks at it anyway.
+  const auto words = access_.is_direct() ? std::span(reinterpret_cast<uint64_t*>(hs_slots(ref)),
+                                                     hs_shape_bytes(shape) / 8 - 2)
+                                         : access_.payload(ref, shape, 0, hs_shape_payload_words(shape));
+  uint64_t any_bits = 0;
+  for (const uint64_t word : words) any_bits |= word;
+  if (any_bits != 0) reject_dirty(ref, shape, words);
+}
+
+[[gnu::always_inline]] inline void ObjectInspector::check_payload(hs_ref ref, ShadowIndex object) const {
+  const ShadowObject& record = shadow_[object];
+  const uint64_t id = shadow_.id_of(object);
+  const auto words = access_.payload(ref, record.shape, 0, hs_shape_payload_words(record.shape));
+  uint32_t digest = 0;
+  for (uint32_t word = 1; word < words.size(); ++word)
+    digest += digest_term(words[word] ^ payload_pattern(id, word), word);
+  if (digest != record.payload_digest || words[0] != id) reject_payload(object, words);
+}
 
 }  // namespace heapstress

@@ -1,29 +1,12 @@
 #include "harness/shadow/shadow_heap.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <stdexcept>
 
 #include "harness/base/units.hpp"
 
 namespace heapstress {
 namespace {
-
-// Up to here each size is a class; above, there are four to each doubling.
-constexpr uint32_t kExactClassWords = 16;
-
-uint32_t size_class_of(uint32_t words) {
-  if (words <= kExactClassWords) return words;
-  const uint32_t doubling = std::bit_width(words - 1) - 5;
-  return kExactClassWords + 4 * doubling + ((words - 1) >> (doubling + 2)) - 3;
-}
-
-uint32_t cell_words_of(uint32_t size_class) {
-  if (size_class <= kExactClassWords) return size_class;
-  const uint32_t step = size_class - kExactClassWords - 1;
-  return (5 + step % 4) << (step / 4 + 2);
-}
 
 uint64_t shadow_reservation_bytes(uint64_t max_heap_bytes, uint32_t threads) {
   constexpr uint64_t kIndexableBytes = 32 * kGiB - kMiB;
@@ -38,28 +21,6 @@ ShadowHeap::ShadowHeap(uint64_t max_heap_bytes, uint32_t threads)
       words_(memory_.as<uint64_t>()),
       spans_(span_memory_.as<Span>()) {
   memory_.prefer_huge_pages(2 * kMiB);
-}
-
-ShadowIndex ShadowHeap::allocate(Cursors& cursors, hs_shape shape, uint32_t owner) {
-  const uint32_t slot_words = (hs_shape_slot_count(shape) + 1) / 2;
-  const uint32_t size_class = size_class_of(sizeof(ShadowObject) / 8 + slot_words);
-  const uint32_t cell_words = cell_words_of(size_class);
-  Cursors::Cursor& cursor = cursors.by_class[size_class];
-  ShadowIndex index = 0;
-  do {
-    if (cursor.epoch != epoch_ || cursor.next == cursor.end) refill(cursor, size_class);
-    index = cursor.next;
-    cursor.next += cell_words;
-  } while (cursor.has_kept_cells && (*this)[index].kept_epoch == epoch_ - 1);
-
-  ShadowObject& object = (*this)[index];
-  object = {.birth_epoch = epoch_, .shape = shape, .owner = static_cast<uint16_t>(owner & 0x7fff)};
-  if (slot_words == 1) {
-    std::memset(object.slots(), 0, 8);
-  } else if (slot_words > 1) {
-    std::memset(object.slots(), 0, size_t{8} * slot_words);
-  }
-  return index;
 }
 
 bool ShadowHeap::is_valid(ShadowIndex index) const {

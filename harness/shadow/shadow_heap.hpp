@@ -8,6 +8,8 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
+#include <cstring>
 #include <mutex>
 #include <vector>
 
@@ -38,7 +40,7 @@ class ShadowHeap {
   uint64_t id_of(ShadowIndex index) const { return uint64_t{(*this)[index].birth_epoch} << 32 | index; }
 
   // A record with null slots, born in this epoch.
-  ShadowIndex allocate(Cursors& cursors, hs_shape shape, uint32_t owner);
+  inline ShadowIndex allocate(Cursors& cursors, hs_shape shape, uint32_t owner);
   // The record of a valid id, or null.
   ShadowIndex find(uint64_t id) const;
   bool is_valid(ShadowIndex index) const;
@@ -58,6 +60,7 @@ class ShadowHeap {
 
  private:
   static constexpr uint32_t kSpanWords = 2048;
+  static constexpr uint32_t kPrefetchWords = 64;
 
   // A cell larger than a quarter of a span has a run of spans to itself, described by the first.
   struct Span {
@@ -68,6 +71,21 @@ class ShadowHeap {
     uint32_t number;
     bool has_kept_cells;
   };
+
+  // Up to here each size is a class; above, there are four to each doubling.
+  static constexpr uint32_t kExactClassWords = 16;
+
+  static uint32_t size_class_of(uint32_t words) {
+    if (words <= kExactClassWords) return words;
+    const uint32_t doubling = std::bit_width(words - 1) - 5;
+    return kExactClassWords + 4 * doubling + ((words - 1) >> (doubling + 2)) - 3;
+  }
+
+  static uint32_t cell_words_of(uint32_t size_class) {
+    if (size_class <= kExactClassWords) return size_class;
+    const uint32_t step = size_class - kExactClassWords - 1;
+    return (5 + step % 4) << (step / 4 + 2);
+  }
 
   void refill(Cursors::Cursor& cursor, uint32_t size_class);
   OpenSpan take_span(uint32_t size_class);
@@ -83,5 +101,29 @@ class ShadowHeap {
   std::vector<uint32_t> empty_spans_;
   std::array<std::vector<OpenSpan>, kSizeClasses> open_spans_;
 };
+
+[[gnu::always_inline]] inline ShadowIndex ShadowHeap::allocate(Cursors& cursors, hs_shape shape,
+                                                               uint32_t owner) {
+  const uint32_t slot_words = (hs_shape_slot_count(shape) + 1) / 2;
+  const uint32_t size_class = size_class_of(sizeof(ShadowObject) / 8 + slot_words);
+  const uint32_t cell_words = cell_words_of(size_class);
+  Cursors::Cursor& cursor = cursors.by_class[size_class];
+  ShadowIndex index = 0;
+  do {
+    if (cursor.epoch != epoch_ || cursor.next == cursor.end) refill(cursor, size_class);
+    index = cursor.next;
+    cursor.next += cell_words;
+  } while (cursor.has_kept_cells && (*this)[index].kept_epoch == epoch_ - 1);
+
+  __builtin_prefetch(words_ + index + kPrefetchWords, 1);
+  ShadowObject& object = (*this)[index];
+  object = {.birth_epoch = epoch_, .shape = shape, .owner = static_cast<uint16_t>(owner & 0x7fff)};
+  if (slot_words == 1) {
+    std::memset(object.slots(), 0, 8);
+  } else if (slot_words > 1) {
+    std::memset(object.slots(), 0, size_t{8} * slot_words);
+  }
+  return index;
+}
 
 }  // namespace heapstress

@@ -31,9 +31,9 @@ const Stressor& workload_of(const CaseSpec& spec) {
                  spec.workload);
 }
 
-Checkers make_checkers(const Heap& /*heap*/, const RunFacts& /*facts*/, const FindingSink& /*sink*/) {
+Checkers make_checkers(const Heap& /*heap*/, const RunFacts& facts, const FindingSink& sink) {
   Checkers checkers;
-  checkers.push_back(make_heap_oracle());
+  checkers.push_back(make_heap_oracle(facts, sink));
   return checkers;
 }
 
