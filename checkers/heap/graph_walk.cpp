@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <thread>
+#include <array>
 
 #include "harness/base/parallel.hpp"
 
@@ -16,7 +16,7 @@ constexpr uint64_t kEdgesInOneRound = 50'000;
 }  // namespace
 
 // Every kept record gets a new sighting at every checkpoint, so 16 bits tell this walk from the last.
-GraphWalk::GraphWalk(Checkpoint& checkpoint, AddressMap& addresses)
+GraphWalk::GraphWalk(Checkpoint& checkpoint, std::span<AddressMap> addresses)
     : inspector_(checkpoint.inspector),
       access_(inspector_.access()),
       shadow_(checkpoint.shadow),
@@ -43,17 +43,25 @@ hs_ref GraphWalk::ref_of(ShadowIndex reached_object) const {
 }
 
 void GraphWalk::complete() {
-  Task first{.stack = std::move(pending_)};
+  Task first{.stack = std::move(pending_), .addresses = addresses_.data()};
   run(first, may_run_in_parallel_ ? kEdgesInOneRound : UINT64_MAX);
   pending_.clear();
   absorb(first);
   while (!pending_.empty()) run_round();
+  merge_addresses();
+}
+
+void GraphWalk::merge_addresses() {
+  for (AddressMap& other : addresses_.subspan(1)) {
+    if (const uintptr_t address = addresses_.front().take_over(other)) {
+      throw HeapFault{"overlap", fmt::format("Two live objects overlap at {:#x}.", address)};
+    }
+  }
 }
 
 void GraphWalk::run_round() {
   constexpr size_t kMostEdgesForTask = 4096;
-  static const size_t kTasks = 2 * std::max(1U, std::thread::hardware_concurrency());
-  std::vector<Task> tasks(std::min(kTasks, pending_.size()), Task{.racing = pending_.size() > 1});
+  std::vector<Task> tasks(std::min(addresses_.size(), pending_.size()), Task{.racing = pending_.size() > 1});
   // Dealt in turn, because neighbours on a stack lead to subgraphs of like size.
   const size_t first = pending_.size() - std::min(pending_.size(), kMostEdgesForTask * tasks.size());
   for (size_t index = first; index < pending_.size(); ++index)
@@ -61,6 +69,7 @@ void GraphWalk::run_round() {
   pending_.resize(first);
   parallel_for(tasks.size(), [&](size_t index) {
     Task task = std::move(tasks[index]);
+    task.addresses = &addresses_[index];
     run(task, kEdgesInOneRound);
     tasks[index] = std::move(task);
   });
@@ -75,11 +84,21 @@ void GraphWalk::absorb(Task& task) {
   totals_.hashed.insert(totals_.hashed.end(), task.totals.hashed.begin(), task.totals.hashed.end());
 }
 
+// An edge waits in a short queue between the stack and its visit, which gives its prefetches time to arrive.
 void GraphWalk::run(Task& task, uint64_t most_edges) {
-  for (uint64_t count = 0; count < most_edges && !task.stack.empty(); ++count) {
-    const Edge edge = task.stack.back();
-    task.stack.pop_back();
-    follow(task, edge);
+  constexpr uint64_t kQueueLength = 8;
+  std::array<Edge, kQueueLength> queue;
+  for (uint64_t taken = 0, followed = 0;; ++followed) {
+    for (; taken < followed + kQueueLength && taken < most_edges && !task.stack.empty(); ++taken) {
+      const Edge& edge = queue[taken % kQueueLength] = task.stack.back();
+      task.stack.pop_back();
+      __builtin_prefetch(edge.ref);
+      __builtin_prefetch(reinterpret_cast<const char*>(edge.ref) + 32);
+      __builtin_prefetch(&shadow_[edge.object], 1);
+      __builtin_prefetch(shadow_[edge.object].slots());
+    }
+    if (followed == taken) return;
+    follow(task, queue[followed % kQueueLength]);
   }
 }
 
@@ -125,8 +144,7 @@ inline void GraphWalk::visit(Task& task, hs_ref ref, ShadowIndex object) {
   const ShadowObject& record = shadow_[object];
   const uint64_t bytes = hs_shape_bytes(record.shape);
   if (!shadow_.is_kept(object)) shadow_.keep(object);
-  if (access_.is_direct() && !addresses_.claim(reinterpret_cast<uintptr_t>(ref), bytes, task.racing))
-      [[unlikely]] {
+  if (access_.is_direct() && !task.addresses->claim(reinterpret_cast<uintptr_t>(ref), bytes)) [[unlikely]] {
     throw HeapFault{"overlap",
                     fmt::format("Another live object overlaps {} at {}.", describe_object(shadow_, object),
                                 static_cast<void*>(ref)),
@@ -158,8 +176,6 @@ inline void GraphWalk::scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t
       check_contended_slot(holder, slot, found);
     }
     if (expected != 0) {
-      __builtin_prefetch(found);
-      __builtin_prefetch(&shadow_[expected]);
       task.stack.push_back({found, expected, holder, slot});
     } else if (found != nullptr) [[unlikely]] {
       inspector_.reject_slot(holder, slot, found, 0);

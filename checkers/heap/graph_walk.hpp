@@ -9,6 +9,7 @@
 // will do.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "checkers/heap/address_map.hpp"
@@ -23,7 +24,8 @@ class GraphWalk {
     std::vector<ShadowIndex> hashed;
   };
 
-  GraphWalk(Checkpoint& checkpoint, AddressMap& addresses);
+  // There is one address map for each task of a round. After complete(), the first has every claim.
+  GraphWalk(Checkpoint& checkpoint, std::span<AddressMap> addresses);
   ~GraphWalk();
   GraphWalk(const GraphWalk&) = delete;
   GraphWalk& operator=(const GraphWalk&) = delete;
@@ -55,6 +57,7 @@ class GraphWalk {
   struct Task {
     std::vector<Edge> stack;
     Totals totals;
+    AddressMap* addresses = nullptr;
     bool racing = false;
   };
 
@@ -66,11 +69,12 @@ class GraphWalk {
   void scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t first_slot);
   void check_contended_slot(ShadowIndex holder, uint32_t slot, hs_ref found) const;
   void absorb(Task& task);
+  void merge_addresses();
 
   const ObjectInspector& inspector_;
   const HeapAccess& access_;
   ShadowHeap& shadow_;
-  AddressMap& addresses_;
+  const std::span<AddressMap> addresses_;
   const uint64_t walk_tag_;
   const uint64_t large_object_bytes_;
   const bool objects_stay_put_, may_run_in_parallel_;

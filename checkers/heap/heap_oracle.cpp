@@ -1,5 +1,7 @@
 #include "checkers/heap/heap_oracle.hpp"
 
+#include <thread>
+
 #include "checkers/heap/graph_walk.hpp"
 #include "checkers/heap/native_memory_checks.hpp"
 #include "checkers/heap/reclamation_checks.hpp"
@@ -40,13 +42,13 @@ class HeapOracle final : public Checker {
   HeapOracle(const RunFacts& facts, FindingSink sink) : facts_(facts), sink_(std::move(sink)) {}
 
   void on_checkpoint(Checkpoint& checkpoint) override {
-    addresses_.clear();
+    addresses_.front().clear();
     GraphWalk walk(checkpoint, addresses_);
     const uint64_t roots = walk_roots(checkpoint, walk);
     walk_ephemerons(checkpoint, walk);
     check_weak_references(checkpoint, walk);
     checkpoint.result.held_bytes = walk.totals().bytes + keep_revivable_objects(checkpoint);
-    const uint64_t native_blocks = check_native_memory(checkpoint, walk, addresses_);
+    const uint64_t native_blocks = check_native_memory(checkpoint, walk, addresses_.front());
     if (checkpoint.takes_finalized) take_finalized_objects(checkpoint, walk);
     check_identity_hashes(checkpoint, walk);
 
@@ -65,7 +67,7 @@ class HeapOracle final : public Checker {
  private:
   const RunFacts& facts_;
   const FindingSink sink_;
-  AddressMap addresses_;
+  std::vector<AddressMap> addresses_{2 * size_t{std::max(1U, std::thread::hardware_concurrency())}};
 };
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace {
 // Null if nothing is wrong.
 const char* problem_with(const StampedBlock& block, AddressMap& addresses) {
   if (block.memory == nullptr) return nullptr;
-  if (!addresses.claim(reinterpret_cast<uintptr_t>(block.memory), block.bytes, false))
+  if (!addresses.claim(reinterpret_cast<uintptr_t>(block.memory), block.bytes))
     return "overlaps other live memory";
   return block.is_intact() ? nullptr : "has changed";
 }
