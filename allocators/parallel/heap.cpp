@@ -1,0 +1,154 @@
+#include "allocators/parallel/heap.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "allocators/kit/tracing/fault_hook.hpp"
+
+namespace heapstress::parallel {
+namespace {
+
+// A buffer is zeroed when it is taken, and at this size is still in the cache when it is used.
+constexpr size_t kMaxBufferBytes = 64 << 10;
+constexpr size_t kBuffersPerThread = 16;
+// A buffer is given up only when less than this share of it is left.
+constexpr size_t kWasteDivisor = 8;
+
+void zero(Address start, size_t bytes) { std::memset(kit::object_at(start), 0, bytes); }
+
+}  // namespace
+
+Heap::Heap(const hs_host& host, const kit::Options& options, const Settings& settings)
+    : host_(host),
+      settings_(settings),
+      generations_(settings.heap_bytes),
+      runtime_(host, options, *this),
+      collector_(host, options, settings, generations_, runtime_),
+      buffers_(settings.mutators) {}
+
+void Heap::describe(hs_heap_info& info) const {
+  info.collector = "Parallel";
+  info.max_heap_bytes = settings_.heap_bytes;
+  info.max_live_bytes = settings_.heap_bytes / 2;
+  info.max_young_bytes = settings_.max_young_bytes;
+  info.large_object_bytes = settings_.large_object_bytes;
+  info.start = generations_.whole().start;
+  info.end = generations_.whole().end;
+  if (!runtime_.dedup.enabled()) info.capabilities &= ~uint32_t{HS_DEDUPLICATES};
+}
+
+void Heap::run_thread(const hs_thread_config& config, hs_thread_body body, void* data) {
+  hs_thread thread{*this, *config.fast_paths, kit::IdentityHasher(config.index)};
+  thread.paths.store_path = HS_STORE_CARD;
+  thread.paths.load_path = HS_LOAD_PLAIN;
+  thread.paths.dirty_card = kit::CardTable::kDirty;
+  thread.paths.card_base = generations_.cards.biased_base();
+  thread.paths.card_shift = kit::kCardShift;
+  thread.paths.poll_flag = world().stop_requested;
+  world().join();
+  buffers_[config.index] = &thread.paths;
+  body(&thread, data);
+  buffers_[config.index] = nullptr;
+  thread.paths.cursor = thread.paths.limit = 0;
+  world().leave();
+}
+
+hs_ref Heap::allocate(hs_thread& thread, hs_shape shape) {
+  const size_t bytes = hs_shape_bytes(shape);
+  Address address = try_allocate(thread.paths, bytes);
+  while (address == 0) {
+    if (bytes > settings_.heap_bytes) return nullptr;
+    collector_.reporter().allocation_requires_gc(bytes);
+    if (!try_stop()) {
+      address = try_allocate(thread.paths, bytes);
+      continue;
+    }
+    // Allocating before the others resume means that a failure is real, and no lost race.
+    address = collect_and_allocate(thread.paths, bytes);
+    world().resume();
+    if (address == 0) return nullptr;
+  }
+  kit::object_at(address)->shape = shape;
+  return kit::object_at(address);
+}
+
+Address Heap::try_allocate(hs_fast_paths& buffer, size_t bytes) {
+  if (buffer.limit - buffer.cursor >= bytes) return std::exchange(buffer.cursor, buffer.cursor + bytes);
+  return bytes >= settings_.large_object_bytes ? allocate_in_old(bytes) : allocate_in_eden(buffer, bytes);
+}
+
+Address Heap::allocate_in_eden(hs_fast_paths& buffer, size_t bytes) {
+  const size_t wanted_bytes = buffer_bytes();
+  const bool keeps_buffer =
+      bytes > wanted_bytes / 2 || buffer.limit - buffer.cursor > wanted_bytes / kWasteDivisor;
+  const Range taken = generations_.eden.allocate_between(bytes, keeps_buffer ? bytes : wanted_bytes);
+  if (taken.bytes() == 0) return 0;
+  const bool is_short = !keeps_buffer && taken.bytes() < wanted_bytes;
+  zero(taken.start, HS_FAULT("last-buffer-of-eden-half-zeroed") && is_short
+                        ? std::max(bytes, taken.bytes() / 2)
+                        : taken.bytes());
+  if (keeps_buffer) {
+    collector_.reporter().allocation_outside_tlab(bytes);
+  } else {
+    buffer.cursor = taken.start + bytes;
+    buffer.limit = taken.end;
+  }
+  return taken.start;
+}
+
+Address Heap::allocate_in_old(size_t bytes) {
+  const Address start = generations_.allocate_old(bytes);
+  if (start == 0) return 0;
+  zero(start, bytes);
+  collector_.reporter().allocation_outside_tlab(bytes);
+  return start;
+}
+
+Address Heap::collect_and_allocate(hs_fast_paths& buffer, size_t bytes) {
+  for (bool was_full = collector_.collect_for_allocation(bytes);; was_full = true) {
+    if (const Address address = try_allocate(buffer, bytes)) return address;
+    // Eden has shrunk below this size. If it has gone altogether, the heap is exhausted.
+    if (const Address address = generations_.eden.range().bytes() > 0 ? allocate_in_old(bytes) : 0)
+      return address;
+    if (was_full) return 0;
+    collector_.collect_fully(kit::cause::kAllocationFailure, bytes);
+  }
+}
+
+size_t Heap::buffer_bytes() const {
+  const size_t share_bytes = generations_.eden.range().bytes() / kBuffersPerThread / settings_.mutators;
+  return std::min(kMaxBufferBytes, kit::round_down(share_bytes, kit::kWordBytes));
+}
+
+bool Heap::try_stop() {
+  if (world().try_stop() == 0) return false;
+  for (hs_fast_paths* buffer : buffers_) {
+    if (buffer != nullptr) buffer->cursor = buffer->limit = 0;
+  }
+  return true;
+}
+
+hs_status Heap::collect(uint32_t kind) {
+  if (kind != HS_COLLECT_FULL && kind != HS_COLLECT_YOUNG) return HS_UNSUPPORTED;
+  while (!try_stop()) continue;
+  if (kind == HS_COLLECT_FULL) {
+    collector_.collect_fully(kit::cause::kSystemGc);
+  } else {
+    collector_.scavenge(kit::cause::kRequestedYoung);
+  }
+  world().resume();
+  return HS_OK;
+}
+
+// Only a full collection unloads, so both needs are met by one, be it this thread's or another's.
+void Heap::collect_for_metadata(hs_thread*, kit::MetadataNeed, uint64_t bytes) {
+  collector_.reporter().allocation_requires_gc(bytes);
+  const uint64_t earlier_collections = collector_.counts().full_collections;
+  while (!try_stop()) {
+    if (collector_.counts().full_collections != earlier_collections) return;
+  }
+  collector_.collect_for_metadata();
+  world().resume();
+}
+
+}  // namespace heapstress::parallel
