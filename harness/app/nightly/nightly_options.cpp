@@ -4,6 +4,7 @@
 
 #include "harness/app/case_options.hpp"
 #include "harness/app/result_folder.hpp"
+#include "harness/base/units.hpp"
 #include "suites/engine/scheduler.hpp"
 
 namespace heapstress {
@@ -68,6 +69,12 @@ NightlyOptions parse_nightly_options(const Arguments& arguments) {
   OptionParser parser;
   parser.add_duration("budget", options.budget_seconds, "how long the night lasts, as 20m or 8h");
   parser.add_count("rounds", options.rounds, "end early, once every case has had N fresh seeds", 1);
+  parser.add_value(
+      "shrink-time", "TIME",
+      [&](const std::string& value) {
+        options.shrink_seconds = parse_duration_seconds(value, "--shrink-time");
+      },
+      "the most time for shrinking each bug's first hit; by default 1m, and 0 for none");
   add_matrix_options(parser, options.matrix, matrix_file);
   parser.add_text("history", "FILE", options.history,
                   "the SQLite file that remembers nights; made if missing");

@@ -10,6 +10,7 @@ struct NightlyOptions {
   Matrix matrix;
   CaseSpec common;  // the seed, flags, threads, time, modes and limits that all cases share
   double budget_seconds = 0;
+  double shrink_seconds = 60;
   uint64_t rounds = UINT64_MAX;
   uint64_t jobs = 0;
   Shard shard;

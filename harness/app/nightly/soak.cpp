@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "harness/base/clock.hpp"
+#include "harness/base/files.hpp"
+#include "harness/replay/shrinker.hpp"
 #include "harness/supervise/interrupt.hpp"
 #include "reports/history/signature.hpp"
 
@@ -15,6 +17,8 @@ namespace {
 constexpr int kConfirmations = 2;
 // Further bugs share one group for each allocator, so that a collector that scribbles cannot fill the disk.
 constexpr ptrdiff_t kMaxGroups = 200;
+constexpr double kShrinkShareOfTimeLeft = 0.1;
+constexpr size_t kMaxShownSteps = 100;
 
 uint64_t end_of_runs_ns(uint64_t start_ns, double left_seconds) {
   const double for_reports_seconds = std::min(left_seconds / 100, 1.0);
@@ -76,7 +80,7 @@ void Soak::run_lane() {
     const auto folder = results_.make_case_folder(plan_.cases[run->case_index].id);
     CaseResult result = run_once(*run, folder);
     if (result.verdict != Verdict::kNotRun && record(*run, result)) {
-      shrink(result, folder);
+      shrink_first_hit(result, folder);
     } else {
       std::error_code left_behind;
       std::filesystem::remove_all(folder, left_behind);
@@ -98,12 +102,12 @@ CaseResult Soak::run_once(const Rotation::Run& run, const std::filesystem::path&
     const std::lock_guard queued(queue_for_machine_);
     planned.needs.exclusive ? alone.lock() : among_others.lock();
   }
-  show_status(planned);
+  show_status("running", planned.id);
   CaseResult result;
   try {
-    result =
-        planned.run(run.seed, folder,
-                    {.stop_at_ns = stop_at_ns_, .on_progress = [&](const Counts&) { show_status(planned); }});
+    result = planned.run(run.seed, folder, {.stop_at_ns = stop_at_ns_, .on_progress = [&](const Counts&) {
+                                              show_status("running", planned.id);
+                                            }});
   } catch (const UsageError& error) {
     // The flags were tried at the start, so this concerns one case, and need not cost the night.
     result = {.seed = run.seed, .verdict = Verdict::kError, .reason = error.what()};
@@ -148,16 +152,46 @@ bool Soak::record(const Rotation::Run& run, CaseResult& result) {
   return is_first_hit;
 }
 
-void Soak::shrink(CaseResult&, const std::filesystem::path&) {}
+// The hit is on record by now, so a shrinker that is killed or comes to nothing loses nothing.
+void Soak::shrink_first_hit(CaseResult& result, const std::filesystem::path& folder) {
+  const double left_seconds = static_cast<double>(stop_at_ns_ - std::min(now_ns(), stop_at_ns_)) / 1e9;
+  const double budget_seconds = std::min(options_.shrink_seconds, left_seconds * kShrinkShareOfTimeLeft);
+  const auto replay_file = result.files.find("replay");
+  if (replay_file == result.files.end() || budget_seconds == 0) return;
+  const Replay replay = read_replay(results_.path() / replay_file->second);
+  if (!can_shrink(replay)) return;
+
+  const std::shared_lock among_others(machine_);
+  const auto shrunk =
+      shrink({.replay = replay,
+              .scratch_folder = folder / "trials",
+              .budget_seconds = budget_seconds,
+              .jobs = 1,
+              .on_progress = [&](const std::string&) { show_status("shrinking", result.id); }});
+  if (!shrunk) return;
+  Finding& finding = principal_finding(result);
+  finding.reproducer = folder / "shrunk.test";
+  finding.steps = readable_steps(shrunk->replay.script);
+  finding.steps.resize(std::min(finding.steps.size(), kMaxShownSteps));
+  if (const size_t more = shrunk->replay.script.size() - finding.steps.size(); more > 0) {
+    finding.steps.push_back(fmt::format("... and {} more", more));
+  }
+  write_file(finding.reproducer, shrunk_test(shrunk->replay));
+  results_.console().print(
+      fmt::format("shrunk    {} to {} operations: {}\n", finding.signature, shrunk->replay.script.size(),
+                  heapstress_command({"run", finding.reproducer, "-a", replay.spec.allocator})));
+  results_.make_paths_relative(result);
+  results_.update([&] { commit(ledger_.replace_evidence(finding, {{"shrunk_test", finding.reproducer}})); });
+}
 
 void Soak::commit(const Ledger::Change& change) {
   if (history_ != nullptr) history_->record(change, {earlier_.seed, rotation_.next_run(), spent_seconds()});
 }
 
-void Soak::show_status(const PlannedCase& running) {
-  results_.show_status(fmt::format("{} of {}: {} runs, {} failed; running {}", clock_text(spent_seconds()),
+void Soak::show_status(std::string_view activity, const std::string& case_id) {
+  results_.show_status(fmt::format("{} of {}: {} runs, {} failed; {} {}", clock_text(spent_seconds()),
                                    clock_text(options_.budget_seconds), runs_.load(), failed_runs_.load(),
-                                   running.id));
+                                   activity, case_id));
 }
 
 double Soak::spent_seconds() const { return earlier_.spent_seconds + seconds_since(start_ns_); }

@@ -27,9 +27,9 @@ class Soak {
   std::optional<Rotation::Run> next_run();
   CaseResult run_once(const Rotation::Run& run, const std::filesystem::path& folder);
   bool record(const Rotation::Run& run, CaseResult& result);
-  void shrink(CaseResult& result, const std::filesystem::path& folder);
+  void shrink_first_hit(CaseResult& result, const std::filesystem::path& folder);
   void commit(const Ledger::Change& change);
-  void show_status(const PlannedCase& running);
+  void show_status(std::string_view activity, const std::string& case_id);
   double spent_seconds() const;
 
   const NightPlan& plan_;
@@ -44,8 +44,8 @@ class Soak {
   Ledger ledger_;
   Rotation rotation_;
 
-  std::mutex
-      queue_for_machine_;  // held while waiting for `machine_`, so that an exclusive case gets its turn
+  // Held while waiting for `machine_`, so that an exclusive case gets its turn.
+  std::mutex queue_for_machine_;
   std::shared_mutex machine_;
   std::atomic<uint64_t> runs_ = 0;
   std::atomic<uint64_t> failed_runs_ = 0;

@@ -1,0 +1,11 @@
+# Two builds that differ only in their build id, for the history to tell apart.
+foreach(build 1 2)
+  set(name misbehaving-${build})
+  string(REPEAT ${build} 8 build_id)
+  add_library(${name} MODULE misbehaving.c)
+  set_target_properties(${name} PROPERTIES PREFIX "" UNITY_BUILD OFF)
+  target_compile_definitions(${name} PRIVATE SOUND_PLUGIN="$<TARGET_FILE:semispace>")
+  target_link_libraries(${name} PRIVATE hs_abi Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_options(${name} PRIVATE LINKER:--build-id=0x${build_id})
+  add_dependencies(${name} semispace)
+endforeach()

@@ -1,0 +1,132 @@
+"""A night on a real Slurm of two nodes. The cluster lives in namespaces of its own, and dies with them."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import time
+
+import pytest
+
+CONFIGURATION = """\
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={0}/munge.socket
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+StateSaveLocation={0}/state
+SlurmdSpoolDir={0}/spool-%n
+SlurmctldPidFile={0}/controller.pid
+SlurmdPidFile={0}/%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+ReturnToService=2
+SelectType=select/cons_tres
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SlurmdParameters=config_overrides
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port=16818 CPUs=1
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port=16819 CPUs=1
+PartitionName=gc Nodes=n1,n2 State=UP
+"""
+
+# Slurm resolves no address while 127.0.0.1 is the only one.
+START = """\
+ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname localhost || exit
+mungekey --create --keyfile=munge.key
+munged --force --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" --pid-file="$PWD/munge.pid" \\
+  --seed-file="$PWD/munge.seed" --log-file="$PWD/munge.log"
+slurmctld -D 2>controller.log &
+slurmd -D -N n1 2>n1.log &
+slurmd -D -N n2 2>n2.log &
+echo started
+read -r _
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+@pytest.fixture(scope="module")
+def in_cluster(tmp_path_factory):
+    """The words that run a command on the cluster's network."""
+    if os.geteuid() != 0:
+        pytest.skip("Slurm's daemons need root")
+    folder = tmp_path_factory.mktemp("slurm")
+    (folder / "slurm.conf").write_text(CONFIGURATION.format(folder))
+    environment = ["env", f"SLURM_CONF={folder}/slurm.conf"]
+    unshare = ["unshare", "--net", "--uts", "--pid", "--kill-child", "--mount-proc"]
+    with subprocess.Popen(
+        [*environment, *unshare, "sh", "-c", START], cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as cluster:
+        assert cluster.stdout.readline() == b"started\n"
+        words = [*environment, "nsenter", f"--target={cluster.pid}", "--net", "--uts"]
+        wait_until(lambda: output_of(*words, "sinfo", "--noheader", "--format=%D %t") == "2 idle\n")
+        yield words
+
+
+def output_of(*command):
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def submit(in_cluster, heapstress, tmp_path):
+    """Starts a night of two tasks, whose one test waits for a file named `go`."""
+    (tmp_path / "a test.sh").write_text(f"# @test\ncd '{tmp_path}'\ntouch started-$$\nuntil [ -e go ]; do sleep 0.1; done\n")
+
+    def start(*options):
+        arguments = ["nightly", "a test.sh", "-j", "1", "--slurm", "2", "--history", "nights.sqlite", "--out", "100%a", *options]
+        return subprocess.Popen(
+            [*in_cluster, heapstress.program, *arguments],
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return start
+
+
+def busy_nodes(in_cluster):
+    return output_of(*in_cluster, "squeue", "--noheader", "--format=%N").split()
+
+
+def job_of(night):
+    return next(line for line in night.stdout if line.startswith("Submitted")).split()[3].rstrip(";")
+
+
+def test_a_killed_task_is_missing_and_the_rest_is_merged(submit, in_cluster, tmp_path):
+    out = tmp_path / "100%a"
+    night = submit("--budget", "1h", "--rounds", "6", "--slurm-option=--partition=gc")
+    job = job_of(night)
+    wait_until(lambda: len(list(tmp_path.glob("started-*"))) >= 2)
+    assert sorted(busy_nodes(in_cluster)) == ["n1", "n2"]
+    subprocess.run([*in_cluster, "scancel", "--batch", "--signal=KILL", f"{job}_2"], check=True)
+    wait_until(lambda: len(busy_nodes(in_cluster)) == 1)
+    (tmp_path / "go").touch()
+    assert night.wait(300) == 3
+
+    test, task = json.loads((out / "result.json").read_text())["cases"]
+    assert (task["id"], task["verdict"]) == ("task 2/2", "error") and task["reason"].startswith("missing")
+    assert (out / task["files"]["output"]).exists()
+    assert test["counts"]["runs"] == 3 and test["verdict"] == "passed"
+    history = sqlite3.connect(tmp_path / "nights.sqlite")
+    assert history.execute("SELECT count(DISTINCT night), sum(runs) FROM cases").fetchall() == [(1, 3)]
+
+
+def test_ctrl_c_cancels_the_job(submit, in_cluster):
+    night = submit("--budget", "1h", "--slurm-option=--partition=gc")
+    job_of(night)
+    night.send_signal(signal.SIGINT)
+    assert night.wait(300) == 130
+    wait_until(lambda: output_of(*in_cluster, "squeue", "--noheader") == "")
+
+
+def test_a_refused_job_is_bad_usage(submit):
+    night = submit("--budget", "1h", "--slurm-option=--partition=other")
+    assert night.wait(300) == 4 and "partition" in night.stdout.read()
