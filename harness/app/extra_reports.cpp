@@ -1,5 +1,6 @@
 #include "harness/app/extra_reports.hpp"
 
+#include "harness/app/html_report/html_file.hpp"
 #include "harness/replay/replay_file.hpp"
 #include "reports/junit/junit.hpp"
 
@@ -18,6 +19,7 @@ void add_failure_evidence(const CaseSpec& spec, const std::filesystem::path& cas
 
 void write_extra_reports(const RunResult& run, const std::filesystem::path& result_folder) {
   write_junit_file(run, result_folder);
+  write_html_file(run, result_folder);
 }
 
 }  // namespace heapstress

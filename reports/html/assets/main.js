@@ -1,0 +1,6 @@
+document.getElementById("duration").textContent = formatSeconds(data.seconds);
+showFailures();
+showTable();
+showCharts();
+showTrends();
+showCertificate();

@@ -1,0 +1,11 @@
+# Run at build time: writes OUTPUT, in which the files under assets/ and CHART_JS are string literals.
+file(READ assets/page.mustache template)
+file(READ assets/page.css style)
+file(READ assets/chart-js-licence.txt chart_licence)
+file(READ ${CHART_JS} chart_library)
+foreach(name common evidence failures table charts timeline trends certificate main)
+  file(READ assets/${name}.js part)
+  string(APPEND script "${part}\n")
+endforeach()
+configure_file(assets.cpp.in ${OUTPUT} @ONLY)
+file(TOUCH ${OUTPUT})

@@ -1,0 +1,243 @@
+// Each part of the data has a fixed room, which its entries take in the order of their interest, so the page
+// has a bound whatever the run holds. The page says what was left out. Prose may lose its middle, but a
+// command or a path is given whole or not at all.
+
+#include "reports/html/page_data.hpp"
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <span>
+
+#include "reports/html/chart_data.hpp"
+#include "reports/html/page_text.hpp"
+
+namespace heapstress::html {
+namespace {
+
+// With the scripts, these come to less than 10 MB.
+constexpr size_t kRowsRoom = 3'000'000;
+constexpr size_t kRerunsRoom = 1'200'000;
+constexpr size_t kDetailsRoom = 1'800'000;
+constexpr size_t kChartsRoom = 2'000'000;
+constexpr size_t kGroupsRoom = 500'000;
+constexpr size_t kGroupFindingsRoom = 500'000;
+constexpr size_t kTrendsRoom = 400'000;
+constexpr size_t kCertificateRoom = 150'000;
+
+constexpr size_t kSummaryBytes = 100;
+constexpr size_t kMessageBytes = 4000;
+constexpr size_t kOutputBytes = 6000;
+constexpr size_t kMostFindings = 12;
+constexpr size_t kMostStacks = 12;
+constexpr size_t kMostFrames = 40;
+constexpr size_t kMostSteps = 200;
+
+// The first `most` of the items, and how many there are.
+template <typename Item>
+Json first_of(const std::vector<Item>& items, size_t most, const auto& to_json) {
+  Json shown = Json::array();
+  for (const Item& item : std::span(items).first(std::min(most, items.size())))
+    shown.push_back(to_json(item));
+  return {{"shown", std::move(shown)}, {"count", items.size()}};
+}
+
+Json name_json(const std::string& name) { return readable(name, kNameBytes); }
+
+Json frame_json(const Frame& frame) {
+  return {name_json(frame.function), name_json(frame.file), frame.line, frame.inlined};
+}
+
+Json stack_json(const ThreadStack& stack) {
+  return {{"thread", name_json(stack.thread)}, {"frames", first_of(stack.frames, kMostFrames, frame_json)}};
+}
+
+Json shown_finding_json(const Finding& finding) {
+  return {{"kind", name_json(finding.kind)},
+          {"grade", name_of(finding.grade)},
+          {"message", readable(finding.message, kMessageBytes)},
+          {"reproducer", finding.reproducer},
+          {"stacks", first_of(finding.stacks, kMostStacks, stack_json)},
+          {"steps", first_of(finding.steps, kMostSteps, name_json)}};
+}
+
+std::string summary_of(const CaseResult& result) {
+  const Finding* finding = leading_finding(result);
+  if (finding == nullptr || (finding->grade == Grade::kNote && !result.reason.empty())) return result.reason;
+  return finding->kind + ": " + finding->message.substr(0, finding->message.find('\n'));
+}
+
+// Unpacked by readCases in common.js.
+Json row_json(const CaseResult& result) {
+  return {name_json(result.id),
+          name_json(result.allocator),
+          name_of(result.verdict),
+          std::to_string(result.seed),
+          rounded(result.seconds),
+          count_or_zero(result, "allocations"),
+          count_or_zero(result, "young") + count_or_zero(result, "mixed") + count_or_zero(result, "full"),
+          count_or_zero(result, "pause_max_ns"),
+          count_or_zero(result, "runs"),
+          readable(summary_of(result), kSummaryBytes)};
+}
+
+Json details_json(const CaseResult& result) {
+  std::vector<const Finding*> findings;
+  for (const Finding& finding : result.findings) findings.push_back(&finding);
+  std::ranges::stable_partition(findings,
+                                [](const Finding* finding) { return finding->grade != Grade::kNote; });
+  return {{"reason", readable(result.reason, kMessageBytes)},
+          {"findings", first_of(findings, kMostFindings,
+                                [](const Finding* finding) { return shown_finding_json(*finding); })},
+          {"output", readable(result.output, kOutputBytes)},
+          {"flags", result.flags},
+          {"keywords", result.keywords},
+          {"counts", result.counts},
+          {"files", result.files},
+          {"peak_resident_bytes", result.peak_resident_bytes}};
+}
+
+// Entries are [place, value]. Building one costs time, so a list ends after some that did not fit.
+Json fitting_entries(const std::vector<size_t>& places, Room room, const auto& to_json) {
+  int misses_left = 50;
+  Json entries = Json::array();
+  for (const size_t place : places) {
+    Json value = to_json(place);
+    if (value.is_null()) continue;
+    if (room.take(value)) {
+      entries.push_back({place, std::move(value)});
+    } else if (--misses_left == 0) {
+      break;
+    }
+  }
+  return entries;
+}
+
+// The first items that fit, and how many there are.
+Json fitting_list(Json items, Room room) {
+  Json shown = Json::array();
+  for (Json& item : items) {
+    if (room.take(item)) shown.push_back(std::move(item));
+  }
+  return {{"shown", std::move(shown)}, {"count", items.size()}};
+}
+
+Json groups_json(const RunResult& run) {
+  std::map<std::string_view, size_t> case_places;
+  for (size_t place = 0; place < run.cases.size(); ++place) case_places.emplace(run.cases[place].id, place);
+  std::vector<const FailureGroup*> groups;
+  for (const FailureGroup& group : run.failures) groups.push_back(&group);
+  std::ranges::stable_sort(groups, {},
+                           [](const auto* group) { return std::pair(group->state, ~group->hits); });
+
+  Room groups_room(kGroupsRoom);
+  Room findings_room(kGroupFindingsRoom);
+  Json shown = Json::array();
+  for (const FailureGroup* group : groups) {
+    const std::vector<std::string> cases(group->cases.begin(), group->cases.end());
+    Json json = {{"signature", name_json(group->signature)},
+                 {"state", name_of(group->state)},
+                 {"message", readable(group->message, 2 * kNameBytes)},
+                 {"first_seen", name_json(group->first_seen)},
+                 {"last_seen", name_json(group->last_seen)},
+                 {"first_build_id", name_json(group->first_build_id)},
+                 {"hits", group->hits},
+                 {"attempts", group->attempts},
+                 {"cases", first_of(cases, kMostFindings, name_json)},
+                 {"rerun", group->rerun}};
+    const auto place = case_places.find(group->case_id);
+    if (place != case_places.end()) json["case"] = place->second;
+    if (!groups_room.take(json)) continue;
+    if (place != case_places.end()) {
+      const auto& findings = run.cases[place->second].findings;
+      const auto finding = std::ranges::find(findings, group->signature, &Finding::signature);
+      Json evidence = finding != findings.end() ? shown_finding_json(*finding) : Json();
+      if (findings_room.take(evidence)) json["finding"] = std::move(evidence);
+    }
+    shown.push_back(std::move(json));
+  }
+  return {{"shown", std::move(shown)}, {"count", groups.size()}};
+}
+
+// One item for each case: those that got worse, then those that got better, then the rest.
+Json trends_json(const RunResult& run) {
+  struct CaseTrends {
+    int rank = 2;
+    Json measures = Json::array();
+  };
+  std::map<std::string, CaseTrends> by_case;
+  for (const Trend& trend : run.trends) {
+    Json points = Json::array();
+    for (const TrendPoint& point : trend.points) {
+      points.push_back(Json::array({name_json(point.night), rounded(point.value)}));
+    }
+    CaseTrends& trends = by_case[trend.case_id];
+    if (!trend.change.empty()) trends.rank = std::min(trends.rank, trend.change == "worse" ? 0 : 1);
+    trends.measures.push_back({{"name", name_json(trend.measure)},
+                               {"change", name_json(trend.change)},
+                               {"points", std::move(points)}});
+  }
+  Json items = Json::array();
+  for (const int rank : {0, 1, 2}) {
+    for (auto& [id, trends] : by_case) {
+      if (trends.rank == rank)
+        items.push_back({{"id", name_json(id)}, {"measures", std::move(trends.measures)}});
+    }
+  }
+  return fitting_list(std::move(items), Room(kTrendsRoom));
+}
+
+// Findings are shown with their cases, so only their kinds stay.
+Json shown_certificate_json(const std::string& text) {
+  if (text.empty()) return nullptr;
+  Json certificate = parse_json(text);
+  for (Json& requirement : certificate["requirements"]) {
+    std::set<std::string> kinds;
+    for (const Json& finding : requirement["findings"]) {
+      if (finding.at("grade") != "note") kinds.insert(finding.at("kind").get<std::string>());
+    }
+    requirement["findings"] = kinds;
+  }
+  return Room(kCertificateRoom).take(certificate) ? certificate : Json{{"too_large", true}};
+}
+
+}  // namespace
+
+const Finding* leading_finding(const CaseResult& result) {
+  for (const Finding& finding : result.findings) {
+    if (finding.grade != Grade::kNote) return &finding;
+  }
+  return result.findings.empty() ? nullptr : &result.findings.front();
+}
+
+uint64_t count_or_zero(const CaseResult& result, const std::string& name) {
+  const auto count = result.counts.find(name);
+  return count != result.counts.end() ? count->second : 0;
+}
+
+std::string page_data(const RunResult& run, const Attachments& attachments) {
+  const std::vector<size_t> places = cases_by_interest(run);
+  const auto row = [&](size_t place) { return row_json(run.cases[place]); };
+  const auto details = [&](size_t place) { return details_json(run.cases[place]); };
+  const auto rerun = [&](size_t place) {
+    return run.cases[place].rerun.empty() ? Json() : Json(run.cases[place].rerun);
+  };
+  Json charts = Json::array();
+  for (const CaseCharts& one : attachments.charts) charts.push_back(charts_json(one));
+
+  Json data = {{"seconds", run.seconds},
+               {"nightly", run.nightly},
+               {"case_count", run.cases.size()},
+               {"failure_count", std::ranges::count_if(run.cases, is_failure, &CaseResult::verdict)},
+               {"chartable_count", attachments.chartable_cases}};
+  data["rows"] = fitting_entries(places, Room(kRowsRoom), row);
+  data["reruns"] = fitting_entries(places, Room(kRerunsRoom), rerun);
+  data["details"] = fitting_entries(places, Room(kDetailsRoom), details);
+  data["charts"] = fitting_list(std::move(charts), Room(kChartsRoom));
+  data["groups"] = groups_json(run);
+  data["trends"] = trends_json(run);
+  data["certificate"] = shown_certificate_json(attachments.certificate_json);
+  return script_json(data);
+}
+
+}  // namespace heapstress::html
