@@ -1,12 +1,23 @@
 #include "checkers/heap/address_map.hpp"
 
 #include <bit>
+#include <utility>
 
 namespace heapstress {
 
-void AddressMap::select_zone(uint64_t number) {
-  recent_zone_number_ = number;
-  recent_zone_ = zones_.try_emplace(number, sizeof(Zone)).first->second.as<Zone>();
+AddressMap::Zone& AddressMap::zone_of_page(uint64_t number) {
+  if (number / kPagesInZone != recent_zone_number_) {
+    recent_zone_number_ = number / kPagesInZone;
+    recent_zone_ = zones_.try_emplace(recent_zone_number_, sizeof(Zone)).first->second.as<Zone>();
+  }
+  return *recent_zone_;
+}
+
+void AddressMap::select_page(uint64_t number) {
+  Zone& zone = zone_of_page(number);
+  if (!std::exchange(zone.page_is_used[number % kPagesInZone], true)) used_pages_.push_back(number);
+  recent_page_number_ = number;
+  recent_page_ = zone.cells + number % kPagesInZone * kCellsInPage;
 }
 
 uintptr_t AddressMap::take_over(AddressMap& other) {
@@ -26,9 +37,11 @@ uintptr_t AddressMap::take_over(AddressMap& other) {
 
 void AddressMap::clear() {
   for (const uint64_t page : used_pages_) {
-    std::fill_n(&cell_to_change(page * kCellsInPage), kCellsInPage, 0);
-    recent_zone_->page_is_used[page % (kCellsInZone / kCellsInPage)] = false;
+    Zone& zone = zone_of_page(page);
+    std::fill_n(zone.cells + page % kPagesInZone * kCellsInPage, kCellsInPage, 0);
+    zone.page_is_used[page % kPagesInZone] = false;
   }
+  recent_page_number_ = UINT64_MAX;
   used_pages_.clear();
 }
 

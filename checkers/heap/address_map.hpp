@@ -34,27 +34,27 @@ class alignas(64) AddressMap {
  private:
   static constexpr uint64_t kCellsInZone = uint64_t{1} << 21;  // 1 GiB of addresses
   static constexpr uint64_t kCellsInPage = 512;
+  static constexpr uint64_t kPagesInZone = kCellsInZone / kCellsInPage;
 
   struct Zone {
     uint64_t cells[kCellsInZone];
-    bool page_is_used[kCellsInZone / kCellsInPage];
+    bool page_is_used[kPagesInZone];
   };
 
   uint64_t& cell_to_change(uint64_t cell) {
-    if (cell / kCellsInZone != recent_zone_number_) select_zone(cell / kCellsInZone);
-    bool& page_is_used = recent_zone_->page_is_used[cell % kCellsInZone / kCellsInPage];
-    if (!page_is_used) {
-      page_is_used = true;
-      used_pages_.push_back(cell / kCellsInPage);
+    if (cell / kCellsInPage != recent_page_number_) [[unlikely]] {
+      select_page(cell / kCellsInPage);
     }
-    return recent_zone_->cells[cell % kCellsInZone];
+    return recent_page_[cell % kCellsInPage];
   }
 
-  void select_zone(uint64_t number);
+  [[gnu::noinline]] void select_page(uint64_t number);
+  Zone& zone_of_page(uint64_t number);
 
   std::map<uint64_t, MappedMemory> zones_;
-  uint64_t recent_zone_number_ = UINT64_MAX;
+  uint64_t recent_zone_number_ = UINT64_MAX, recent_page_number_ = UINT64_MAX;
   Zone* recent_zone_ = nullptr;
+  uint64_t* recent_page_ = nullptr;
   std::vector<uint64_t> used_pages_;
 };
 

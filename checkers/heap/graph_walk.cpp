@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "harness/base/parallel.hpp"
 
 namespace heapstress {
@@ -33,7 +31,7 @@ GraphWalk::~GraphWalk() {
 }
 
 void GraphWalk::start_from(hs_ref ref, ShadowIndex object) {
-  if (object != 0) pending_.push_back({ref, object, 0, 0});
+  if (object != 0) pending_.emplace_back(ref, object, 0, 0);
 }
 
 hs_ref GraphWalk::ref_of(ShadowIndex reached_object) const {
@@ -66,7 +64,7 @@ void GraphWalk::run_round() {
   const size_t first = pending_.size() - std::min(pending_.size(), kMostEdgesForTask * tasks.size());
   for (size_t index = first; index < pending_.size(); ++index)
     tasks[index % tasks.size()].stack.push_back(pending_[index]);
-  pending_.resize(first);
+  pending_.erase(pending_.begin() + first, pending_.end());
   parallel_for(tasks.size(), [&](size_t index) {
     Task task = std::move(tasks[index]);
     task.addresses = &addresses_[index];
@@ -84,31 +82,28 @@ void GraphWalk::absorb(Task& task) {
   totals_.hashed.insert(totals_.hashed.end(), task.totals.hashed.begin(), task.totals.hashed.end());
 }
 
-// An edge waits in a short queue between the stack and its visit, which gives its prefetches time to arrive.
-void GraphWalk::run(Task& task, uint64_t most_edges) {
-  constexpr uint64_t kQueueLength = 8;
-  std::array<Edge, kQueueLength> queue;
-  for (uint64_t taken = 0, followed = 0;; ++followed) {
-    for (; taken < followed + kQueueLength && taken < most_edges && !task.stack.empty(); ++taken) {
-      const Edge& edge = queue[taken % kQueueLength] = task.stack.back();
-      task.stack.pop_back();
-      __builtin_prefetch(edge.ref);
-      __builtin_prefetch(reinterpret_cast<const char*>(edge.ref) + 32);
-      __builtin_prefetch(&shadow_[edge.object], 1);
-      __builtin_prefetch(shadow_[edge.object].slots());
+// Field by field, since one wide load of an edge that was just pushed would wait for its stores to retire.
+[[gnu::flatten]] void GraphWalk::run(Task& task, uint64_t most_edges) {
+  for (; most_edges > 0 && !task.stack.empty(); --most_edges) {
+    const Edge& top = task.stack.back();
+    hs_object* const ref = top.ref;
+    const ShadowIndex object = top.object;
+    const ShadowIndex holder = top.holder;
+    const uint32_t slot = top.slot;
+    task.stack.pop_back();
+    if (object == kRestOfArray) [[unlikely]] {
+      scan(task, ref, holder, slot);
+    } else if (holder != 0 && !inspector_.is(ref, object)) [[unlikely]] {
+      inspector_.reject_slot(holder, slot, ref, object);
+    } else if (note_sighting(task, ref, object)) {
+      visit(task, ref, object);
+    } else {
+      check_is_same_copy({ref, object, holder, slot});
     }
-    if (followed == taken) return;
-    follow(task, queue[followed % kQueueLength]);
   }
 }
 
-inline void GraphWalk::follow(Task& task, const Edge& edge) {
-  if (edge.object == kRestOfArray) return scan(task, edge.ref, edge.holder, edge.slot);
-  if (edge.holder != 0 && !inspector_.is(edge.ref, edge.object)) [[unlikely]] {
-    inspector_.reject_slot(edge.holder, edge.slot, edge.ref, edge.object);
-  }
-  if (note_sighting(task, edge.ref, edge.object)) return visit(task, edge.ref, edge.object);
-
+void GraphWalk::check_is_same_copy(const Edge& edge) const {
   if (!access_.same(ref_of(edge.object), edge.ref)) [[unlikely]] {
     const std::string route =
         edge.holder == 0 ? "a root"
@@ -122,6 +117,20 @@ inline void GraphWalk::follow(Task& task, const Edge& edge) {
   access_.release(edge.ref);
 }
 
+void GraphWalk::reject_move(ShadowIndex object) const {
+  throw HeapFault{"broken-promise",
+                  fmt::format("The plugin does not declare HS_CAN_MOVE, but {} has moved.",
+                              describe_object(shadow_, object)),
+                  object};
+}
+
+void GraphWalk::reject_overlap(hs_ref ref, ShadowIndex object) const {
+  throw HeapFault{"overlap",
+                  fmt::format("Another live object overlaps {} at {}.", describe_object(shadow_, object),
+                              static_cast<void*>(ref)),
+                  object};
+}
+
 // True for the first sighting in this walk.
 inline bool GraphWalk::note_sighting(const Task& task, hs_ref ref, ShadowIndex object) {
   const std::atomic_ref sighting(shadow_[object].sighting);
@@ -129,10 +138,7 @@ inline bool GraphWalk::note_sighting(const Task& task, hs_ref ref, ShadowIndex o
   if (earlier >> kPlaceBits == walk_tag_) return false;
   const uint64_t place = access_.is_direct() ? reinterpret_cast<uintptr_t>(ref) : handles_.size();
   if (objects_stay_put_ && earlier != 0 && ref_of(object) != ref && !has_reached(object)) [[unlikely]] {
-    throw HeapFault{"broken-promise",
-                    fmt::format("The plugin does not declare HS_CAN_MOVE, but {} has moved.",
-                                describe_object(shadow_, object)),
-                    object};
+    reject_move(object);
   }
   if (task.racing) return sighting.compare_exchange_strong(earlier, walk_tag_ << kPlaceBits | place);
   sighting.store(walk_tag_ << kPlaceBits | place, std::memory_order_relaxed);
@@ -145,10 +151,7 @@ inline void GraphWalk::visit(Task& task, hs_ref ref, ShadowIndex object) {
   const uint64_t bytes = hs_shape_bytes(record.shape);
   if (!shadow_.is_kept(object)) shadow_.keep(object);
   if (access_.is_direct() && !task.addresses->claim(reinterpret_cast<uintptr_t>(ref), bytes)) [[unlikely]] {
-    throw HeapFault{"overlap",
-                    fmt::format("Another live object overlaps {} at {}.", describe_object(shadow_, object),
-                                static_cast<void*>(ref)),
-                    object};
+    reject_overlap(ref, object);
   }
   inspector_.check_payload(ref, object);
 
@@ -168,7 +171,7 @@ inline void GraphWalk::visit(Task& task, hs_ref ref, ShadowIndex object) {
 inline void GraphWalk::scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t first_slot) {
   const ShadowObject& record = shadow_[holder];
   const uint32_t end_slot = std::min(record.edge_count(), first_slot + kSlotsInOneScan);
-  if (end_slot < record.edge_count()) task.stack.push_back({ref, kRestOfArray, holder, end_slot});
+  if (end_slot < record.edge_count()) task.stack.emplace_back(ref, kRestOfArray, holder, end_slot);
   for (uint32_t slot = end_slot; slot-- > first_slot;) {
     hs_object* const found = access_.load(ref, slot);
     const ShadowIndex expected = record.slots()[slot];
@@ -176,7 +179,9 @@ inline void GraphWalk::scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t
       check_contended_slot(holder, slot, found);
     }
     if (expected != 0) {
-      task.stack.push_back({found, expected, holder, slot});
+      __builtin_prefetch(found);
+      __builtin_prefetch(&shadow_[expected], 1);
+      task.stack.emplace_back(found, expected, holder, slot);
     } else if (found != nullptr) [[unlikely]] {
       inspector_.reject_slot(holder, slot, found, 0);
     }

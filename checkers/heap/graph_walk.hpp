@@ -48,6 +48,9 @@ class GraphWalk {
   // Slot `slot` of `holder` held `ref`, which must be `object`. Or, if `object` is kRestOfArray: `ref` is
   // `holder`, whose slots from `slot` on are still to be read.
   struct Edge {
+    Edge(hs_ref found, ShadowIndex expected, ShadowIndex from, uint32_t from_slot)
+        : ref(found), object(expected), holder(from), slot(from_slot) {}
+
     hs_ref ref;
     ShadowIndex object, holder;
     uint32_t slot;
@@ -63,11 +66,13 @@ class GraphWalk {
 
   void run_round();
   void run(Task& task, uint64_t most_edges);
-  void follow(Task& task, const Edge& edge);
-  bool note_sighting(const Task& task, hs_ref ref, ShadowIndex object);
-  void visit(Task& task, hs_ref ref, ShadowIndex object);
-  void scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t first_slot);
-  void check_contended_slot(ShadowIndex holder, uint32_t slot, hs_ref found) const;
+  [[gnu::always_inline]] inline bool note_sighting(const Task& task, hs_ref ref, ShadowIndex object);
+  [[gnu::always_inline]] inline void visit(Task& task, hs_ref ref, ShadowIndex object);
+  [[gnu::always_inline]] inline void scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t first_slot);
+  [[gnu::noinline]] void check_is_same_copy(const Edge& edge) const;
+  [[noreturn, gnu::noinline]] void reject_move(ShadowIndex object) const;
+  [[noreturn, gnu::noinline]] void reject_overlap(hs_ref ref, ShadowIndex object) const;
+  [[gnu::noinline]] void check_contended_slot(ShadowIndex holder, uint32_t slot, hs_ref found) const;
   void absorb(Task& task);
   void merge_addresses();
 

@@ -29,19 +29,8 @@ const ShadowObject* CheckedMutator::record_of(Reg reg) const {
 }
 
 uint64_t CheckedMutator::execute(const Operation& operation) {
-  if (attention_.load(std::memory_order_relaxed) != 0) hooks_.attend(operation);
-  work_.operations.add(1);
-  access_.poll();
   uint64_t result = 0;
-  try {
-    result = dispatch(operation);
-  } catch (const HeapFault& fault) {
-    hooks_.fail(fault);
-  }
-  if (took_slow_path_) [[unlikely]] {
-    took_slow_path_ = false;
-    hooks_.after_slow_path(operation);
-  }
+  perform([&] { return operation; }, [&] { result = dispatch(operation); });
   return result;
 }
 
@@ -156,6 +145,7 @@ void CheckedMutator::note_misuse(const char* rule) const {
 }
 
 void CheckedMutator::reject_register(uint32_t reg) const {
+  if (reg > kNullRegister) throw std::logic_error(fmt::format("there is no register r{}", reg));
   inspector_.reject_root({Root::Place::kRegister, model_.thread, reg, 0, model_.registers[reg], nullptr},
                          registers_[reg]);
 }

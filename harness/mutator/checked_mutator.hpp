@@ -48,6 +48,8 @@ class CheckedMutator {
   const Work& work() const { return work_; }
 
  private:
+  friend class Mutator;
+
   static constexpr uint32_t kScratchRegister = kNullRegister + 1;
 
   // A reference, and the object that it is known to be.
@@ -56,6 +58,9 @@ class CheckedMutator {
     ShadowIndex object = 0;
   };
 
+  // Runs `body` as one operation. `as_operation` describes it, and is called only off the fast path.
+  template <typename Describer, typename Body>
+  [[gnu::always_inline]] inline void perform(Describer&& as_operation, Body&& body);
   [[gnu::always_inline]] inline uint64_t dispatch(const Operation& operation);
 
   // checked_mutator.cpp
@@ -65,8 +70,8 @@ class CheckedMutator {
     if (!is_proper) note_misuse(rule);
     return is_proper;
   }
-  [[gnu::cold]] void note_misuse(const char* rule) const;
-  [[noreturn]] void reject_register(uint32_t reg) const;
+  [[gnu::cold, gnu::noinline]] void note_misuse(const char* rule) const;
+  [[noreturn, gnu::noinline]] void reject_register(uint32_t reg) const;
   bool owns(Value object) const;
   template <typename Table>
   const Table& require(const Table* table, const char* name) const {
@@ -83,7 +88,7 @@ class CheckedMutator {
   [[gnu::always_inline]] inline hs_ref allocate_raw(hs_shape shape);
   [[gnu::always_inline]] inline void count_allocation(hs_shape shape);
   [[gnu::always_inline]] inline Value give_identity(hs_ref ref, hs_shape shape);
-  [[noreturn]] void reject_exhaustion(hs_shape shape);
+  [[noreturn, gnu::noinline]] void reject_exhaustion(hs_shape shape);
   bool allocate(uint32_t to, uint32_t slots, uint32_t payload_words, OpCode how);
   void allocate_string(uint32_t to, uint32_t contents);
   void churn(uint32_t objects, uint32_t payload_words);
@@ -96,7 +101,7 @@ class CheckedMutator {
   // slot_operations.cpp
   [[gnu::always_inline]] inline bool has_slots(Value holder, uint32_t first, uint32_t count) const;
   [[gnu::always_inline]] inline bool may_store_into(Value holder) const;
-  ShadowIndex identify_slot_value(Value holder, uint32_t slot, hs_ref found) const;
+  [[gnu::noinline]] ShadowIndex identify_slot_value(Value holder, uint32_t slot, hs_ref found) const;
   void adopt_real_slots(Value holder, uint32_t first, uint32_t count);
   void load(uint32_t to, uint32_t holder_reg, uint32_t slot);
   void store(uint32_t holder_reg, uint32_t slot, uint32_t value_reg);
@@ -147,8 +152,27 @@ class CheckedMutator {
   ThreadModel model_;
 };
 
+template <typename Describer, typename Body>
+void CheckedMutator::perform(Describer&& as_operation, Body&& body) {
+  if (attention_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+    hooks_.attend(as_operation());
+  }
+  work_.operations.add(1);
+  access_.poll();
+  try {
+    body();
+  } catch (const HeapFault& fault) {
+    hooks_.fail(fault);
+  }
+  if (took_slow_path_) [[unlikely]] {
+    took_slow_path_ = false;
+    hooks_.after_slow_path(as_operation());
+  }
+}
+
 [[gnu::always_inline]] inline CheckedMutator::Value CheckedMutator::get(uint32_t reg) const {
-  const ShadowIndex object = model_.registers.at(reg);
+  if (reg > kNullRegister) reject_register(reg);
+  const ShadowIndex object = model_.registers[reg];
   const Value value{registers_[reg], object};
   if (access_.is_direct() && !inspector_.is(value.ref, object)) reject_register(reg);
   return value;

@@ -18,7 +18,7 @@ class HeapAccess {
   void attach(hs_thread* thread) { thread_ = thread; }
 
   hs_thread* thread() const { return thread_; }
-  bool is_direct() const { return handles_ == nullptr; }
+  bool is_direct() const { return __builtin_expect(static_cast<long>(handles_ == nullptr), 1) != 0; }
   bool loads_need_no_thread() const { return is_direct() && fast_.load_path == HS_LOAD_PLAIN; }
   bool has_bump_space() const { return fast_.limit != 0; }
 
@@ -90,9 +90,7 @@ class HeapAccess {
     if (is_direct()) [[likely]] {
       return {reinterpret_cast<uint64_t*>(hs_slots(object) + hs_shape_slot_count(shape)) + first_word, count};
     }
-    if (payload_copy_.size() < count) payload_copy_.resize(count);
-    handles_->read_payload(thread_, object, first_word, count, payload_copy_.data());
-    return {payload_copy_.data(), count};
+    return copy_of_payload(object, first_word, count);
   }
 
   void write_back(hs_ref object, uint32_t first_word, std::span<const uint64_t> words) const {
@@ -100,6 +98,13 @@ class HeapAccess {
   }
 
  private:
+  [[gnu::noinline]] std::span<uint64_t> copy_of_payload(hs_ref object, uint32_t first_word,
+                                                        uint32_t count) const {
+    if (payload_copy_.size() < count) payload_copy_.resize(count);
+    handles_->read_payload(thread_, object, first_word, count, payload_copy_.data());
+    return {payload_copy_.data(), count};
+  }
+
   uint8_t* card_of(const hs_ref* slot) const {
     return reinterpret_cast<uint8_t*>(fast_.card_base +
                                       (reinterpret_cast<uintptr_t>(slot) >> fast_.card_shift));

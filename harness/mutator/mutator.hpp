@@ -54,7 +54,7 @@ class Mutator {
   // Slots start null and payload words zero. Running out of memory fails the case.
   void allocate(Reg to, uint32_t slots, uint32_t payload_words = 0) {
     if (checked_) [[unlikely]] {
-      run(OpCode::kAllocate, to.index, slots, payload_words);
+      checked_allocate(to.index, slots, payload_words);
     } else {
       const hs_shape shape = hs_make_shape(slots, payload_words);
       hs_object* const object = access_.bump(shape);
@@ -64,7 +64,7 @@ class Mutator {
 
   void load(Reg to, Reg holder, uint32_t slot) {
     if (checked_) [[unlikely]] {
-      run(OpCode::kLoad, to.index, holder.index, slot);
+      checked_load(to.index, holder.index, slot);
     } else {
       registers_[to.index] = access_.load(registers_[holder.index], slot);
     }
@@ -72,7 +72,7 @@ class Mutator {
 
   void store(Reg holder, uint32_t slot, Reg value) {
     if (checked_) [[unlikely]] {
-      run(OpCode::kStore, holder.index, slot, value.index);
+      checked_store(holder.index, slot, value.index);
     } else {
       access_.store(registers_[holder.index], slot, registers_[value.index]);
     }
@@ -96,15 +96,14 @@ class Mutator {
 
   uint64_t read(Reg object, uint32_t word) {
     if (checked_) [[unlikely]] {
-      return run(OpCode::kRead, object.index, word);
+      return checked_read(object.index, word);
     }
     return hs_payload(registers_[object.index])[word];
   }
 
   void write(Reg object, uint32_t word, uint64_t value) {
     if (checked_) [[unlikely]] {
-      run(OpCode::kWrite, object.index, word, static_cast<uint32_t>(value),
-          static_cast<uint32_t>(value >> 32));
+      checked_write(object.index, word, value);
     } else {
       hs_payload(registers_[object.index])[word] = value;
     }
@@ -232,6 +231,13 @@ class Mutator {
   uint64_t run(OpCode code, uint32_t a = 0, uint32_t b = 0, uint32_t c = 0, uint32_t d = 0, uint32_t e = 0) {
     return execute({code, {a, b, c, d, e}});
   }
+  // As run(), for the most frequent operations, which are worth a function without the dispatch.
+  void checked_allocate(uint32_t to, uint32_t slots, uint32_t payload_words);
+  void checked_load(uint32_t to, uint32_t holder, uint32_t slot);
+  void checked_store(uint32_t holder, uint32_t slot, uint32_t value);
+  uint64_t checked_read(uint32_t object, uint32_t word);
+  void checked_write(uint32_t object, uint32_t word, uint64_t value);
+
   hs_ref allocate_unchecked_by_call(hs_shape shape);
   const CheckedMutator& require_checked() const;
 

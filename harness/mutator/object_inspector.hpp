@@ -29,13 +29,14 @@ class ObjectInspector {
   }
 
   // The record of whatever object `ref` is, or null.
-  ShadowIndex identify(hs_ref ref) const;
+  [[gnu::noinline]] ShadowIndex identify(hs_ref ref) const;
 
   // For a reference that `is` not the expected object. `place` says where it came from.
-  [[noreturn]] void reject(const char* kind, const std::string& place, hs_ref found, ShadowIndex expected,
-                           ShadowIndex subject) const;
-  [[noreturn]] void reject_slot(ShadowIndex holder, uint32_t slot, hs_ref found, ShadowIndex expected) const;
-  [[noreturn]] void reject_root(const Root& root, hs_ref found) const;
+  [[noreturn, gnu::noinline]] void reject(const char* kind, const std::string& place, hs_ref found,
+                                          ShadowIndex expected, ShadowIndex subject) const;
+  [[noreturn, gnu::noinline]] void reject_slot(ShadowIndex holder, uint32_t slot, hs_ref found,
+                                               ShadowIndex expected) const;
+  [[noreturn, gnu::noinline]] void reject_root(const Root& root, hs_ref found) const;
   std::string describe(hs_ref ref) const;
 
   inline void check_is_new(hs_ref ref, hs_shape shape, bool must_be_zero) const;
@@ -53,10 +54,11 @@ class ObjectInspector {
     return access_.is_direct() ? is_in_heap(ref, bytes) : ref != nullptr;
   }
 
-  [[noreturn]] static void reject_new(const char* kind, hs_ref ref, hs_shape shape,
-                                      const std::string& problem);
-  [[noreturn]] static void reject_dirty(hs_ref ref, hs_shape shape, std::span<const uint64_t> words);
-  [[noreturn]] void reject_payload(ShadowIndex object, std::span<const uint64_t> words) const;
+  [[noreturn, gnu::noinline]] static void reject_new(const char* kind, hs_ref ref, hs_shape shape,
+                                                     const std::string& problem);
+  [[noreturn, gnu::noinline]] static void reject_dirty(hs_ref ref, hs_shape shape,
+                                                       std::span<const uint64_t> words);
+  [[noreturn, gnu::noinline]] void reject_payload(ShadowIndex object, std::span<const uint64_t> words) const;
 
   const HeapAccess& access_;
   const ShadowHeap& shadow_;

@@ -172,4 +172,35 @@ uint32_t CheckedMutator::identity_hash(uint32_t reg) {
   return hash;
 }
 
+[[gnu::flatten]] void Mutator::checked_allocate(uint32_t to, uint32_t slots, uint32_t payload_words) {
+  CheckedMutator& checked = *checked_;
+  checked.perform(
+      [=] {
+        return Operation{OpCode::kAllocate, {to, slots, payload_words}};
+      },
+      [&] { checked.allocate(to, slots, payload_words, OpCode::kAllocate); });
+}
+
+[[gnu::flatten]] uint64_t Mutator::checked_read(uint32_t object, uint32_t word) {
+  CheckedMutator& checked = *checked_;
+  uint64_t value = 0;
+  checked.perform(
+      [=] {
+        return Operation{OpCode::kRead, {object, word}};
+      },
+      [&] { value = checked.read(object, word); });
+  return value;
+}
+
+[[gnu::flatten]] void Mutator::checked_write(uint32_t object, uint32_t word, uint64_t value) {
+  CheckedMutator& checked = *checked_;
+  const auto low = static_cast<uint32_t>(value);
+  const auto high = static_cast<uint32_t>(value >> 32);
+  checked.perform(
+      [=] {
+        return Operation{OpCode::kWrite, {object, word, low, high}};
+      },
+      [&] { checked.write(object, word, value); });
+}
+
 }  // namespace heapstress

@@ -112,4 +112,22 @@ void CheckedMutator::copy_slots(uint32_t from_reg, uint32_t from_slot, uint32_t 
   target.advance_version();
 }
 
+[[gnu::flatten]] void Mutator::checked_load(uint32_t to, uint32_t holder, uint32_t slot) {
+  CheckedMutator& checked = *checked_;
+  checked.perform(
+      [=] {
+        return Operation{OpCode::kLoad, {to, holder, slot}};
+      },
+      [&] { checked.load(to, holder, slot); });
+}
+
+[[gnu::flatten]] void Mutator::checked_store(uint32_t holder, uint32_t slot, uint32_t value) {
+  CheckedMutator& checked = *checked_;
+  checked.perform(
+      [=] {
+        return Operation{OpCode::kStore, {holder, slot, value}};
+      },
+      [&] { checked.store(holder, slot, value); });
+}
+
 }  // namespace heapstress

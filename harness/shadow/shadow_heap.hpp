@@ -87,7 +87,7 @@ class ShadowHeap {
     return (5 + step % 4) << (step / 4 + 2);
   }
 
-  void refill(Cursors::Cursor& cursor, uint32_t size_class);
+  [[gnu::noinline]] void refill(Cursors::Cursor& cursor, uint32_t size_class);
   OpenSpan take_span(uint32_t size_class);
 
   MappedMemory memory_, span_memory_;
