@@ -70,12 +70,15 @@ function(heapstress_plugin name)
   install(TARGETS ${name} LIBRARY DESTINATION ${HEAPSTRESS_PLUGIN_DIR})
 endfunction()
 
-# Adds every direct subfolder that has a CMakeLists.txt.
+# heapstress_add_subfolders([EXCEPT folders...]): every direct subfolder that has a CMakeLists.txt.
 function(heapstress_add_subfolders)
-  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  cmake_parse_arguments(arg "" "" "EXCEPT" ${ARGN})
+  file(GLOB lists RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */CMakeLists.txt)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH folder)
-    add_subdirectory(${folder})
+    if(NOT folder IN_LIST arg_EXCEPT)
+      add_subdirectory(${folder})
+    endif()
   endforeach()
 endfunction()
 
@@ -96,7 +99,8 @@ endfunction()
 
 include(CTest)
 add_custom_target(product)
-foreach(folder allocators harness stressors checkers reports suites)
+# The faulty allocators are part of the product, since `heapstress selftest` loads them.
+foreach(folder allocators harness stressors checkers reports suites tests/faulty)
   add_subdirectory(${folder})
   heapstress_add_to_product(${folder})
 endforeach()

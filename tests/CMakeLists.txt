@@ -1,1 +1,1 @@
-heapstress_add_subfolders()
+heapstress_add_subfolders(EXCEPT faulty)

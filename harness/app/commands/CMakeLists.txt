@@ -7,6 +7,7 @@ target_link_libraries(heapstress PRIVATE
   hs_stressors
   hs_suite_run
   hs_certify
+  hs_selftest
 )
 set_target_properties(heapstress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HEAPSTRESS_BIN_DIR})
 install(TARGETS heapstress RUNTIME DESTINATION ${HEAPSTRESS_BIN_DIR})

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace heapstress {
+
+// An allocator with one deliberate fault, from tests/faulty.
+struct KnownFault {
+  std::string name;
+  std::string kind;   // G1 to G15 for collectors, E1 to E5 for their events, A1 to A13 for malloc
+  std::string sound;  // the allocator that it is a faulty version of
+  bool needs_concurrency = false;
+  std::string summary;
+  std::filesystem::path library;
+};
+
+// In order of kind. Throws a FileError if there are none, or if a list of them is damaged.
+std::vector<KnownFault> installed_faults();
+
+// Those that match one of `patterns`, or all if there is none. A pattern has the shell's wildcards, and is
+// matched against names and kinds, ignoring case. Throws a UsageError for one that matches nothing.
+std::vector<KnownFault> select_faults(const std::vector<KnownFault>& faults,
+                                      const std::vector<std::string>& patterns);
+
+}  // namespace heapstress
