@@ -21,12 +21,10 @@ hs_status Requests::collect(uint32_t kind) {
     pauses_.with_world_stopped([&] { pauses_.evacuate({kit::cause::kRequestedYoung}); });
   } else if (kind == HS_COLLECT_CYCLE) {
     start_cycle_unless_running({kit::cause::kRequestedCycle});
-  } else if (kind != HS_COLLECT_FULL) {
-    return HS_UNSUPPORTED;
-  } else if (settings_.explicit_gc_is_concurrent) {
-    run_whole_cycle();
-  } else {
+  } else if (kind == HS_COLLECT_FULL) {
     pauses_.with_world_stopped([&] { pauses_.collect_fully(kit::cause::kSystemGc, Compaction::kParallel); });
+  } else {
+    return HS_UNSUPPORTED;
   }
   return HS_OK;
 }
@@ -51,17 +49,6 @@ void Requests::start_cycle_unless_running(const Pauses::Request& request) {
   pauses_.with_world_stopped([&] {
     if (!cycle_.is_running()) pauses_.start_cycle(request);
   });
-}
-
-/// Only a cycle that starts after the call, and with no survivors, finds all that was garbage at the call.
-void Requests::run_whole_cycle() {
-  for (bool started = false; !started;) {
-    pauses_.with_world_stopped([&] {
-      started = !cycle_.is_running();
-      if (started) pauses_.start_cycle({.cause = kit::cause::kSystemGc, .promote_all = true});
-    });
-    await_end_of_cycle();
-  }
 }
 
 void Requests::await_end_of_cycle() {

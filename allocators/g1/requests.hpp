@@ -30,7 +30,6 @@ class Requests {
 
  private:
   void start_cycle_unless_running(const Pauses::Request& request);
-  void run_whole_cycle();
   void await_end_of_cycle();
   void step_held_cycle_to(Cycle::Phase phase, size_t step_slots);
 

@@ -49,7 +49,6 @@ constexpr hs_option kOptions[] = {
     {"G1RSetSparseRegionEntries", HS_OPTION_NUMBER, "cards of one region remembered without a bitmap (4)"},
     {"G1RSetRegionEntries", HS_OPTION_NUMBER, "bitmaps in a remembered set before it coarsens (256)"},
     {"G1EagerReclaimHumongousObjects", HS_OPTION_SWITCH, "free dead humongous objects in every pause (on)"},
-    {"ExplicitGCInvokesConcurrent", HS_OPTION_SWITCH, "answer a request for a full collection with a cycle"},
     {"VerifyBeforeGC", HS_OPTION_SWITCH, "check the collector's own invariants before each pause"},
     {"VerifyAfterGC", HS_OPTION_SWITCH, "check the collector's own invariants after each pause"},
     {"ZapUnusedHeapArea", HS_OPTION_SWITCH, "poison freed memory and dead objects"},
@@ -178,7 +177,6 @@ Settings read_settings(const kit::Options& options, const hs_config& config) {
   read_marking(options, settings);
   read_remembered_sets(options, settings);
   settings.eager_reclaim = options.enabled("G1EagerReclaimHumongousObjects", true);
-  settings.explicit_gc_is_concurrent = options.enabled("ExplicitGCInvokesConcurrent");
   settings.verify_before = options.enabled("VerifyBeforeGC");
   settings.verify_after = options.enabled("VerifyAfterGC");
   settings.poison_freed_memory = options.enabled("ZapUnusedHeapArea");

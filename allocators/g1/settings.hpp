@@ -40,7 +40,7 @@ struct Settings {
   size_t card_buffer_entries = 256;
   size_t refinement_threshold_cards = 0;
 
-  bool eager_reclaim = true, explicit_gc_is_concurrent = false;
+  bool eager_reclaim = true;
   bool verify_before = false, verify_after = false, poison_freed_memory = false;
 
   size_t max_heap_bytes() const { return max_regions * region_bytes; }

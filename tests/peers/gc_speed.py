@@ -1,0 +1,256 @@
+#!/usr/bin/env python3
+"""Runs `heapstress bench` interleaved with PeerWorkloads.java on the installed JDK, and prints median ratios.
+
+Wall time and pauses are those of the timed pass. CPU time and peak resident memory are those of the whole
+process tree, warm-up included. A ratio is the median of the rounds' ratios. Exits with 1 if a target is missed.
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+HEAPS = {
+    "eden": ["-Xms64m", "-Xmx64m", "-Xmn32m"],
+    "trees": ["-Xms192m", "-Xmx192m"],
+    "remset": ["-Xms112m", "-Xmx112m"],
+    "lru": ["-Xms104m", "-Xmx104m"],
+    "humongous": ["-Xms120m", "-Xmx120m"],
+}
+WORKERS_AND_LOG = ["-XX:ParallelGCThreads=2", "-Xlog:gc"]
+HOTSPOT_VERIFIES = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+VerifyBeforeGC", "-XX:+VerifyAfterGC"]
+PAUSE_LINE = re.compile(r"^\[([\d.]+)s\].* Pause (.*) ([\d.]+)ms$", re.MULTILINE)
+
+
+@dataclass
+class Sample:
+    answer: tuple[int, str]  # allocations and checksum
+    wall: float
+    cpu: float
+    memory: float  # MiB
+    collections: int
+    pauses_ms: list[float]
+
+    @property
+    def pause(self) -> float:
+        return max(self.pauses_ms)
+
+
+Pairs = list[tuple[Sample, Sample]]
+UNITS = {"wall": "wall, s", "cpu": "CPU, s", "pause": "longest pause, ms", "memory": "peak memory, MiB"}
+
+
+def measure(command: Sequence[str]) -> Sample:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        text = output.read()
+        log = "".join(file.read_text() for file in Path(folder).rglob("gc.log")) or text
+    if process.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} exited with {process.returncode}:\n{text[-2000:]}")
+    line = json.loads(re.findall(r"^\{.*\}$", text, re.MULTILINE)[-1])
+    pauses_ms: list[float] = []
+    for _, kind, milliseconds in PAUSE_LINE.findall(log):
+        pauses_ms.append(float(milliseconds))
+        if "System.gc()" in kind:  # it ends the warm-up
+            pauses_ms.clear()
+    return Sample(
+        answer=(line["allocations"], line["checksum"]),
+        wall=line["seconds"],
+        cpu=usage.ru_utime + usage.ru_stime,
+        memory=usage.ru_maxrss / 1024,
+        collections=line["collections"],
+        pauses_ms=pauses_ms,
+    )
+
+
+def ratio(pairs: Pairs, measure_name: str) -> float:
+    return float(statistics.median(getattr(one, measure_name) / getattr(other, measure_name) for one, other in pairs))
+
+
+def print_row(cells: Iterable[str]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_header(title: str, columns: list[str]) -> None:
+    print(f"\n## {title}\n")
+    print_row(columns)
+    print("|---" * len(columns) + "|")
+
+
+def print_pairs(label: str, pairs: Pairs, measures: Sequence[str]) -> None:
+    def cell(name: str) -> str:
+        one, other = (statistics.median(getattr(sample, name) for sample in side) for side in zip(*pairs))
+        digits = {"memory": 0, "pause": 1}.get(name, 2)
+        return f"{one:.{digits}f} / {other:.{digits}f} = **{ratio(pairs, name):.2f}**"
+
+    print_row([label, *map(cell, measures)])
+
+
+class Comparison:
+    """Each method named in ROWS measures one part of the table of targets."""
+
+    def __init__(self, options: argparse.Namespace, classes: str) -> None:
+        self.options = options
+        self.classes = classes
+        self.targets: list[tuple[str, float, str, bool]] = []
+
+    def ours(self, workload: str, *arguments: str) -> list[str]:
+        return [str(self.options.heapstress.resolve()), "bench", workload, *arguments]
+
+    def hotspot(self, workload: str, threads: int, *flags: str) -> list[str]:
+        return ["java", *flags, "-cp", self.classes, "PeerWorkloads", workload, str(threads)]
+
+    def interleave(self, one: list[str], other: list[str], same_work: bool = True) -> Pairs:
+        pairs = []
+        for number in range(self.options.rounds):
+            order = 1 if number % 2 == 0 else -1
+            first, second = [measure(command) for command in [one, other][::order]][::order]
+            if same_work and first.answer != second.answer:
+                raise SystemExit(f"{' '.join(one)} gave {first.answer}, but the peer gave {second.answer}")
+            pairs.append((first, second))
+        return pairs
+
+    def at_most(self, name: str, value: float, limit: float) -> None:
+        self.targets.append((name, value, f"at most {limit}", value <= limit))
+
+    def chosen(self, *workloads: str) -> list[str]:
+        return [workload for workload in workloads if workload in self.options.workloads]
+
+    def all_workloads(self, allocator: str, peer: str, measures: Sequence[str]) -> list[Pairs]:
+        print_header(f"{allocator} / HotSpot {peer}", ["workload, threads", *(UNITS[name] for name in measures)])
+        table = []
+        for workload in self.chosen(*HEAPS):
+            flags = [*HEAPS[workload], *WORKERS_AND_LOG]
+            our_flags = HEAPS[workload][:2] if allocator == "boehm" else flags
+            for threads in self.options.threads:
+                ours = self.ours(workload, "-a", allocator, "-t", str(threads), *our_flags)
+                table.append(self.interleave(ours, self.hotspot(workload, threads, f"-XX:+Use{peer}GC", *flags)))
+                print_pairs(f"{workload}, {threads}", table[-1], measures)
+        means = (statistics.geometric_mean(ratio(pairs, name) for pairs in table) for name in measures)
+        print_row(["geometric mean", *(f"**{mean:.2f}**" for mean in means)])
+        return table
+
+    def g1(self) -> None:
+        table = self.all_workloads("g1", "G1", list(UNITS))
+        ratios = {name: [ratio(pairs, name) for pairs in table] for name in UNITS}
+        self.at_most("wall time, geometric mean", statistics.geometric_mean(ratios["wall"]), 1.0)
+        self.at_most("wall time, worst workload", max(ratios["wall"]), 1.5)
+        self.at_most("CPU time, geometric mean", statistics.geometric_mean(ratios["cpu"]), 1.0)
+        self.at_most("longest pause, worst workload", max(ratios["pause"]), 1.5)
+        self.at_most("peak memory, worst workload", max(ratios["memory"]), 1.25)
+
+    def parallel(self) -> None:
+        self.all_workloads("parallel", "Parallel", list(UNITS))
+
+    def boehm(self) -> None:
+        self.all_workloads("boehm", "G1", ["wall", "cpu", "memory"])
+
+    def verify(self) -> None:
+        measures = ["wall", "cpu", "memory"]
+        print_header("g1 under the oracle / HotSpot G1 verifying itself", ["workload", *map(UNITS.__getitem__, measures)])
+        for workload in self.chosen("trees", "remset"):
+            flags = ["-XX:+UseG1GC", *HEAPS[workload], *WORKERS_AND_LOG]
+            pairs = self.interleave(
+                self.ours(workload, "--verify", *flags), self.hotspot(workload, 1, *HOTSPOT_VERIFIES, *flags)
+            )
+            print_pairs(workload, pairs, measures)
+            self.at_most(f"wall time under the oracle, {workload}", ratio(pairs, "wall"), 0.5)
+
+    def rate(self) -> None:
+        flags = ["-XX:+UseG1GC", "-Xms32m", "-Xmx32m", "-Xmn2m", *WORKERS_AND_LOG]
+        rates = []
+        for _ in range(self.options.rounds):
+            ours = measure(self.ours("eden", "--verify", "--steps", "200000", *flags))
+            peer_rate = collections_a_second(self.hotspot("eden", 1, *HOTSPOT_VERIFIES, *flags))
+            rates.append((ours.collections / ours.wall, peer_rate))
+        times = statistics.median(one / other for one, other in rates)
+        print_header("Checked collections a second, on eden with -Xmn2m -Xmx32m", ["g1", "HotSpot G1", "ratio"])
+        print_row([*(f"{statistics.median(side):.0f}" for side in zip(*rates)), f"**{times:.1f}**"])
+        self.targets.append(("checked collections a second", times, "at least 10", times >= 10))
+
+    def scaling(self) -> None:
+        print_header("Ten times the live heap and the work / once", ["workload", UNITS["wall"], UNITS["memory"]])
+        for workload in self.chosen(*SCALING_STEPS):
+            for mode, arguments in (("unchecked", []), ("checked", ["--verify"])):
+                steps = SCALING_STEPS[workload] // (4 if arguments else 1)
+                command = partial(self.ours, workload, "--steps", str(steps), *arguments, *WORKERS_AND_LOG)
+                pairs = self.interleave(command("--scale", "10"), command(), same_work=False)
+                print_pairs(f"{workload}, {mode}", pairs, ["wall", "memory"])
+                self.at_most(f"tenfold time, {workload}, {mode}", ratio(pairs, "wall"), 13)
+                self.at_most(f"tenfold memory, {workload}, {mode}", ratio(pairs, "memory"), 11)
+
+    def goal(self) -> None:
+        goal_ms = 10
+        flags = ["-XX:+UseG1GC", f"-XX:MaxGCPauseMillis={goal_ms}", *HEAPS["lru"], *WORKERS_AND_LOG]
+        pairs = self.interleave(self.ours("lru", *flags), self.hotspot("lru", 1, *flags))
+        print_header(f"A pause goal of {goal_ms} ms on lru", ["collector", "pauses", "within the goal", UNITS["pause"]])
+        for name, side in zip(("g1", "HotSpot G1"), zip(*pairs)):
+            pauses = [pause for sample in side for pause in sample.pauses_ms]
+            share = sum(pause <= goal_ms for pause in pauses) / len(pauses)
+            print_row([name, str(len(pauses)), f"{share:.1%}", f"{max(pauses):.1f}"])
+
+
+def collections_a_second(java: list[str]) -> float:
+    """The peer cannot be asked for fewer steps, and all of them would take minutes. So this reads its log from
+    the first second, when it has warmed up, to the fourth."""
+    times = []
+    with subprocess.Popen(java, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or []:
+            if (pause := PAUSE_LINE.match(line)) and float(pause[1]) >= 1:
+                times.append(float(pause[1]))
+                if times[-1] >= 4:
+                    break
+        process.kill()
+    return (len(times) - 1) / (times[-1] - times[0])
+
+
+# Half of each workload's steps, and a quarter of that when checked.
+SCALING_STEPS = {"trees": 80, "remset": 80_000, "lru": 120_000}
+ROWS: dict[str, Callable[[Comparison], None]] = {
+    "g1": Comparison.g1,
+    "parallel": Comparison.parallel,
+    "boehm": Comparison.boehm,
+    "verify": Comparison.verify,
+    "rate": Comparison.rate,
+    "scaling": Comparison.scaling,
+    "goal": Comparison.goal,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--heapstress", type=Path, default=HERE.parents[1] / "build/release/bin/heapstress")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="parts to run (all)")
+    parser.add_argument("--workloads", nargs="+", choices=HEAPS, default=list(HEAPS), help="leaves out the others")
+    parser.add_argument("--threads", nargs="+", type=int, choices=(1, 2, 4, 8), default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+
+    with tempfile.TemporaryDirectory() as classes:
+        subprocess.run(["javac", "-d", classes, HERE / "PeerWorkloads.java"], check=True)
+        comparison = Comparison(options, classes)
+        for row in options.rows:
+            ROWS[row](comparison)
+    if comparison.targets:
+        print_header("Targets", ["measure", "ratio", "target", "met"])
+    for name, value, target, met in comparison.targets:
+        print_row([name, f"{value:.2f}", target, "yes" if met else "**no**"])
+    return 0 if all(met for *_, met in comparison.targets) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
