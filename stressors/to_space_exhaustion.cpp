@@ -12,16 +12,33 @@ namespace {
 constexpr Reg kChain = r0, kLink = r1, kShared = r2;
 constexpr uint32_t kLargestLinkWords = 512;
 
-void retain_until_exhausted(Mutator& mutator, Controller& controller) {
+// Stops early if the heap is exhausted.
+void retain(Mutator& mutator, Controller& controller, uint64_t wanted_bytes) {
   Random& random = controller.random();
   const bool hashes = controller.has(HS_TABLE_HASH);
-  while (mutator.try_allocate(kLink, 2, random.skewed(kLargestLinkWords))) {
+  for (uint64_t bytes = 0; bytes < wanted_bytes;) {
+    const uint32_t words = random.skewed(kLargestLinkWords);
+    if (!mutator.try_allocate(kLink, 2, words)) return;
+    bytes += object_bytes(2, words);
     mutator.store(kLink, 0, kChain);
     mutator.store(kLink, 1, kShared);
     if (hashes && random.one_in(16)) mutator.identity_hash(kLink);
     if (random.one_in(64)) mutator.move(kShared, kLink);
     mutator.move(kChain, kLink);
   }
+}
+
+// A collector that sees the old generation filling runs a full collection in good time, and no copy fails.
+// So half fill it, and then let quiet pauses teach the collector that nothing survives.
+void lull_collector(Mutator& mutator, Controller& controller) {
+  constexpr int kQuietPauses = 16;
+  retain(mutator, controller, controller.heap().max_heap_bytes / 4 / controller.thread_count());
+  controller.barrier();
+  if (controller.thread_index() == 0) {
+    mutator.collect(Collection::kFull);
+    for (int pause = 0; pause < kQuietPauses; ++pause) mutator.collect(Collection::kYoung);
+  }
+  controller.barrier();
 }
 
 // Nothing has been dropped since the first failure, so what is alive now was alive then, or fitted since.
@@ -38,7 +55,9 @@ void check_heap_was_full(Mutator& mutator, Controller& controller) {
 
 void exhaust_to_space(Mutator& mutator, Controller& controller) {
   while (controller.next_iteration()) {
-    retain_until_exhausted(mutator, controller);
+    if (controller.has("generational") && controller.iteration() % 2 == 0)
+      lull_collector(mutator, controller);
+    retain(mutator, controller, UINT64_MAX);
     controller.add("heap_exhaustions");
     controller.barrier();
     if (controller.thread_index() == 0) check_heap_was_full(mutator, controller);

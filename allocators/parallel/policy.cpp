@@ -39,7 +39,9 @@ YoungSizes Policy::young_sizes(size_t room_bytes) const {
   const size_t young_bytes = std::min(young_target_bytes_, room_bytes);
   const size_t wanted_bytes = survivor_target_bytes_ != 0 ? std::max(survivor_target_bytes_, young_bytes / 64)
                                                           : young_bytes / (settings_.survivor_ratio + 2);
-  const size_t survivor_bytes = std::min(align_up(wanted_bytes), align_down(young_bytes / 3));
+  // In a heap so full that the old generation has taken young space, eden needs what is left.
+  const size_t most_bytes = young_bytes / (room_bytes < settings_.max_young_bytes ? 8 : 3);
+  const size_t survivor_bytes = std::min(align_up(wanted_bytes), align_down(most_bytes));
   return {young_bytes - 2 * survivor_bytes, survivor_bytes};
 }
 
