@@ -30,6 +30,8 @@ class HeapAccess {
       return nullptr;
     }
     fast_.cursor = end;
+    // The memory that the plugin zeroes next then arrives while the workload computes.
+    __builtin_prefetch(reinterpret_cast<const void*>(end + kPrefetchAheadBytes));
     const auto object = reinterpret_cast<hs_ref>(start);
     object->shape = shape;
     return object;
@@ -44,21 +46,24 @@ class HeapAccess {
     return plugin_.load(thread_, holder, slot);
   }
 
-  void store(hs_ref holder, uint32_t slot_index, hs_ref value) {
-    const uint8_t path = fast_.store_path;
-    if (path == HS_STORE_CALL) [[unlikely]] {
-      return plugin_.store(thread_, holder, slot_index, value);
-    }
+  [[gnu::always_inline]] void store(hs_ref holder, uint32_t slot_index, hs_ref value) {
     hs_ref* slot = hs_slots(holder) + slot_index;
-    hs_slot_write(slot, value);
-    if (path == HS_STORE_REGION_CARD) {
+    if (fast_.store_path == HS_STORE_REGION_CARD) [[likely]] {
+      hs_slot_write(slot, value);
       const uintptr_t distance = reinterpret_cast<uintptr_t>(slot) ^ reinterpret_cast<uintptr_t>(value);
-      if ((distance >> fast_.region_shift) != 0 && value != nullptr &&
-          __atomic_load_n(card_of(slot), __ATOMIC_RELAXED) != fast_.young_card) {
+      if ((distance >> fast_.region_shift) == 0) [[likely]] {
+        return;
+      }
+      if (value != nullptr && __atomic_load_n(card_of(slot), __ATOMIC_RELAXED) != fast_.young_card) {
         fast_.remember(thread_, slot);
       }
-    } else if (path == HS_STORE_CARD) {
+    } else if (fast_.store_path == HS_STORE_CARD) {
+      hs_slot_write(slot, value);
       __atomic_store_n(card_of(slot), fast_.dirty_card, __ATOMIC_RELEASE);
+    } else if (fast_.store_path == HS_STORE_PLAIN) {
+      hs_slot_write(slot, value);
+    } else {
+      plugin_.store(thread_, holder, slot_index, value);
     }
   }
 
@@ -98,6 +103,8 @@ class HeapAccess {
   }
 
  private:
+  static constexpr size_t kPrefetchAheadBytes = 6 << 10;
+
   [[gnu::noinline]] std::span<uint64_t> copy_of_payload(hs_ref object, uint32_t first_word,
                                                         uint32_t count) const {
     if (payload_copy_.size() < count) payload_copy_.resize(count);

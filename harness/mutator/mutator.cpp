@@ -55,6 +55,11 @@ uint64_t Mutator::execute(const Operation& operation) {
   return checked_->execute(operation);
 }
 
+void Mutator::allocate_then_write(Reg to, uint32_t slots, uint64_t value) {
+  allocate(to, slots, 1);
+  write(to, 0, value);
+}
+
 hs_ref Mutator::allocate_unchecked_by_call(hs_shape shape) {
   constexpr uint32_t kCallsBetweenReports = 1024;
   if (++unchecked_calls_ % kCallsBetweenReports == 0) hooks_.after_slow_path({OpCode::kAllocate});

@@ -62,6 +62,16 @@ class Mutator {
     }
   }
 
+  // As allocate with one payload word, and then write.
+  [[gnu::always_inline]] void allocate_with_word(Reg to, uint32_t slots, uint64_t value) {
+    hs_object* const object = checked_ ? nullptr : access_.bump(hs_make_shape(slots, 1));
+    if (object == nullptr) [[unlikely]] {
+      return allocate_then_write(to, slots, value);
+    }
+    registers_[to.index] = object;
+    *reinterpret_cast<uint64_t*>(hs_slots(object) + slots) = value;
+  }
+
   void load(Reg to, Reg holder, uint32_t slot) {
     if (checked_) [[unlikely]] {
       checked_load(to.index, holder.index, slot);
@@ -70,7 +80,7 @@ class Mutator {
     }
   }
 
-  void store(Reg holder, uint32_t slot, Reg value) {
+  [[gnu::always_inline]] void store(Reg holder, uint32_t slot, Reg value) {
     if (checked_) [[unlikely]] {
       checked_store(holder.index, slot, value.index);
     } else {
@@ -238,6 +248,7 @@ class Mutator {
   uint64_t checked_read(uint32_t object, uint32_t word);
   void checked_write(uint32_t object, uint32_t word, uint64_t value);
 
+  void allocate_then_write(Reg to, uint32_t slots, uint64_t value);
   hs_ref allocate_unchecked_by_call(hs_shape shape);
   const CheckedMutator& require_checked() const;
 

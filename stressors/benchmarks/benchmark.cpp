@@ -28,7 +28,7 @@ BenchmarkPart::BenchmarkPart(Mutator& mutator, const Controller& controller)
       allocations_(kRingSlots + 1) {
   mutator_.allocate(kRing, kRingSlots);
   for (uint32_t slot = 0; slot < kRingSlots; ++slot) {
-    make_node(kNode, slot);
+    make_node(mutator_, kNode, slot);
     mutator_.store(kRing, slot, kNode);
   }
 }
@@ -43,7 +43,7 @@ void BenchmarkPart::lap() {
   mutator.allocate(kFreshRing, kRingSlots);
   for (uint32_t slot = 0; slot < kRingSlots; ++slot) {
     mutator.load(kNode, kRing, slot);
-    make_node(kNode, mutator.read(kNode, 0) * 3 + increment);
+    make_node(mutator, kNode, mutator.read(kNode, 0) * 3 + increment);
     mutator.store(kFreshRing, slot, kNode);
   }
   mutator.move(kRing, kFreshRing);

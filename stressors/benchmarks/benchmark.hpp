@@ -29,9 +29,9 @@ class BenchmarkPart {
 
   virtual uint64_t digest(uint64_t hash) = 0;
 
-  void make_node(Reg to, uint64_t value) {
-    mutator_.allocate(to, 2, 1);
-    mutator_.write(to, 0, value);
+  // Hot code passes the mutator along, since a member would be read again after every heap access.
+  [[gnu::always_inline]] static void make_node(Mutator& mutator, Reg to, uint64_t value) {
+    mutator.allocate_with_word(to, 2, value);
   }
 
   // Replaces the ring and every node in it, so that all of them die young.

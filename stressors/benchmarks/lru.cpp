@@ -53,8 +53,7 @@ class LruPart final : public BenchmarkPart {
   void add_entry(uint32_t key) {
     const uint64_t carry = free_entries_ == 0 ? evict() : 0;
     if (free_entries_ > 0) --free_entries_;
-    mutator_.allocate(kEntry, 3, 1);
-    mutator_.write(kEntry, 0, key);
+    mutator_.allocate_with_word(kEntry, 3, key);
     mutator_.allocate(kWords, 0, 16 + random_.below(81));
     mutator_.write(kWords, 0, carry * 3 + key);
     mutator_.store(kEntry, kData, kWords);

@@ -12,7 +12,7 @@ class RemsetPart final : public BenchmarkPart {
       mutator_.allocate(kRow, kRowSlots);
       mutator_.store(kTable, row, kRow);
       for (uint32_t column = 0; column < kRowSlots; ++column) {
-        make_node(kCell, random_.next());
+        make_node(mutator_, kCell, random_.next());
         mutator_.store(kRow, column, kCell);
       }
     }
@@ -24,7 +24,7 @@ class RemsetPart final : public BenchmarkPart {
     lap();
     for (uint32_t count = 0; count < kReplacementsInStep; ++count) {
       const uint32_t slot = random_.below(rows_ * kRowSlots);
-      make_node(kCell, value_in(slot) * 3 + 1);
+      make_node(mutator_, kCell, value_in(slot) * 3 + 1);
       mutator_.store(kRow, slot % kRowSlots, kCell);
     }
     allocations_ += kReplacementsInStep;

@@ -13,8 +13,8 @@ class TreesPart final : public BenchmarkPart {
     mutator_.allocate(kFurtherTrees, scale_ - 1);
     for (uint32_t tree = 0; tree < scale_; ++tree) {
       if (tree > 0) mutator_.store(kFurtherTrees, tree - 1, kLongLived);
-      make_node(kStack, 1);
-      grow_top_down(kStack, depth);
+      make_node(mutator_, kStack, 1);
+      grow_top_down(mutator_, kStack, depth);
       mutator_.move(kLongLived, kStack);
       allocations_ += nodes_in(depth);
     }
@@ -23,10 +23,10 @@ class TreesPart final : public BenchmarkPart {
   void step() override {
     for (uint32_t depth = 4; depth <= 16; depth += 2) {
       for (uint32_t count = 1 << (16 - depth); count > 0; --count) {
-        make_node(kStack, random_.next());
-        grow_top_down(kStack, depth);
+        make_node(mutator_, kStack, random_.next());
+        grow_top_down(mutator_, kStack, depth);
         sample(depth);
-        grow_bottom_up(kStack, random_.next(), depth);
+        grow_bottom_up(mutator_, kStack, random_.next(), depth);
         sample(depth);
         allocations_ += 2 * nodes_in(depth);
       }
@@ -39,30 +39,30 @@ class TreesPart final : public BenchmarkPart {
 
   static uint64_t nodes_in(uint32_t depth) { return (uint64_t{2} << depth) - 1; }
 
-  void grow_top_down(Reg node, uint32_t depth) {
-    const uint64_t value = mutator_.read(node, 0);
-    make_node(node + 1, 2 * value);
-    mutator_.store(node, kLeft, node + 1);
-    make_node(node + 1, 2 * value + 1);
-    mutator_.store(node, kRight, node + 1);
+  static void grow_top_down(Mutator& mutator, Reg node, uint32_t depth) {
+    const uint64_t value = mutator.read(node, 0);
+    make_node(mutator, node + 1, 2 * value);
+    mutator.store(node, kLeft, node + 1);
+    make_node(mutator, node + 1, 2 * value + 1);
+    mutator.store(node, kRight, node + 1);
     if (depth == 1) return;
-    for (const uint32_t side : {kLeft, kRight}) {
-      mutator_.load(node + 1, node, side);
-      grow_top_down(node + 1, depth - 1);
-    }
+    mutator.load(node + 1, node, kLeft);
+    grow_top_down(mutator, node + 1, depth - 1);
+    mutator.load(node + 1, node, kRight);
+    grow_top_down(mutator, node + 1, depth - 1);
   }
 
-  void grow_bottom_up(Reg node, uint64_t value, uint32_t depth) {
+  static void grow_bottom_up(Mutator& mutator, Reg node, uint64_t value, uint32_t depth) {
     if (depth == 1) {
-      make_node(node + 1, 2 * value);
-      make_node(node + 2, 2 * value + 1);
+      make_node(mutator, node + 1, 2 * value);
+      make_node(mutator, node + 2, 2 * value + 1);
     } else {
-      grow_bottom_up(node + 1, 2 * value, depth - 1);
-      grow_bottom_up(node + 2, 2 * value + 1, depth - 1);
+      grow_bottom_up(mutator, node + 1, 2 * value, depth - 1);
+      grow_bottom_up(mutator, node + 2, 2 * value + 1, depth - 1);
     }
-    make_node(node, value);
-    mutator_.store(node, kLeft, node + 1);
-    mutator_.store(node, kRight, node + 2);
+    make_node(mutator, node, value);
+    mutator.store(node, kLeft, node + 1);
+    mutator.store(node, kRight, node + 2);
   }
 
   // Adds the values on one random path to the long-lived root, and drops the tree.

@@ -40,7 +40,7 @@ class Tlab {
   void retire() { fast_paths_.cursor = fast_paths_.limit = end_ = 0; }
 
  private:
-  static constexpr size_t kZeroingBytes = 16 << 10;
+  static constexpr size_t kZeroingBytes = 4 << 10;
 
   void zero_up_to(Address limit) {
     const size_t skipped_bytes = HS_FAULT("tlab-last-word-dirty") && limit == end_ ? kit::kWordBytes : 0;
