@@ -1,8 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <set>
-#include <string>
 #include <vector>
 
 #include "harness/run/checker.hpp"
@@ -20,8 +18,5 @@ std::unique_ptr<Checker> make_mmu_checker(const RunFacts* facts, FindingSink sin
 
 // All three, for a plugin that promises events.
 std::vector<std::unique_ptr<Checker>> make_event_checkers(const RunFacts* facts, const FindingSink& sink);
-
-// The only types that they read.
-std::set<std::string> checked_event_types();
 
 }  // namespace heapstress

@@ -32,6 +32,8 @@ struct RunFacts {
   uint32_t mutator_threads = 0;
   std::vector<std::string> flags;
   bool own_recording = false;  // the events, and their stacks, are the plugin's claim
+  bool has_all_events = true;  // a benchmark asks only for its collections
+  bool is_concurrent = false;  // the collector has marking cycles
   uint64_t max_heap_bytes = 0;
   uint64_t max_young_bytes = 0;  // zero if unknown
   uint64_t large_object_bytes = 0;

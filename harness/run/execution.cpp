@@ -68,6 +68,8 @@ void Execution::describe_run() {
   facts_.mutator_threads = plan.spec.threads;
   facts_.flags = plan.spec.flags;
   facts_.own_recording = heap.tables().recording != nullptr;
+  facts_.has_all_events = !keeps_only_pauses(plan.spec);
+  facts_.is_concurrent = (heap.info().capabilities & HS_CONCURRENT) != 0;
   facts_.max_heap_bytes = heap.info().max_heap_bytes;
   facts_.max_young_bytes = heap.info().max_young_bytes;
   facts_.large_object_bytes = heap.info().large_object_bytes;

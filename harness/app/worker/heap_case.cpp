@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include "checkers/events/event_checkers.hpp"
 #include "checkers/heap/heap_oracle.hpp"
+#include "checkers/logs/log_checker.hpp"
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/run/execution.hpp"
@@ -31,9 +33,15 @@ const Stressor& workload_of(const CaseSpec& spec) {
                  spec.workload);
 }
 
-Checkers make_checkers(const Heap& /*heap*/, const RunFacts& facts, const FindingSink& sink) {
+Checkers make_checkers(const Heap& heap, const RunFacts& facts, const FindingSink& sink) {
   Checkers checkers;
   checkers.push_back(make_heap_oracle(facts, sink));
+  if (!facts.has_all_events) return checkers;
+  const uint32_t promises = heap.info().capabilities;
+  if ((promises & HS_EMITS_EVENTS) != 0) {
+    for (auto& checker : make_event_checkers(&facts, sink)) checkers.push_back(std::move(checker));
+  }
+  if ((promises & (HS_JDK8_LOG | HS_UNIFIED_LOG)) != 0) checkers.push_back(make_log_checker(facts, sink));
   return checkers;
 }
 

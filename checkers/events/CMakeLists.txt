@@ -1,0 +1,1 @@
+heapstress_library(hs_event_checkers LINK hs_trace)

@@ -1,0 +1,185 @@
+// A jdk.G1MMU belongs to the latest jdk.GCPhasePause that began before it. Either may arrive first, so a
+// pause is settled when the next one arrives. gcTime must then equal the time in pauses, full collections
+// apart, within the timeSlice that ends with this pause.
+//
+// HotSpot tracks only an inner part of each pause, and at most 64 pauses. For its events, and so for any bare
+// recording, the recomputed time is only a ceiling.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <deque>
+
+#include "checkers/events/event_checker.hpp"
+#include "checkers/events/event_checkers.hpp"
+
+namespace heapstress {
+namespace {
+
+constexpr uint64_t kMillisecondNs = 1'000'000;
+constexpr size_t kMaxPausesInWindow = 1'000'000;
+constexpr size_t kMaxUnsettled = 16;
+
+struct PauseSpan {
+  uint64_t id, start_ns, end_ns;
+};
+
+struct MmuClaim {
+  uint64_t id, time_ns, slice_ns, gc_time_ns;
+};
+
+// Sums pauses from an edge that only moves forward.
+class PauseWindow {
+ public:
+  void add(const PauseSpan& pause) {
+    if (pauses_.size() == kMaxPausesInWindow) forget();
+    if (known_from_ns_ == UINT64_MAX) known_from_ns_ = pause.start_ns;
+    pauses_.push_back(pause);
+    total_ns_ += pause.end_ns - pause.start_ns;
+  }
+
+  // The edge is at most the end of the last pause.
+  uint64_t time_since(uint64_t edge_ns) {
+    for (; pauses_.size() > 1 && pauses_.front().end_ns < edge_ns; pauses_.pop_front()) {
+      total_ns_ -= pauses_.front().end_ns - pauses_.front().start_ns;
+    }
+    const uint64_t oldest_ns = pauses_.front().start_ns;
+    return total_ns_ - (std::max(edge_ns, oldest_ns) - oldest_ns);
+  }
+
+  bool knows_all_since(uint64_t edge_ns) const { return edge_ns >= known_from_ns_; }
+  void note_no_earlier_pauses() { known_from_ns_ = 0; }
+  void forget() { *this = {}; }
+
+ private:
+  std::deque<PauseSpan> pauses_;
+  uint64_t total_ns_ = 0;
+  uint64_t known_from_ns_ = UINT64_MAX;
+};
+
+std::optional<uint64_t> flag_in_ns(const RunFacts* facts, std::string_view prefix) {
+  std::optional<uint64_t> value;
+  if (facts == nullptr) return value;
+  for (const std::string_view flag : facts->flags) {
+    if (!flag.starts_with(prefix)) continue;
+    uint64_t millis = 0;
+    const auto [end, error] = std::from_chars(flag.begin() + prefix.size(), flag.end(), millis);
+    value = error == std::errc() && end == flag.end() ? std::optional(millis * kMillisecondNs) : std::nullopt;
+  }
+  return value;
+}
+
+double as_millis(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / kMillisecondNs; }
+
+class MmuChecker : public EventChecker {
+ public:
+  MmuChecker(const RunFacts* facts, FindingSink sink) : EventChecker(facts, std::move(sink)) {
+    if (is_observed()) window_.note_no_earlier_pauses();
+  }
+
+  void finish(Counts& counts) override {
+    // The claim of a pause that is cut off would seem to belong to the pause before it.
+    if (is_observed()) settle(UINT64_MAX);
+    if (has_claims_) counts["mmu_events_recomputed"] = recomputed_;
+  }
+
+ private:
+  void check(const Event& event) override {
+    if (event.type == "jdk.G1MMU") {
+      check_goal(event);
+      claims_.push_back(
+          {event.number("gcId"), event.start_ns, event.number("timeSlice"), event.number("gcTime")});
+      if (claims_.size() > kMaxUnsettled) claims_.pop_front();
+    } else if (event.type == "jdk.GCPhasePause") {
+      settle(event.start_ns);
+      pause_ = {event.number("gcId"), event.start_ns, event.start_ns + event.duration_ns};
+    } else if (event.type == "jdk.GarbageCollection" && event.text("name") == "G1New") {
+      young_ids_.push_back(event.number("gcId"));
+      if (young_ids_.size() > kMaxUnsettled) young_ids_.pop_front();
+    }
+  }
+
+  // What the flags leave open, the first event decides.
+  void check_goal(const Event& event) {
+    const uint64_t target_ns = event.number("pauseTarget");
+    const uint64_t slice_ns = event.number("timeSlice");
+    if (!has_claims_) {
+      target_ns_ = flag_in_ns(facts_, "-XX:MaxGCPauseMillis=").value_or(target_ns);
+      slice_ns_ = flag_in_ns(facts_, "-XX:GCPauseIntervalMillis=").value_or(slice_ns);
+      has_claims_ = true;
+    }
+    const auto wrong = [&](const std::string& what) {
+      report("wrong-mmu",
+             fmt::format("the jdk.G1MMU of GC({}) has a pauseTarget of {} ms and a timeSlice of {} ms; {}",
+                         event.number("gcId"), as_millis(target_ns), as_millis(slice_ns), what));
+    };
+    if (target_ns != target_ns_ || slice_ns != slice_ns_) {
+      wrong(fmt::format("they should be {} ms and {} ms", as_millis(target_ns_), as_millis(slice_ns_)));
+    } else if (slice_ns <= target_ns) {
+      wrong("the slice must be the longer");
+    }
+  }
+
+  void settle(uint64_t next_pause_ns) {
+    bool is_claimed = false;
+    for (; !claims_.empty() && claims_.front().time_ns < next_pause_ns; claims_.pop_front()) {
+      const MmuClaim& claim = claims_.front();
+      if (!pause_) continue;
+      if (claim.id != pause_->id) {
+        report("missing-event", fmt::format("GC({}) has a jdk.G1MMU, but no jdk.GCPhasePause", claim.id));
+        window_.forget();
+      } else if (is_claimed) {
+        report("doubled-event", fmt::format("a pause of GC({}) has a second jdk.G1MMU", claim.id));
+      } else {
+        is_claimed = true;
+        recompute(*pause_, claim);
+      }
+    }
+    if (!pause_ || is_claimed || std::ranges::count(young_ids_, pause_->id) == 0) return;
+    // Whether the event is missing, or its type is no longer recorded, shows at the next claim.
+    if (paired_ > 0 || is_observed()) unclaimed_id_ = pause_->id;
+    window_.forget();
+  }
+
+  void recompute(const PauseSpan& pause, const MmuClaim& claim) {
+    ++paired_;
+    if (unclaimed_id_) report("missing-event", fmt::format("GC({}) has no jdk.G1MMU", *unclaimed_id_));
+    unclaimed_id_.reset();
+
+    window_.add(pause);
+    const uint64_t window_end_ns = is_observed() ? pause.end_ns : pause.start_ns;
+    const uint64_t edge_ns = window_end_ns - std::min(window_end_ns, claim.slice_ns);
+    const uint64_t expected_ns = std::min(window_.time_since(edge_ns), claim.slice_ns);
+    if (!window_.knows_all_since(edge_ns)) return;
+    ++recomputed_;
+    // The JDK counts whole milliseconds, by another clock than that of its events.
+    const uint64_t tolerance_ns = kMillisecondNs + (is_observed() ? 0 : expected_ns / 50);
+    if (claim.gc_time_ns > expected_ns + tolerance_ns ||
+        (is_observed() && claim.gc_time_ns + tolerance_ns < expected_ns)) {
+      report("wrong-mmu",
+             fmt::format("the jdk.G1MMU of GC({}) has a gcTime of {:.3f} ms, but the pauses of the last "
+                         "{} ms took {:.3f} ms",
+                         claim.id, as_millis(claim.gc_time_ns), as_millis(claim.slice_ns),
+                         as_millis(expected_ns)));
+    }
+  }
+
+  bool has_claims_ = false;
+  uint64_t target_ns_ = 0;
+  uint64_t slice_ns_ = 0;
+  std::optional<PauseSpan> pause_;  // the latest, not yet settled
+  std::deque<MmuClaim> claims_;
+  std::deque<uint64_t> young_ids_;
+  std::optional<uint64_t> unclaimed_id_;
+  PauseWindow window_;
+  uint64_t paired_ = 0;
+  uint64_t recomputed_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Checker> make_mmu_checker(const RunFacts* facts, FindingSink sink) {
+  return std::make_unique<MmuChecker>(facts, std::move(sink));
+}
+
+}  // namespace heapstress

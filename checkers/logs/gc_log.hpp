@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// One parser for GC logs, ours and HotSpot's, in the format of JDK 8 and in the unified one.
+namespace heapstress {
+
+struct LogRow {
+  std::string label;   // whole, without " (ms)": "Non-Young Free CSet"
+  std::string values;  // what follows it, with a second line if the row has one
+
+  // The number after "`name`:", as for "Sum" or "Max". Without a name, the first number.
+  std::optional<double> number(std::string_view name = {}) const;
+};
+
+enum class LogFormat { kJdk8, kUnified };
+enum class PauseKind { kYoung, kMixed, kFull, kRemark, kCleanup };
+
+struct LogPause {
+  LogFormat format = LogFormat::kUnified;
+  PauseKind kind = PauseKind::kYoung;
+  bool is_g1_evacuation = false;
+  bool to_space_exhausted = false;
+  std::string cause;
+  double millis = 0;
+  uint64_t line = 0;  // of its summary, from 1
+  std::vector<LogRow> rows;
+
+  // The first row with exactly this label, or null.
+  const LogRow* find(std::string_view label) const;
+};
+
+// Lines that belong to no pause are passed over, whatever they hold. Keeps only a few pauses in memory.
+void parse_gc_log(std::istream& log, const std::function<void(const LogPause&)>& on_pause);
+std::vector<LogPause> parse_gc_log(const std::string& log);
+
+}  // namespace heapstress
