@@ -8,6 +8,7 @@
 #include "harness/app/allocator_choice.hpp"
 #include "harness/base/suggestion.hpp"
 #include "harness/base/units.hpp"
+#include "harness/supervise/library_file.hpp"
 #include "stressors/catalog.hpp"
 #include "stressors/malloc/catalogue.hpp"
 
@@ -80,11 +81,16 @@ bool is_stressor(const std::string& name) {
   return std::ranges::count(all_in(Catalog::kStressors), name, &Stressor::name) != 0;
 }
 
-void make_malloc_case(CaseSpec& spec, const WorkloadOptions& options) {
-  if (is_stressor(spec.workload)) {
-    throw UsageError(
-        fmt::format("{} needs a collector, and {} is a malloc library", spec.workload, spec.allocator));
+void refuse_collectors_stressor(const std::string& name, const AllocatorChoice& library) {
+  if (!is_stressor(name)) return;
+  if (!library.path.empty() && !inspect_library(library.path).has_malloc) {
+    throw FileError(
+        fmt::format("cannot use {}: it exports neither heapstress_plugin nor malloc", library.name));
   }
+  throw UsageError(fmt::format("{} needs a collector, and {} is a malloc library", name, library.name));
+}
+
+void make_malloc_case(CaseSpec& spec, const WorkloadOptions& options) {
   find_malloc_workload(spec.workload);
   if (spec.threads != 0 || spec.modes != Modes{}) {
     throw UsageError(
@@ -201,6 +207,7 @@ std::vector<CaseSpec> parse_stress_arguments(const Arguments& arguments, const C
     spec.allocator = allocator.name;
     spec.flags = allocator.flags;
     if (allocator.kind == AllocatorKind::kMalloc) {
+      refuse_collectors_stressor(spec.workload, allocator);
       make_malloc_case(spec, options);
     } else {
       refuse_malloc_workload(spec);

@@ -7,6 +7,7 @@
 
 #include <cstring>
 #include <memory>
+#include <vector>
 
 #include "harness/base/errors.hpp"
 #include "harness/supervise/descriptor.hpp"
@@ -16,7 +17,8 @@ extern "C" const Elf64_Ehdr __ehdr_start;  // the linker's name for this program
 namespace heapstress {
 namespace {
 
-bool defines_symbol(Elf* elf, std::string_view wanted) {
+std::vector<std::string_view> defined_symbols(Elf* elf) {
+  std::vector<std::string_view> names;
   for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
        section = elf_nextscn(elf, section)) {
     GElf_Shdr header;
@@ -24,10 +26,10 @@ bool defines_symbol(Elf* elf, std::string_view wanted) {
     GElf_Sym symbol;
     for (int index = 0; gelf_getsym(elf_getdata(section, nullptr), index, &symbol) != nullptr; ++index) {
       const char* name = elf_strptr(elf, header.sh_link, symbol.st_name);
-      if (name != nullptr && name == wanted && symbol.st_shndx != SHN_UNDEF) return true;
+      if (name != nullptr && symbol.st_shndx != SHN_UNDEF) names.emplace_back(name);
     }
   }
-  return false;
+  return names;
 }
 
 std::string build_id_of(Elf* elf) {
@@ -69,7 +71,12 @@ LibraryFile inspect_library(const std::filesystem::path& path) {
     throw unusable("it was built for another architecture");
   }
   if (is_cut_short(elf.get(), header, std::filesystem::file_size(path))) throw unusable("it is truncated");
-  return {defines_symbol(elf.get(), "heapstress_plugin"), build_id_of(elf.get())};
+  LibraryFile library{.build_id = build_id_of(elf.get())};
+  for (const std::string_view name : defined_symbols(elf.get())) {
+    library.is_plugin |= name == "heapstress_plugin";
+    library.has_malloc |= name.ends_with("malloc");
+  }
+  return library;
 }
 
 }  // namespace heapstress

@@ -39,6 +39,14 @@ std::string frame_text(const Frame& frame) {
   return frame.inlined ? text + " [inlined]" : text;
 }
 
+// std::function and std::thread put several long frames between a caller and its callee.
+bool only_forwards_a_call(const Frame& frame) {
+  for (const char* header : {"/bits/invoke.h", "/bits/std_function.h", "/bits/std_thread.h"}) {
+    if (frame.file.ends_with(header)) return true;
+  }
+  return false;
+}
+
 // Threads with the same stack are shown once.
 std::string stacks_text(const std::vector<ThreadStack>& stacks) {
   std::string text;
@@ -48,9 +56,12 @@ std::string stacks_text(const std::vector<ThreadStack>& stacks) {
     const auto others = std::count_if(stack + 1, stacks.end(), is_same);
     text += indented(
         others == 0 ? stack->thread + ":" : fmt::format("{}, and {} more:", stack->thread, others), 4);
-    const size_t shown = std::min(stack->frames.size(), kShownFrames);
-    for (size_t index = 0; index < shown; ++index) text += indented(frame_text(stack->frames[index]), 6);
-    if (shown < stack->frames.size()) text += indented("...", 6);
+    Stack frames = stack->frames;
+    if (!frames.empty())
+      frames.erase(std::remove_if(frames.begin() + 1, frames.end(), only_forwards_a_call), frames.end());
+    const size_t shown = std::min(frames.size(), kShownFrames);
+    for (size_t index = 0; index < shown; ++index) text += indented(frame_text(frames[index]), 6);
+    if (shown < frames.size()) text += indented("...", 6);
   }
   return text;
 }

@@ -72,6 +72,7 @@ template <typename Body>
 void History::transact(const Body& body) {
   try {
     if (!database_) {
+      std::filesystem::create_directories(file_.parent_path());
       database_ = std::make_unique<SQLite::Database>(
           file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kBusyTimeoutMs);
     }

@@ -5,8 +5,8 @@ file(GLOB files CONFIGURE_DEPENDS test_*.py)
 foreach(file IN LISTS files)
   cmake_path(GET file STEM stem)
   string(REGEX REPLACE "^test_" "end_to_end." name ${stem})
-  add_test(NAME ${name} COMMAND ${HEAPSTRESS_PYTHON} -B -m pytest -q -p no:cacheprovider ${file})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
+  add_test(NAME ${name} COMMAND ${HEAPSTRESS_PYTHON} -B -m pytest -q -rfEs -p no:cacheprovider ${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in "
                        ENVIRONMENT "HEAPSTRESS_BUILD=${PROJECT_BINARY_DIR};PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
 endforeach()
 

@@ -46,12 +46,14 @@ def test_unusable_libraries_are_refused_with_the_cause(heapstress, build, tmp_pa
     (tmp_path / "text.so").write_text("hello")
     (tmp_path / "short.so").write_bytes(plugin[:5000])
     (tmp_path / "sparc.so").write_bytes(plugin[:18] + b"\x2b\x00" + plugin[20:])
+    subprocess.run(["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "empty.so"], check=True)
     causes = {
         "missing.so": "No such file",
         "text.so": "not a shared library",
         "short.so": "truncated",
         "sparc.so": "another architecture",
         "./": "not a shared library",
+        "empty.so": "neither heapstress_plugin nor malloc",
     }
     for name, cause in causes.items():
         assert cause in heapstress("stress", "eden-fill", "-a", name, expect=5).stderr

@@ -117,6 +117,51 @@ def test_twenty_kills_lose_no_finished_case(heapstress, suite, tmp_path):
     assert (last.out / last.cases["fails.sh [g1]"]["files"]["output"]).exists()
 
 
+def test_a_night_is_resumed_only_with_the_same_build(heapstress, misbehaving, tmp_path):
+    def first_line(build):
+        plugin = tmp_path / "collector.so"
+        plugin.unlink(missing_ok=True)
+        plugin.symlink_to(misbehaving.with_name(f"misbehaving-{build}.so"))
+        night = heapstress.start("nightly", "eden-fill", "-a", plugin, "--budget", "1h", "--history", "new/h", "--resume")
+        line = next(line for line in night.stdout if line.startswith(("Seed", "Resuming")))
+        next(night.stdout)  # by its next line, the night is on record
+        night.send_signal(signal.SIGINT)
+        assert night.wait(60) == 130
+        return line.split()[0]
+
+    assert [first_line(build) for build in (1, 1, 2)] == ["Seed", "Resuming", "Seed"]
+
+
+def test_only_a_change_beyond_the_noise_of_recent_nights_is_flagged(heapstress, tmp_path):
+    case = ["eden-fill", "-a", "semispace", "-t", "1", "--iterations", "30", "-Xmx4m"]
+    night = heapstress("nightly", *case, *SHORT).result
+    counts = dict(night["cases"][0]["counts"])
+    (tmp_path / "scaled").mkdir()
+    for day, (work, pauses) in enumerate([(1, 1), (1.4, 1.02), (0.7, 0.98), (1.2, 1.01), (0.8, 1), (0.6, 1.5)]):
+        night["started"] = f"2026-03-0{day + 1}T02:00:00Z"
+        night["cases"][0]["counts"].update(
+            allocations=int(counts["allocations"] * work), pause_total_ns=int(counts["pause_total_ns"] * pauses)
+        )
+        (tmp_path / "scaled/result.json").write_text(json.dumps(night))
+        run = heapstress("report", "scaled", *HISTORY)
+    changes = {trend["measure"]: trend.get("change", "") for trend in run.result["trends"]}
+    assert changes == {"allocations_per_second": "", "mean_pause_ms": "worse", "longest_pause_ms": ""}
+    assert "worse  eden-fill" in run.stdout
+
+
+def test_shards_of_a_night_are_stable_disjoint_and_complete(heapstress, suite):
+    for number in range(5):
+        (suite / f"{number}.sh").write_text("# @test\n")
+
+    def cases_run(*shard):
+        night = heapstress("nightly", suite, "--budget", "1h", "--rounds", "1", *shard)
+        return sorted(id for id, case in night.cases.items() for _ in range(case["counts"].get("runs", 0)))
+
+    shards = [cases_run("--shard", f"{k}/3") for k in (1, 2, 3)]
+    assert sorted(sum(shards, [])) == cases_run() and all(shards)
+    assert cases_run("--shard", "2/3") == shards[1]
+
+
 def test_a_history_that_cannot_grow_stays_usable(heapstress, suite, tmp_path):
     heapstress("nightly", suite, *SHORT, *HISTORY)
     before = query(tmp_path, "SELECT * FROM cases")
@@ -201,6 +246,7 @@ def test_a_broken_matrix_file_is_refused_with_the_cause(heapstress, tmp_path, te
 def test_what_would_spoil_a_night_is_refused_before_it(heapstress, suite):
     night = ["nightly", suite, "--budget", "1h"]
     assert "NoSuchFlag" in heapstress(*night, "--flags=-XX:+NoSuchFlag", expect=4).stderr
+    assert "did you mean 'eden-fill'?" in heapstress(*night, "eden-fil", expect=5).stderr
     assert "--history" in heapstress(*night, "--resume", expect=4).stderr
     run = heapstress(*night, "--slurm", "2", env={"PATH": "/nowhere"}, expect=5)
     assert "sbatch" in run.stderr and not run.out.exists()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import signal
 import sqlite3
 import subprocess
@@ -12,13 +13,14 @@ import pytest
 CONFIGURATION = """\
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
-SlurmUser=root
-AuthInfo=socket={0}/munge.socket
+SlurmUser={user}
+SlurmdUser={user}
+AuthInfo=socket={folder}/munge.socket
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-StateSaveLocation={0}/state
-SlurmdSpoolDir={0}/spool-%n
-SlurmctldPidFile={0}/controller.pid
-SlurmdPidFile={0}/%n.pid
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool-%n
+SlurmctldPidFile={folder}/controller.pid
+SlurmdPidFile={folder}/%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -33,6 +35,7 @@ PartitionName=gc Nodes=n1,n2 State=UP
 
 # Slurm resolves no address while 127.0.0.1 is the only one.
 START = """\
+PATH=$PATH:/usr/sbin
 ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname localhost || exit
 mungekey --create --keyfile=munge.key
 munged --force --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" --pid-file="$PWD/munge.pid" \\
@@ -55,17 +58,20 @@ def wait_until(condition):
 @pytest.fixture(scope="module")
 def in_cluster(tmp_path_factory):
     """The words that run a command on the cluster's network."""
-    if os.geteuid() != 0:
-        pytest.skip("Slurm's daemons need root")
+    is_root = os.geteuid() == 0
+    as_user = [] if is_root else ["--map-current-user", "--keep-caps"]
+    unshare = ["unshare", *as_user, "--net", "--uts", "--pid", "--kill-child", "--mount-proc"]
+    if subprocess.run([*unshare, "true"]).returncode != 0:
+        pytest.skip("this machine allows no namespaces")
     folder = tmp_path_factory.mktemp("slurm")
-    (folder / "slurm.conf").write_text(CONFIGURATION.format(folder))
+    (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, user=pwd.getpwuid(os.geteuid()).pw_name))
     environment = ["env", f"SLURM_CONF={folder}/slurm.conf"]
-    unshare = ["unshare", "--net", "--uts", "--pid", "--kill-child", "--mount-proc"]
     with subprocess.Popen(
         [*environment, *unshare, "sh", "-c", START], cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as cluster:
         assert cluster.stdout.readline() == b"started\n"
         words = [*environment, "nsenter", f"--target={cluster.pid}", "--net", "--uts"]
+        words += [] if is_root else ["--user", "--preserve-credentials"]
         wait_until(lambda: output_of(*words, "sinfo", "--noheader", "--format=%D %t") == "2 idle\n")
         yield words
 

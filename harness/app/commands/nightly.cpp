@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <set>
+
 #include "harness/app/nightly/merge.hpp"
 #include "harness/app/nightly/slurm.hpp"
 #include "harness/app/nightly/soak.hpp"
@@ -7,9 +10,18 @@
 #include "harness/supervise/interrupt.hpp"
 #include "reports/console/night_text.hpp"
 #include "reports/json/result_file.hpp"
+#include "suites/engine/text.hpp"
 
 namespace heapstress {
 namespace {
+
+// A night holds one build of each allocator, or a pass after a fix would make the failure look flaky.
+std::string key_for_resuming(const NightPlan& plan, const Shard& shard) {
+  std::set<std::string> builds;
+  for (const Variant& variant : plan.variants) builds.insert(variant.build_id);
+  return fmt::format("{} {}/{} {}", plan.fingerprint, shard.index, shard.count,
+                     suites::join({builds.begin(), builds.end()}));
+}
 
 // One night, from its first check to its reports.
 class Night {
@@ -18,7 +30,7 @@ class Night {
       : arguments_(arguments),
         options_(parse_nightly_options(arguments)),
         plan_(plan_night(options_)),
-        plan_key_(fmt::format("{} {}/{}", plan_.fingerprint, options_.shard.index, options_.shard.count)),
+        plan_key_(key_for_resuming(plan_, options_.shard)),
         progress_{.seed = options_.common.seed} {}
 
   int run() {
@@ -69,8 +81,16 @@ class Night {
   }
 
   void begin(ResultFolder& results) {
-    if (options_.resume) results.console().print("No night is unfinished, so a new one begins\n");
+    if (options_.resume)
+      results.console().print(
+          "No night of this matrix and these builds is unfinished, so a new one begins\n");
     results.console().print(fmt::format("Seed {}; {} cases\n", progress_.seed, plan_.cases.size()));
+    for (const Variant& variant : plan_.variants) {
+      const auto uses_it = [&](const PlannedCase& planned) { return planned.variant.label == variant.label; };
+      if (std::ranges::none_of(plan_.cases, uses_it)) {
+        results.console().print(fmt::format("No target suits {}, so it is left out\n", variant.label));
+      }
+    }
     if (history_) {
       history_->begin_night(results.result(), plan_key_, results.path(), progress_);
       history_->add_open_failures(results.result());

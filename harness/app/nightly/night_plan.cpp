@@ -12,6 +12,7 @@
 #include "harness/app/suite_run/test_runner.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/random.hpp"
+#include "harness/base/suggestion.hpp"
 #include "harness/supervise/library_file.hpp"
 #include "stressors/catalog.hpp"
 #include "stressors/malloc/catalogue.hpp"
@@ -146,6 +147,19 @@ bool names_stressors(const std::string& target) {
          std::ranges::count(stressors_for(CaseKind::kMalloc), target) != 0;
 }
 
+// Of a bare word that names nothing, the suites' engine could not say which stressor was meant.
+void refuse_unknown_name(const std::string& target) {
+  if (target.find_first_of("/#:") != std::string::npos || names_stressors(target)) return;
+  if (std::filesystem::exists(target) || std::filesystem::exists(bundled_suites_folder() / target)) return;
+  Arguments names = stressors_for(CaseKind::kStressor);
+  std::ranges::copy(stressors_for(CaseKind::kMalloc), std::back_inserter(names));
+  names.emplace_back(kEveryStressor);
+  for (const auto& suite : std::filesystem::directory_iterator(bundled_suites_folder()))
+    names.push_back(suite.path().filename());
+  throw FileError(
+      fmt::format("'{}' is no stressor, test, folder or bundled suite{}", target, suggestion(target, names)));
+}
+
 std::vector<PlannedCase> cases_on(const Variant& variant, const Arguments& targets) {
   Arguments stressor_targets;
   Arguments suite_targets;
@@ -177,6 +191,7 @@ std::vector<PlannedCase> cases_on(const Variant& variant, const Arguments& targe
 }  // namespace
 
 NightPlan plan_night(const NightlyOptions& options) {
+  for (const std::string& target : options.matrix.targets) refuse_unknown_name(target);
   NightPlan plan{.variants = variants_of(options)};
   std::multimap<size_t, PlannedCase> by_turn;
   std::set<std::string> ids;

@@ -66,7 +66,7 @@ void submit_and_wait(const Arguments& sbatch, Console& console) {
   };
   const ProcessResult ended = run_process({.argv = argv, .on_output = watch_for_job});
 
-  if (job.empty() && ended.ending != Ending::kStopped) {
+  if (job.empty() && ended.ending != Ending::kStopped && ended.exit_code != 0) {
     throw UsageError("sbatch refused the job: " + suites::join(suites::split_words(ended.output)));
   }
   if (!job.empty() && ended.ending != Ending::kExited) {

@@ -80,7 +80,11 @@ void Soak::run_lane() {
     const auto folder = results_.make_case_folder(plan_.cases[run->case_index].id);
     CaseResult result = run_once(*run, folder);
     if (result.verdict != Verdict::kNotRun && record(*run, result)) {
-      shrink_first_hit(result, folder);
+      try {
+        shrink_first_hit(result, folder);
+      } catch (const std::runtime_error& error) {
+        results_.console().print(fmt::format("cannot shrink {}: {}\n", result.id, error.what()));
+      }
     } else {
       std::error_code left_behind;
       std::filesystem::remove_all(folder, left_behind);
