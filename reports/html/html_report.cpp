@@ -7,6 +7,7 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <tuple>
 
 #include "harness/model/model_json.hpp"
 #include "reports/html/assets.hpp"
@@ -46,13 +47,14 @@ TemplateData verdict_totals(const RunResult& run) {
 std::vector<size_t> cases_by_interest(const RunResult& run) {
   enum Rank { kFirstOfItsSort, kRepeatedFailure, kPass, kDidNotRun };
   std::set<std::string> sorts;
-  std::vector<std::pair<Rank, uint64_t>> keys;
+  std::vector<std::tuple<Rank, uint64_t, double>> keys;
   for (const CaseResult& result : run.cases) {
     if (is_failure(result.verdict)) {
-      keys.emplace_back(sorts.insert(sort_of_failure(result)).second ? kFirstOfItsSort : kRepeatedFailure, 0);
+      const bool is_first = sorts.insert(sort_of_failure(result)).second;
+      keys.emplace_back(is_first ? kFirstOfItsSort : kRepeatedFailure, 0, 0);
     } else {
       const Rank rank = result.verdict == Verdict::kPassed ? kPass : kDidNotRun;
-      keys.emplace_back(rank, UINT64_MAX - count_or_zero(result, "pause_max_ns"));
+      keys.emplace_back(rank, UINT64_MAX - count_or_zero(result, "pause_max_ns"), -result.seconds);
     }
   }
   std::vector<size_t> places(keys.size());

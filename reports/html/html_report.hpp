@@ -25,7 +25,7 @@ struct Attachments {
 };
 
 // The places of the run's cases, in the order in which they get room on the page: one failure of each sort,
-// the other failures, the passes from the longest pause down, and what did not run.
+// the other failures, the passes from the longest pause and then the longest run down, and what did not run.
 std::vector<size_t> cases_by_interest(const RunResult& run);
 
 // One page that needs no other file, and is smaller than 10 MB whatever it is given.

@@ -1,6 +1,6 @@
-// Each part of the data has a fixed room, which its entries take in the order of their interest, so the page
-// has a bound whatever the run holds. The page says what was left out. Prose may lose its middle, but a
-// command or a path is given whole or not at all.
+// Each part of the data has a room of its own and what the parts before it left over. Its entries take that
+// in the order of their interest, so the page has a bound whatever the run holds, and says what was left out.
+// Prose may lose its middle, but a command or a path is given whole or not at all.
 
 #include "reports/html/page_data.hpp"
 
@@ -16,16 +16,16 @@ namespace heapstress::html {
 namespace {
 
 // With the scripts, these come to less than 10 MB.
-constexpr size_t kRowsRoom = 3'000'000;
+constexpr size_t kRowsRoom = 2'600'000;
 constexpr size_t kRerunsRoom = 1'200'000;
-constexpr size_t kDetailsRoom = 1'800'000;
+constexpr size_t kDetailsRoom = 1'600'000;
 constexpr size_t kChartsRoom = 2'000'000;
 constexpr size_t kGroupsRoom = 500'000;
 constexpr size_t kGroupFindingsRoom = 500'000;
 constexpr size_t kTrendsRoom = 400'000;
 constexpr size_t kCertificateRoom = 150'000;
 
-constexpr size_t kSummaryBytes = 100;
+constexpr size_t kSummaryBytes = 140;
 constexpr size_t kMessageBytes = 4000;
 constexpr size_t kOutputBytes = 6000;
 constexpr size_t kMostFindings = 12;
@@ -64,7 +64,7 @@ Json shown_finding_json(const Finding& finding) {
 std::string summary_of(const CaseResult& result) {
   const Finding* finding = leading_finding(result);
   if (finding == nullptr || (finding->grade == Grade::kNote && !result.reason.empty())) return result.reason;
-  return finding->kind + ": " + finding->message.substr(0, finding->message.find('\n'));
+  return finding->kind + ": " + finding->message;
 }
 
 // Unpacked by readCases in common.js.
@@ -78,7 +78,7 @@ Json row_json(const CaseResult& result) {
           count_or_zero(result, "young") + count_or_zero(result, "mixed") + count_or_zero(result, "full"),
           count_or_zero(result, "pause_max_ns"),
           count_or_zero(result, "runs"),
-          readable(summary_of(result), kSummaryBytes)};
+          readable_start(summary_of(result), kSummaryBytes)};
 }
 
 Json details_json(const CaseResult& result) {
@@ -98,7 +98,7 @@ Json details_json(const CaseResult& result) {
 }
 
 // Entries are [place, value]. Building one costs time, so a list ends after some that did not fit.
-Json fitting_entries(const std::vector<size_t>& places, Room room, const auto& to_json) {
+Json fitting_entries(const std::vector<size_t>& places, Room& room, const auto& to_json) {
   int misses_left = 50;
   Json entries = Json::array();
   for (const size_t place : places) {
@@ -114,7 +114,7 @@ Json fitting_entries(const std::vector<size_t>& places, Room room, const auto& t
 }
 
 // The first items that fit, and how many there are.
-Json fitting_list(Json items, Room room) {
+Json fitting_list(Json items, Room& room) {
   Json shown = Json::array();
   for (Json& item : items) {
     if (room.take(item)) shown.push_back(std::move(item));
@@ -122,7 +122,7 @@ Json fitting_list(Json items, Room room) {
   return {{"shown", std::move(shown)}, {"count", items.size()}};
 }
 
-Json groups_json(const RunResult& run) {
+Json groups_json(const RunResult& run, Room& findings_room) {
   std::map<std::string_view, size_t> case_places;
   for (size_t place = 0; place < run.cases.size(); ++place) case_places.emplace(run.cases[place].id, place);
   std::vector<const FailureGroup*> groups;
@@ -131,7 +131,6 @@ Json groups_json(const RunResult& run) {
                            [](const auto* group) { return std::pair(group->state, ~group->hits); });
 
   Room groups_room(kGroupsRoom);
-  Room findings_room(kGroupFindingsRoom);
   Json shown = Json::array();
   for (const FailureGroup* group : groups) {
     const std::vector<std::string> cases(group->cases.begin(), group->cases.end());
@@ -159,10 +158,11 @@ Json groups_json(const RunResult& run) {
   return {{"shown", std::move(shown)}, {"count", groups.size()}};
 }
 
-// One item for each case: those that got worse, then those that got better, then the rest.
-Json trends_json(const RunResult& run) {
+// One item for each case.
+Json trends_json(const RunResult& run, Room& room) {
+  enum Rank { kWorse, kBetter, kSteady, kFirstNight };
   struct CaseTrends {
-    int rank = 2;
+    Rank rank = kFirstNight;
     Json measures = Json::array();
   };
   std::map<std::string, CaseTrends> by_case;
@@ -172,19 +172,21 @@ Json trends_json(const RunResult& run) {
       points.push_back(Json::array({name_json(point.night), rounded(point.value)}));
     }
     CaseTrends& trends = by_case[trend.case_id];
-    if (!trend.change.empty()) trends.rank = std::min(trends.rank, trend.change == "worse" ? 0 : 1);
+    if (trend.points.size() > 1) trends.rank = std::min(trends.rank, kSteady);
+    if (!trend.change.empty())
+      trends.rank = std::min(trends.rank, trend.change == "worse" ? kWorse : kBetter);
     trends.measures.push_back({{"name", name_json(trend.measure)},
                                {"change", name_json(trend.change)},
                                {"points", std::move(points)}});
   }
   Json items = Json::array();
-  for (const int rank : {0, 1, 2}) {
+  for (const Rank rank : {kWorse, kBetter, kSteady, kFirstNight}) {
     for (auto& [id, trends] : by_case) {
       if (trends.rank == rank)
         items.push_back({{"id", name_json(id)}, {"measures", std::move(trends.measures)}});
     }
   }
-  return fitting_list(std::move(items), Room(kTrendsRoom));
+  return fitting_list(std::move(items), room);
 }
 
 // Findings are shown with their cases, so only their kinds stay.
@@ -230,12 +232,13 @@ std::string page_data(const RunResult& run, const Attachments& attachments) {
                {"case_count", run.cases.size()},
                {"failure_count", std::ranges::count_if(run.cases, is_failure, &CaseResult::verdict)},
                {"chartable_count", attachments.chartable_cases}};
-  data["rows"] = fitting_entries(places, Room(kRowsRoom), row);
-  data["reruns"] = fitting_entries(places, Room(kRerunsRoom), rerun);
-  data["details"] = fitting_entries(places, Room(kDetailsRoom), details);
-  data["charts"] = fitting_list(std::move(charts), Room(kChartsRoom));
-  data["groups"] = groups_json(run);
-  data["trends"] = trends_json(run);
+  Room room(kTrendsRoom);
+  data["trends"] = trends_json(run, room);
+  data["groups"] = groups_json(run, room.widen(kGroupFindingsRoom));
+  data["charts"] = fitting_list(std::move(charts), room.widen(kChartsRoom));
+  data["rows"] = fitting_entries(places, room.widen(kRowsRoom), row);
+  data["reruns"] = fitting_entries(places, room.widen(kRerunsRoom), rerun);
+  data["details"] = fitting_entries(places, room.widen(kDetailsRoom), details);
   data["certificate"] = shown_certificate_json(attachments.certificate_json);
   return script_json(data);
 }

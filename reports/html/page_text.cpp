@@ -40,7 +40,18 @@ std::string readable(std::string_view bytes, size_t most_bytes) {
   return is_ascii ? text : parse_json(json_text(text)).get<std::string>();
 }
 
+std::string readable_start(std::string_view bytes, size_t most_bytes) {
+  const std::string_view line = bytes.substr(0, bytes.find_first_of("\r\n"));
+  if (line.size() <= most_bytes) return readable(line, most_bytes);
+  return readable(line.substr(0, character_start(line, most_bytes)), most_bytes) + "…";
+}
+
 std::string script_json(const Json& json) { return boost::replace_all_copy(json_text(json), "<", "\\u003c"); }
+
+Room& Room::widen(size_t bytes) {
+  bytes_left_ += bytes;
+  return *this;
+}
 
 bool Room::take(const Json& json) {
   constexpr size_t kKeyBytes = 12;  // and punctuation

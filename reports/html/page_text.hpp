@@ -13,16 +13,21 @@ constexpr size_t kNameBytes = 200;
 // Valid UTF-8 with control characters made visible. Beyond `most_bytes`, the middle gives way to an ellipsis.
 std::string readable(std::string_view bytes, size_t most_bytes);
 
+// The same for the first line alone, which loses its end instead.
+std::string readable_start(std::string_view bytes, size_t most_bytes);
+
 // JSON that can stand in a script element, as it has no '<'.
 std::string script_json(const Json& json);
 
-// A part's share of the page.
+// What is left of a share of the page.
 class Room {
  public:
   explicit Room(size_t bytes) : bytes_left_(bytes) {}
 
   // False, with nothing taken, if `json` does not fit.
   bool take(const Json& json);
+  // This room with `bytes` more.
+  Room& widen(size_t bytes);
 
  private:
   size_t bytes_left_;

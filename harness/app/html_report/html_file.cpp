@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMostChartedCases = 24;
+constexpr size_t kMostChartedCases = 48;
 constexpr uint64_t kRecordingBytesToRead = 48 * kMiB;
 
 struct ChartSource {

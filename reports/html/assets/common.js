@@ -3,15 +3,25 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
+// Maps each library's path to its file's name, unless another library has that name too.
+function shortNames(allocators) {
+  const paths = [...new Set(allocators)];
+  const names = paths.map((path) => path.split("/").pop());
+  const isUnique = (name) => names.indexOf(name) === names.lastIndexOf(name);
+  return new Map(paths.map((path, index) => [path, isUnique(names[index]) ? names[index] : path]));
+}
+
 // In the order of their interest. Rows are packed by row_json in page_data.cpp.
 function readCases() {
   const reruns = new Map(data.reruns);
   const details = new Map(data.details);
   const charts = new Map(data.charts.shown.map((one) => [one.case, one]));
+  const allocators = shortNames(data.rows.map(([, row]) => row[1]));
   return data.rows.map(([place, row]) => {
-    const [id, allocator, verdict, seed, seconds, allocations, collections, longestPauseNs, runs, summary] = row;
+    const [id, library, verdict, seed, seconds, allocations, collections, longestPauseNs, runs, summary] = row;
     return {
-      place, id, allocator, verdict, seed, seconds, allocations, collections, longestPauseNs, runs, summary,
+      place, id, library, verdict, seed, seconds, allocations, collections, longestPauseNs, runs, summary,
+      allocator: allocators.get(library),
       failed: !["passed", "skipped", "not-run"].includes(verdict),
       rerun: reruns.get(place), details: details.get(place), charts: charts.get(place),
     };

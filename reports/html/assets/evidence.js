@@ -13,7 +13,7 @@ function titled(title, ...children) {
   return element("div", element("h4", title), children);
 }
 
-function commandView(command) {
+function commandView(command, title = "Run it again") {
   const text = element("pre", command);
   const copy = button("Copy", async () => {
     getSelection().selectAllChildren(text);
@@ -24,7 +24,7 @@ function commandView(command) {
       copy.textContent = "Selected";  // pages served over plain HTTP have no clipboard
     }
   });
-  return titled("Run it again", element("div.command", text, copy));
+  return titled(title, element("div.command", text, copy));
 }
 
 function frameView([name, file, line, inlined]) {
@@ -48,6 +48,18 @@ function findingView({ kind, grade, message, reproducer, stacks, steps }) {
     leftOut(stacks.shown.length, stacks.count, "stacks"),
     steps.count > 0 && titled("Shrunk steps", element("ol.steps", steps.shown.map((step) => element("li", step)))),
     leftOut(steps.shown.length, steps.count, "steps"));
+}
+
+// Commands that shrink leave steps. For the others, this is the way to get them.
+function shrinkCommandView({ reproducer, steps }) {
+  const needsNoQuotes = /^cases\/[\w.\/-]+\.replay$/.test(reproducer);
+  return needsNoQuotes && steps.count === 0 &&
+    commandView(`heapstress replay ${reproducer} --shrink`, "Shrink it, from the result folder");
+}
+
+function outputView(output, open) {
+  return output && Object.assign(
+    element("details", element("summary.muted", "Output"), element("pre.output", output)), { open });
 }
 
 function linksView(one) {
@@ -74,15 +86,15 @@ function caseView(one) {
       linksView(one));
   }
   const { reason, findings, output, flags, keywords, counts, peak_resident_bytes: resident } = one.details;
-  const outputView = output && element("details", element("summary.muted", "Output"), element("pre.output", output));
-  if (outputView) outputView.open = findings.count === 0;
   return element("div.stack",
     reason && element("p.message", reason),
     findings.shown.map(findingView),
     leftOut(findings.shown.length, findings.count, "findings"),
+    outputView(output, findings.shown.every(({ stacks }) => stacks.count === 0)),
     rerun,
-    outputView,
-    facts([["seed", one.seed], ["flags", flags.join(" ")], ["keywords", keywords.join(" ")],
+    findings.shown.slice(0, 1).map(shrinkCommandView),
+    facts([["library", one.library !== one.allocator && one.library], ["seed", one.seed],
+      ["flags", flags.join(" ")], ["keywords", keywords.join(" ")],
       ["peak resident", resident && formatBytes(resident)], ...Object.entries(counts).map(countFact)]),
     linksView(one));
 }

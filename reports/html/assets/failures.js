@@ -30,6 +30,7 @@ function groupView(group) {
       ["rate", rateOf(group)], ["first seen in build", group.first_build_id],
       ["cases", shown.join(", ") + (count > shown.length ? ` and ${count - shown.length} more` : "")]]),
     group.finding ? findingView(group.finding) : element("p.message", group.message),
+    holder?.rerun === group.rerun && outputView(holder.details?.output, false),
     group.rerun && commandView(group.rerun),
     holder && linksView(holder));
 }

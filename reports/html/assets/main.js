@@ -1,3 +1,5 @@
+const started = document.getElementById("started");
+started.textContent = formatUtc(started.textContent);
 document.getElementById("duration").textContent = formatSeconds(data.seconds);
 showFailures();
 showTable();

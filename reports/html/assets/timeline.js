@@ -40,7 +40,7 @@ function pausesPlot({ seconds, pauses, pause_kinds: kinds, statistics }) {
   const points = pauses.map(([x, ms, kind, id, cause]) => ({ x, y: Math.max(ms, SHORTEST_MS), kind, id, cause }));
   const datasets = kinds
     .map((name, kind) => dataset(name, points.filter((point) => point.kind === kind), PAUSE_HUES[kind],
-      { pointRadius: 2, borderWidth: 0, clip: 4 }))
+      { pointRadius: points.length < 60 ? 3.5 : 2, borderWidth: 0, clip: 4 }))
     .filter((one) => one.data.length > 0);
   const heights = points.map((point) => point.y);
   const y = logAxis(formatMs, Math.min(...heights) / 1.6, Math.max(...heights) * 1.6);
@@ -88,19 +88,22 @@ function regionsPlot({ seconds, region_rows: rows, regions_per_row: perRow }, on
 }
 
 function distributionPlot({ pause_kinds: kinds, statistics: { histogram } }) {
+  if (histogram.length === 0) return false;
+  const bars = (kind) => histogram.map(([from, to, counts]) => ({ x: Math.sqrt(from * to), y: counts[kind] || null }));
   const datasets = kinds
-    .map((name, kind) => dataset(name, histogram.map(([, , counts]) => counts[kind] || null), PAUSE_HUES[kind],
-      { borderWidth: 0, categoryPercentage: 1, minBarLength: 2 }))
-    .filter((one) => one.data.some(Boolean));
+    .map((name, kind) => dataset(name, bars(kind), PAUSE_HUES[kind],
+      { borderWidth: 0, categoryPercentage: 1, minBarLength: 2, maxBarThickness: 36 }))
+    .filter((one) => one.data.some((bar) => bar.y));
   const title = ([{ dataIndex }]) => histogram[dataIndex].slice(0, 2).map(formatMs).join(" to ");
-  return histogram.length > 0 && {
+  const x = logAxis(formatMs, histogram[0][0] / 1.5, histogram.at(-1)[1] * 1.5);
+  return {
     title: "Pause distribution", note: "pauses by length",
     config: {
-      type: "bar", data: { labels: histogram.map(([from]) => formatMs(from)), datasets },
+      type: "bar", data: { datasets },
       options: {
         interaction: { mode: "index", intersect: false },
         scales: {
-          x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, maxTicksLimit: 6 } },
+          x: { ...x, stacked: true, offset: false, grid: { offset: false } },
           y: { stacked: true, ticks: { precision: 0, maxTicksLimit: 6 } },
         },
         plugins: { tooltip: { callbacks: { title } } },
@@ -157,8 +160,8 @@ function footprintPlot({ resident, live }) {
     dataset("Live", pointsOf(live), "blue", { fill: "origin", backgroundColor: colour("blue", 0.2) }),
     dataset("Resident", pointsOf(resident), "amber", { borderWidth: 2 }),
   ];
-  return resident.length > 0 && {
-    title: "Resident against live bytes", wide: true,
+  return resident.length > 1 && {
+    title: "Resident against live bytes", wide: true, note: "a live block is resident only where it was touched",
     config: {
       type: "line", data: { datasets },
       options: timeOptions(resident.at(-1)[0] || 1, bytesAxis(resident, live), labelWith(formatBytes)),
@@ -193,7 +196,7 @@ function drawCase(panel, { charts }) {
     problem && element("p.notice", `This case's file could not be read to its end: ${problem}`),
     onlyTheEnd && element("p.notice", `These figures and charts cover the last ${
       formatSeconds(timeline.seconds)} of a longer recording, from GC(${timeline.first_gc_id}) on.`),
-    !problem && !plots.some(Boolean) && element("p.muted", "This case recorded nothing to chart."),
+    !problem && !plots.some(Boolean) && element("p.muted", "This case ended before it recorded anything to chart."),
     headlineFigures(charts),
   ], plots);
 }
@@ -208,7 +211,7 @@ function showCharts() {
   if (chartedCases.length === 0) return;
   const note = chartedCases.length < data.chartable_count && element("span.muted",
     `${chartedCases.length} of ${formatCount(data.chartable_count)} cases with a recording are charted: ` +
-    "failures first, then those with the longest pauses.");
+    "failures first, then those that paused or ran longest.");
   showChooser("charts", chartedCases.map((one) => `${one.id} · ${one.allocator} · ${one.verdict}`), note,
     (panel, index) => drawCase(panel, chartedCases[index]));
 }

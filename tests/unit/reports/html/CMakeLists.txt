@@ -1,0 +1,1 @@
+heapstress_unit_test(html LINK hs_html)
