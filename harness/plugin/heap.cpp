@@ -41,7 +41,8 @@ Heap::Heap(const PluginLibrary& library, HeapRequest request, HeapObserver& obse
              .max_heap_bytes = request_.max_heap_bytes,
              .values = parsed_flags_.values(),
              .flags = flag_pointers_.data(),
-             .deterministic = request_.deterministic ? 1U : 0U};
+             .deterministic = request_.deterministic ? 1U : 0U,
+             .case_folder = request_.case_folder.c_str()};
   info_ = {.size = sizeof(hs_heap_info),
            .capabilities = core().capabilities,
            .max_heap_bytes = request_.max_heap_bytes,

@@ -25,6 +25,7 @@ struct HeapRequest {
   uint64_t max_heap_bytes = 0;
   uint32_t mutator_threads = 1;
   bool deterministic = false;
+  std::string case_folder = ".";
 };
 
 // The process's one heap, and the host services that its plugin calls.

@@ -113,8 +113,7 @@ std::vector<std::string> merge_flags(const hs_plugin& plugin, const std::vector<
     for (const FlagSetting& setting : settings_of(flag)) users_topics.push_back(topic_of(setting.name));
   }
   const auto applies = [&](const FlagSetting& setting) {
-    const bool known = (plugin.capabilities & HS_RAW_FLAGS) != 0 || setting.name == "MaxHeapSize" ||
-                       find_option(plugin, setting.name) != nullptr;
+    const bool known = setting.name == "MaxHeapSize" || find_option(plugin, setting.name) != nullptr;
     return known && std::count(users_topics.begin(), users_topics.end(), topic_of(setting.name)) == 0;
   };
   std::vector<std::string> merged;

@@ -33,7 +33,7 @@ Execution::Execution(RunPlan run_plan, const PluginLibrary& library, const std::
       observer(case_folder, keeps_only_pauses(plan.spec)),
       heap(library,
            {plan.spec.flags, plan.heap_bytes, plan.spec.threads,
-            plan.spec.modes.deterministic && library.tables().stepping != nullptr},
+            plan.spec.modes.deterministic && library.tables().stepping != nullptr, case_folder},
            observer),
       limit(plan),
       case_folder_(case_folder),

@@ -52,16 +52,14 @@ Modes with_swarm_modes(Modes modes, uint64_t seed, bool can_force) {
   return modes;
 }
 
-std::vector<std::string> preferred_flags(const RunPlan& plan, const hs_plugin& plugin) {
+std::vector<std::string> preferred_flags(const RunPlan& plan) {
   std::vector<std::string> flags = {fmt::format("-Xmx{}k", plan.heap_bytes / kKiB)};
   if (plan.stressor.flags != nullptr) {
     const auto sharpening = plan.stressor.flags(plan.heap_bytes, plan.spec.seed);
     flags.insert(flags.end(), sharpening.begin(), sharpening.end());
   }
-  // Freed memory often still looks right. A JVM's product build refuses the flag.
-  if (plan.spec.kind != CaseKind::kBenchmark && (plugin.capabilities & HS_RAW_FLAGS) == 0) {
-    flags.emplace_back("-XX:+ZapUnusedHeapArea");
-  }
+  // Freed memory often still looks right.
+  if (plan.spec.kind != CaseKind::kBenchmark) flags.emplace_back("-XX:+ZapUnusedHeapArea");
   return flags;
 }
 
@@ -82,7 +80,7 @@ RunPlan plan_run(const CaseSpec& spec, const Stressor& stressor, const PluginLib
     plan.spec.modes = with_swarm_modes(spec.modes, spec.seed, library.tables().force != nullptr);
   // Only the checked operations know handles.
   if (library.tables().handles != nullptr) plan.spec.checked = true;
-  plan.spec.flags = merge_flags(library.core(), preferred_flags(plan, library.core()), spec.flags);
+  plan.spec.flags = merge_flags(library.core(), preferred_flags(plan), spec.flags);
   return plan;
 }
 

@@ -35,7 +35,7 @@ enum {
    * allocation as jdk.AllocationRequiringGC. */
   HS_EMITS_EVENTS = 1 << 4,
   HS_DEDUPLICATES = 1 << 5, /* shares string values under -XX:+UseStringDeduplication */
-  HS_RAW_FLAGS = 1 << 6,    /* judges -X flags itself, from hs_config.flags */
+  HS_RAW_FLAGS = 1 << 6,    /* judges undeclared -X flags itself, from hs_config.flags */
   HS_JDK8_LOG = 1 << 7,     /* writes the log of -XX:+PrintGC and -XX:+PrintGCDetails */
   HS_UNIFIED_LOG = 1 << 8   /* writes the log of -Xlog */
 };
@@ -70,6 +70,7 @@ typedef struct hs_config {
   /* Only for plugins with HS_TABLE_STEPPING: start no thread, and let nothing but the order of calls and
    * policy_clock_ns decide what happens. Addresses must not either: they differ between processes. */
   uint32_t deterministic;
+  const char* case_folder; /* exists, and is kept with the results: a place for the plugin's own files */
 } hs_config;
 
 /* Arrives filled with defaults. Zero means unknown or none. */

@@ -1,0 +1,26 @@
+# A JVM's own use of signals and memory defeats the sanitizers.
+if(HEAPSTRESS_SANITIZE)
+  return()
+endif()
+
+find_package(Java 17 QUIET COMPONENTS Development)
+if(Java_FOUND)
+  file(REAL_PATH ${Java_JAVAC_EXECUTABLE} javac)
+  cmake_path(GET javac PARENT_PATH jdk_programs)
+  find_path(HEAPSTRESS_JNI_INCLUDE jni.h HINTS ${jdk_programs}/../include)
+endif()
+if(NOT Java_FOUND OR NOT HEAPSTRESS_JNI_INCLUDE)
+  message(STATUS "Without a JDK 17 or later (default-jdk-headless) the hotspot plugin is not built")
+  return()
+endif()
+
+heapstress_plugin(hotspot LINK ${CMAKE_DL_LIBS})
+target_include_directories(hotspot SYSTEM PRIVATE ${HEAPSTRESS_JNI_INCLUDE} ${HEAPSTRESS_JNI_INCLUDE}/linux)
+set_target_properties(hotspot PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+
+include(UseJava)
+set(CMAKE_JAVA_COMPILE_FLAGS --release 17 -Xlint:all -Werror)
+file(GLOB_RECURSE java_sources CONFIGURE_DEPENDS java/*.java)
+add_jar(hotspot_classes ${java_sources} OUTPUT_NAME hotspot OUTPUT_DIR ${PROJECT_BINARY_DIR}/${HEAPSTRESS_PLUGIN_DIR})
+add_dependencies(hotspot hotspot_classes)
+install_jar(hotspot_classes DESTINATION ${HEAPSTRESS_PLUGIN_DIR})

@@ -1,0 +1,28 @@
+package heapstress;
+
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import jdk.jfr.Recording;
+
+/** The case's one flight recording. */
+final class Recorder {
+  private static Recording recording;
+
+  static void start(String typesWithSpacesBetween) {
+    recording = new Recording();
+    for (String type : typesWithSpacesBetween.split(" ")) {
+      recording.enable(type).withStackTrace().withoutThreshold();
+    }
+    recording.start();
+  }
+
+  /** The path is in bytes because JNI's strings are not quite UTF-8. */
+  static void dump(byte[] path) throws IOException {
+    recording.dump(Path.of(new String(path, StandardCharsets.UTF_8)));
+  }
+
+  static void close() {
+    if (recording != null) recording.close();
+  }
+}

@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <cstdio>
+#include <vector>
+
+#include "allocators/hotspot/hotspot.hpp"
+#include "allocators/hotspot/jvm_output.hpp"
+#include "allocators/hotspot/launcher.hpp"
+#include "allocators/hotspot/reserve.hpp"
+#include "allocators/hotspot/whitebox.hpp"
+
+namespace heapstress::hotspot {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+// What a JVM that records itself keeps alive, with the regions of its class archive.
+constexpr uint64_t kJvmOwnBytes = 6 * kMiB;
+constexpr uint64_t kSmallestHeapBytes = 10 * kMiB;
+constexpr uint32_t kNeverPoll = 0;
+
+WhiteBoxHook<Local> boolean_flag("getBooleanVMFlag", "(Ljava/lang/String;)Ljava/lang/Boolean;");
+WhiteBoxHook<jint> g1_region_bytes("g1RegionSize", "()I");
+Method<bool> boolean_value("java/lang/Boolean", "booleanValue", "()Z");
+
+const Jdk kJdk = find_jdk();
+std::filesystem::path temporary_folder;
+
+// The JVM judges every flag of the user's. Of those that a stressor adds, it gets only these.
+std::vector<hs_option> options_for_stressors() {
+  constexpr const char* kHelp = "as in the JVM, like every other -X flag";
+  std::vector<hs_option> options;
+  for (const char* name : {"InitialHeapSize", "NewSize", "MaxNewSize", "MetaspaceSize", "MaxMetaspaceSize",
+                           "ReservedCodeCacheSize", "G1HeapRegionSize"}) {
+    options.push_back({name, HS_OPTION_SIZE, kHelp});
+  }
+  for (const char* name : {"MaxTenuringThreshold", "ParallelGCThreads", "InitiatingHeapOccupancyPercent",
+                           "G1HeapWastePercent", "G1MixedGCLiveThresholdPercent", "G1MixedGCCountTarget"}) {
+    options.push_back({name, HS_OPTION_NUMBER, kHelp});
+  }
+  for (const char* name : {"G1UseAdaptiveIHOP", "UseStringDeduplication", "SegmentedCodeCache"}) {
+    options.push_back({name, HS_OPTION_SWITCH, kHelp});
+  }
+  // Later JDKs have other remembered sets.
+  for (const char* name : {"G1RSetSparseRegionEntries", "G1RSetRegionEntries", "G1ConcRefinementGreenZone"}) {
+    if (kJdk.feature_version == 17) options.push_back({name, HS_OPTION_NUMBER, kHelp});
+  }
+  options.emplace_back();
+  return options;
+}
+
+bool is_switched_on(const char* flag) {
+  const Local value = boolean_flag(java_string(flag));
+  return value != nullptr && boolean_value(value);
+}
+
+void identify_collector(hs_heap_info& info) {
+  constexpr std::pair<const char*, Collector> kCollectors[] = {
+      {"G1", Collector::kG1}, {"Parallel", Collector::kParallel}, {"Serial", Collector::kSerial}};
+  for (const auto& [name, collector] : kCollectors) {
+    if (!is_switched_on((std::string("Use") + name + "GC").c_str())) continue;
+    info.collector = name;
+    jvm.collector = collector;
+    return;
+  }
+  throw RefusedFlags("the plugin drives only G1, Parallel and Serial");
+}
+
+void describe_heap(hs_heap_info& info) {
+  identify_collector(info);
+  if (jvm.collector == Collector::kG1) {
+    info.region_bytes = g1_region_bytes();
+    info.large_object_bytes = info.region_bytes / 2;
+  } else {
+    info.capabilities &= ~HS_CONCURRENT;
+  }
+  if (!is_switched_on("UseStringDeduplication")) info.capabilities &= ~HS_DEDUPLICATES;
+  info.collections_to_reclaim = 2;  // for loaders
+
+  const uint64_t reserve_bytes = std::min(2 * std::max(info.region_bytes, kMiB), info.max_heap_bytes / 8);
+  reserve::set_aside(reserve_bytes);
+  // A small object with slots is two arrays, and takes up to 1.75 times the bytes that the harness counts.
+  info.max_live_bytes = (info.max_heap_bytes - kJvmOwnBytes - reserve_bytes) / 3;
+}
+
+void start_jvm(const hs_host& host, const hs_config& config, hs_heap_info& info) {
+  if (!kJdk.problem.empty()) throw std::runtime_error(kJdk.problem);
+  if (config.max_heap_bytes < kSmallestHeapBytes)
+    throw RefusedFlags("a JVM that records needs -Xmx10m or more");
+  temporary_folder = std::filesystem::path(config.case_folder) / "jvm-temporary";
+  jvm.host = &host;
+  jvm.vm = &launch_jvm(kJdk, host, config, temporary_folder);
+  std::filesystem::create_directory(temporary_folder);
+  run_aside(*jvm.vm, [&] {
+    link_java_members();
+    silently([] { register_whitebox(); });  // it warns of each hook that WhiteBox.java leaves out
+    describe_heap(info);
+    set_up_finalizers();
+    find_code_heaps();
+  });
+}
+
+hs_status create_heap(const hs_host* host, const hs_config* config, hs_heap** heap, hs_heap_info* info,
+                      char* error, size_t error_capacity) noexcept {
+  *heap = nullptr;  // the process's one JVM needs no handle
+  try {
+    start_jvm(*host, *config, *info);
+    return HS_OK;
+  } catch (const std::exception& failure) {
+    std::snprintf(error, error_capacity, "%s", failure.what());
+    return dynamic_cast<const RefusedFlags*>(&failure) != nullptr ? HS_BAD_OPTION : HS_FAILED;
+  }
+}
+
+void shut_down(hs_heap* /*heap*/) noexcept {
+  close_recording();
+  std::error_code ignored;
+  std::filesystem::remove_all(temporary_folder, ignored);
+}
+
+// Outside a JNI call a thread never holds up a pause, so it needs neither polls nor blocking regions.
+void run_thread(hs_heap* /*heap*/, const hs_thread_config* config, hs_thread_body body, void* data) noexcept {
+  config->fast_paths->poll_flag = &kNeverPoll;
+  run_attached(*jvm.vm, config->name, [&] { body(reinterpret_cast<hs_thread*>(&env()), data); });
+}
+
+const void* find_table(const char* name) {
+  const std::pair<std::string_view, const void*> tables[] = {
+      {HS_TABLE_HANDLES, &kHandlesTable},     {HS_TABLE_RECORDING, &kRecordingTable},
+      {HS_TABLE_WEAK, &kWeakTable},           {HS_TABLE_FINALIZER, &kFinalizerTable},
+      {HS_TABLE_BULK, &kBulkTable},           {HS_TABLE_ATOMIC, &kAtomicTable},
+      {HS_TABLE_HASH, &kHashTable},           {HS_TABLE_PLACEMENT, &kPlacementTable},
+      {HS_TABLE_METASPACE, &kMetaspaceTable}, {HS_TABLE_CODE_CACHE, &kCodeCacheTable},
+      {HS_TABLE_COUNTERS, &kCountersTable},   {HS_TABLE_BREAKPOINTS, &kBreakpointsTable}};
+  for (const auto& [table_name, table] : tables) {
+    if (table_name == name) return table;
+  }
+  return nullptr;
+}
+
+const std::string kSummary =
+    kJdk.problem.empty() ? "the HotSpot JVM " + kJdk.version + " in " + kJdk.home.string() : kJdk.problem;
+const std::vector<hs_option> kOptions = options_for_stressors();
+
+const hs_plugin kPlugin = {
+    .size = sizeof(hs_plugin),
+    .abi_major = HS_ABI_MAJOR,
+    .abi_minor = HS_ABI_MINOR,
+    .name = "hotspot",
+    .summary = kSummary.c_str(),
+    .capabilities = HS_CAN_MOVE | HS_GENERATIONAL | HS_CONCURRENT | HS_EMITS_EVENTS | HS_DEDUPLICATES |
+                    HS_RAW_FLAGS | HS_UNIFIED_LOG,
+    .options = kOptions.data(),
+    .create_heap = create_heap,
+    .shut_down = shut_down,
+    .run_thread = run_thread,
+    .run_blocking = [](hs_thread*, void (*body)(void* data), void* data) { body(data); },
+    .poll = [](hs_thread*) {},
+    .allocate = allocate,
+    .load = load,
+    .store = store,
+    .collect = collect,
+    .read_stats = read_stats,
+    .find_table = find_table};
+
+}  // namespace
+}  // namespace heapstress::hotspot
+
+const hs_plugin* heapstress_plugin() { return &heapstress::hotspot::kPlugin; }

@@ -1,0 +1,30 @@
+// A workload may fill the heap, but a weak reference, a frame or a dump of the recording needs a little of it
+// and cannot fail. So the plugin keeps some arrays that it drops for such work. Until they have been made
+// again, no mutator allocates.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "allocators/hotspot/java.hpp"
+
+namespace heapstress::hotspot::reserve {
+
+void set_aside(uint64_t bytes);
+
+// Before each allocation for the workload. Waits while the reserve is lent, and may throw OutOfMemory.
+void restore();
+
+// Runs `work` with the reserve dropped.
+void lend_to(const std::function<void()>& work);
+
+// Runs `work`, and once more with the reserve dropped if the heap was full.
+void ensure(const auto& work) {
+  try {
+    work();
+  } catch (const OutOfMemory&) {
+    lend_to(work);
+  }
+}
+
+}  // namespace heapstress::hotspot::reserve
