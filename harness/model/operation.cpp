@@ -4,12 +4,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <charconv>
 #include <span>
 
 #include "harness/base/errors.hpp"
+#include "harness/base/suggestion.hpp"
 #include "harness/model/case_spec.hpp"
 
 namespace heapstress {
@@ -109,7 +111,11 @@ Operation parse_operation(const std::vector<std::string>& words) {
   const std::string_view name = words.size() > 1 ? std::string_view(words[1]) : "";
   const auto* syntax = std::find_if(std::begin(kOperationSyntax), std::end(kOperationSyntax),
                                     [&](const OperationSyntax& known) { return known.name == name; });
-  if (syntax == std::end(kOperationSyntax)) throw FileError(fmt::format("'{}' is not an operation", name));
+  if (syntax == std::end(kOperationSyntax)) {
+    std::vector<std::string> names;
+    for (const OperationSyntax& known : kOperationSyntax) names.emplace_back(known.name);
+    throw FileError(fmt::format("'{}' is not an operation{}", name, suggestion(std::string(name), names)));
+  }
   if (words.size() != syntax->argument_kinds.size() + 2) {
     throw FileError(fmt::format("{} takes {} arguments", name, syntax->argument_kinds.size()));
   }
@@ -145,9 +151,11 @@ Script parse_script(std::string_view text) {
   Script script;
   std::vector<std::string> words;
   for (size_t line_number = 1; !text.empty(); ++line_number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    boost::split(words, line.substr(0, line.find('#')), boost::is_any_of(" \t\r"));
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+    const std::string code = boost::to_lower_copy(std::string(line.substr(0, line.find('#'))));
+    boost::split(words, code, boost::is_any_of(" \t"));
     std::erase(words, "");
     try {
       if (!words.empty()) script.push_back(parse_operation(words));

@@ -7,8 +7,7 @@
 namespace heapstress {
 
 // Which object each operation of a script works on, as far as that follows from the script alone. An object
-// is named by the place of the operation that made it, plus one. This only guides edits: each is tried for
-// real.
+// is named by the place of the operation that made it, plus one. This only guides edits, which are all tried.
 struct OperationFlow {
   static constexpr uint32_t kNullObject = 0, kUnknownObject = UINT32_MAX;
 

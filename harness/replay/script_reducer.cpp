@@ -3,9 +3,8 @@
 // 1. Collections that allocation caused become operations, so that removing garbage no longer removes them.
 // 2. Whole threads and whole kinds of operation go.
 // 3. Chunks go, from half the script down to single operations, and again for as long as that helps.
-// 4. In a short script, threads merge, objects are kept in registers in place of the path that led to them,
-// and
-//    numbers shrink. Each gain leads back to step 3.
+// 4. In a short script, threads merge, objects stay in registers in place of the path that led to them,
+//    and numbers shrink. Each gain leads back to step 3.
 
 #include "harness/replay/script_reducer.hpp"
 
@@ -52,7 +51,7 @@ class Reducer {
       std::vector<size_t> indexes;
       while (count > 0 && candidates.size() < judge_.width()) {
         std::optional<Script> candidate = edit(--count);
-        if (!candidate || *candidate == script_) continue;
+        if (!candidate || candidate->empty() || *candidate == script_) continue;
         candidates.push_back(std::move(*candidate));
         indexes.push_back(count);
       }

@@ -1,5 +1,6 @@
 #include "harness/run/script_player.hpp"
 
+#include "harness/base/errors.hpp"
 #include "harness/mutator/mutator.hpp"
 #include "harness/run/controller.hpp"
 
@@ -27,6 +28,7 @@ void play_script(Mutator& mutator, Controller& controller) {
 }  // namespace
 
 Stressor script_player(Script script) {
+  if (script.empty()) throw FileError("the script has no operations");
   Stressor player{.name = "script", .threads = 1, .run = play_script};
   for (const Operation& operation : script)
     player.threads = std::max<uint32_t>(player.threads, operation.thread + 1);

@@ -1,0 +1,1 @@
+heapstress_unit_test(heap_checker LINK hs_heap_checker)

@@ -1,0 +1,1 @@
+heapstress_unit_test(plugin LINK hs_plugin)

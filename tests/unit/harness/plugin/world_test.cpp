@@ -1,0 +1,41 @@
+#include "harness/plugin/world.hpp"
+
+#include <atomic>
+#include <catch2/catch.hpp>
+#include <thread>
+#include <vector>
+
+namespace heapstress {
+
+TEST_CASE("no thread runs while another has stopped the world") {
+  constexpr uint32_t kThreads = 6;
+  constexpr uint32_t kStopsByEach = 50;
+  const hs_world& world = world_service();
+  std::atomic<uint32_t> working = 0;
+  std::atomic<uint32_t> intrusions = 0;
+  uint32_t stops = 0;  // guarded by the stop itself
+
+  const auto take_part = [&] {
+    world.join();
+    for (uint32_t own_stops = 0; own_stops < kStopsByEach;) {
+      ++working;
+      std::this_thread::yield();
+      --working;
+      world.yield();
+      if (world.try_stop() == 0) continue;
+      intrusions += working;
+      ++stops;
+      ++own_stops;
+      world.resume();
+    }
+    world.leave();
+  };
+  std::vector<std::thread> threads(kThreads);
+  for (std::thread& thread : threads) thread = std::thread(take_part);
+  for (std::thread& thread : threads) thread.join();
+
+  CHECK(intrusions == 0);
+  CHECK(stops == kThreads * kStopsByEach);
+}
+
+}  // namespace heapstress

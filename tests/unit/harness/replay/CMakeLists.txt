@@ -1,0 +1,1 @@
+heapstress_unit_test(replay LINK hs_replay)

@@ -1,0 +1,1 @@
+heapstress_unit_test(shadow LINK hs_shadow)
