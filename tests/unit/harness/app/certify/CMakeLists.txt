@@ -1,0 +1,1 @@
+heapstress_unit_test(certify LINK hs_certify hs_stressors)
