@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "allocators/kit/tracing/fault_hook.hpp"
 #include "allocators/kit/tracing/gc_word.hpp"
 
 namespace heapstress::parallel {
@@ -131,14 +132,17 @@ void Compactor::move_objects(const Chunk& chunk) {
   });
 }
 
-// Young cards are dirtied too, and never cleaned by a scavenge. They may be old ones after this collection.
+// A card outside the used ranges may stay dirty, which at worst costs one needless scan.
 void Compactor::clear_side_tables() {
   gang_.for_each_index(chunks_.size(), [&](unsigned, size_t index) {
     const Range range = chunks_[index].range;
     bitmap_.clear(range.start, range.end);
-    map_.clear(range);
+    const size_t kept_bytes =
+        HS_FAULT("relocation-map-keeps-last-block") ? range.bytes() % RelocationMap::kBlockBytes : 0;
+    map_.clear({range.start, range.end - kept_bytes});
+    heap_.cards.fill(heap_.cards.card_of(range.start), heap_.cards.card_of(range.end - 1) + 1,
+                     kit::CardTable::kClean);
   });
-  heap_.cards.fill(0, heap_.cards.card_of(heap_.whole().end), kit::CardTable::kClean);
 }
 
 }  // namespace heapstress::parallel

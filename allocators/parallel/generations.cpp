@@ -1,6 +1,5 @@
 #include "allocators/parallel/generations.hpp"
 
-#include "allocators/kit/tracing/fault_hook.hpp"
 #include "allocators/parallel/settings.hpp"
 
 namespace heapstress::parallel {
@@ -33,8 +32,7 @@ Address Generations::allocate_old(size_t bytes) {
 void Generations::remember(std::span<hs_ref> slots) {
   if (slots.empty() || !old.range().contains(slots.data())) return;
   const kit::Card first = cards.card_of(&slots.front());
-  kit::Card last = cards.card_of(&slots.back());
-  if (HS_FAULT("bulk-copy-skips-last-card") && last > first) --last;
+  const kit::Card last = cards.card_of(&slots.back());
   for (kit::Card card = first; card <= last; ++card) cards.set(card, kit::CardTable::kDirty);
 }
 

@@ -134,9 +134,8 @@ void ScavengeWorker::forward(hs_ref* slot) {
   if (!claim(object, word, word.with_failed_copy())) return word.forwardee(object);
   outcome_.failures.add(hs_object_bytes(object));
   left_in_place_.push_back(object);
-  std::span<hs_ref> slots = kit::slots_of(object);
-  if (HS_FAULT("failed-copy-skips-last-slot") && slots.size() > 1) slots = slots.first(slots.size() - 1);
-  scan(slots);
+  if (HS_FAULT("failed-promotion-left-unscanned") && word.age() > 0) return object;
+  scan(kit::slots_of(object));
   return object;
 }
 
@@ -205,10 +204,7 @@ void ScavengeWorker::end(ScavengeOutcome& outcome) {
   heap_.to().give_back(std::exchange(survivor_buffer_, {}));
   for (const kit::Card card : cards_to_dirty_) heap_.cards.set(card, kit::CardTable::kDirty);
   cards_to_dirty_.clear();
-  for (hs_ref object : left_in_place_) {
-    const kit::GcWord word = kit::GcWord::load(object).without_failed_copy();
-    (HS_FAULT("hash-lost-on-failed-copy") ? word.with_hash(0) : word).store(object);
-  }
+  for (hs_ref object : left_in_place_) kit::GcWord::load(object).without_failed_copy().store(object);
   left_in_place_ = {};
 
   outcome.survived_bytes += outcome_.survived_bytes;

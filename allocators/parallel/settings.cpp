@@ -41,12 +41,19 @@ uint32_t default_workers() {
 void size_generations(Settings& settings, const kit::Options& options) {
   const size_t heap_bytes = settings.heap_bytes;
   const size_t most_young_bytes = heap_bytes - kSpaceAlignment;
+  for (const char* name : {"NewSize", "MaxNewSize"}) {
+    if (options.number(name, 0) <= most_young_bytes) continue;
+    throw kit::OptionError(
+        fmt::format("the young generation (-Xmn or -XX:{}, {}) must be smaller than the heap (-Xmx, {})",
+                    name, kit::flag_size(options.number(name, 0)), kit::flag_size(heap_bytes)));
+  }
   const size_t parts = options.number("NewRatio", 2, 1, UINT32_MAX) + 1;
-  const size_t least_bytes = options.number("NewSize", kMinYoungBytes, kMinYoungBytes, most_young_bytes);
-  const size_t most_bytes = options.number("MaxNewSize", std::max(least_bytes, heap_bytes / parts),
-                                           kMinYoungBytes, most_young_bytes);
+  const size_t least_bytes = options.number("NewSize", kMinYoungBytes, kMinYoungBytes);
+  const size_t most_bytes =
+      options.number("MaxNewSize", std::max(least_bytes, heap_bytes / parts), kMinYoungBytes);
   if (least_bytes > most_bytes) {
-    throw kit::OptionError(fmt::format("-XX:NewSize={} exceeds -XX:MaxNewSize={}", least_bytes, most_bytes));
+    throw kit::OptionError(fmt::format("-XX:NewSize={} exceeds -XX:MaxNewSize={}",
+                                       kit::flag_size(least_bytes), kit::flag_size(most_bytes)));
   }
   settings.min_young_bytes = aligned(least_bytes);
   settings.max_young_bytes = aligned(most_bytes);

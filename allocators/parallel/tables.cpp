@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "allocators/kit/runtime/abi_tables.hpp"
-#include "allocators/kit/tracing/fault_hook.hpp"
 #include "allocators/parallel/heap.hpp"
 
 namespace heapstress::parallel {
@@ -38,7 +37,6 @@ hs_ref exchange(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
 
 hs_ref compare_exchange(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref expected, hs_ref value) {
   if (std::atomic_ref(hs_slots(holder)[slot]).compare_exchange_strong(expected, value)) {
-    if (HS_FAULT("compare-exchange-skips-card")) return expected;
     thread->heap.generations().remember(hs_slots(holder) + slot);
   }
   return expected;

@@ -48,9 +48,8 @@ std::array<uint64_t, 3> segment_sizes(const Options& options, uint64_t total_byt
   if (open_count == 0 && !options.is_set("ReservedCodeCacheSize")) return sizes;
   if (open_count == 0 ? given_bytes != total_bytes
                       : given_bytes + open_count * kCodePageBytes > total_bytes) {
-    throw OptionError(
-        fmt::format("the code heap sizes, {} bytes in all, do not fit -XX:ReservedCodeCacheSize={}",
-                    given_bytes, total_bytes));
+    throw OptionError(fmt::format("the code heap sizes, {} in all, do not match -XX:ReservedCodeCacheSize={}",
+                                  flag_size(given_bytes), flag_size(total_bytes)));
   }
 
   uint64_t left_bytes = total_bytes - given_bytes;
@@ -83,6 +82,10 @@ CodeCache::CodeCache(const hs_host& host, const Options& options) : full_event_(
   const uint64_t given_bytes = given_code_bytes(options, HS_BLOB_ALL);
   const uint64_t total_bytes = given_bytes != 0 ? given_bytes : kDefaultCodeCacheBytes;
   if (!options.enabled("SegmentedCodeCache", total_bytes >= kDefaultCodeCacheBytes)) {
+    for (uint32_t type = 0; type < HS_BLOB_ALL; ++type) {
+      if (given_code_bytes(options, type) == 0) continue;
+      throw OptionError(fmt::format("-XX:{} needs -XX:+SegmentedCodeCache", kCodeCacheOptions[type].name));
+    }
     heaps_.emplace_back(HS_BLOB_ALL, round_down(total_bytes, kCodePageBytes));
     return;
   }

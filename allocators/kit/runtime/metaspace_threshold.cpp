@@ -37,6 +37,11 @@ MetaspaceThreshold::MetaspaceThreshold(const Options& options)
       min_free_percent_(options.number("MinMetaspaceFreeRatio", 40, 0, 99)),
       max_free_percent_(options.number("MaxMetaspaceFreeRatio", 70, 0, 100)),
       bytes_(initial_bytes_) {
+  if (const uint64_t given_bytes = options.number("MetaspaceSize", 0);
+      given_bytes > options.number("MaxMetaspaceSize", UINT64_MAX)) {
+    throw OptionError(fmt::format("-XX:MetaspaceSize={} exceeds -XX:MaxMetaspaceSize={}",
+                                  flag_size(given_bytes), flag_size(options.number("MaxMetaspaceSize", 0))));
+  }
   if (min_free_percent_ > max_free_percent_) {
     throw OptionError(fmt::format("-XX:MinMetaspaceFreeRatio={} exceeds -XX:MaxMetaspaceFreeRatio={}",
                                   min_free_percent_, max_free_percent_));

@@ -6,6 +6,16 @@
 
 namespace heapstress::kit {
 
+std::string flag_size(uint64_t bytes) {
+  std::string_view suffix;
+  for (const std::string_view larger : {"k", "m", "g"}) {
+    if (bytes == 0 || bytes % 1024 != 0) break;
+    bytes /= 1024;
+    suffix = larger;
+  }
+  return fmt::format("{}{}", bytes, suffix);
+}
+
 std::vector<hs_option> join_options(std::initializer_list<std::span<const hs_option>> groups) {
   std::vector<hs_option> list;
   for (const auto group : groups) {
@@ -18,13 +28,14 @@ std::vector<hs_option> join_options(std::initializer_list<std::span<const hs_opt
 uint64_t Options::number(std::string_view name, uint64_t fallback, uint64_t least, uint64_t most) const {
   const hs_option_value& value = find(name);
   if (value.is_set == 0) return fallback;
-  if (value.number < least) {
-    throw OptionError(fmt::format("-XX:{}={} is too small: the least is {}", name, value.number, least));
-  }
-  if (value.number > most) {
-    throw OptionError(fmt::format("-XX:{}={} is too large: the most is {}", name, value.number, most));
-  }
-  return value.number;
+  if (value.number >= least && value.number <= most) return value.number;
+  const auto spell = [&](uint64_t amount) {
+    return declared_[index_of(name)].type == HS_OPTION_SIZE ? flag_size(amount) : std::to_string(amount);
+  };
+  const bool is_small = value.number < least;
+  throw OptionError(fmt::format("-XX:{}={} is too {} is {}", name, spell(value.number),
+                                is_small ? "small: the least" : "large: the most",
+                                spell(is_small ? least : most)));
 }
 
 std::string_view Options::text(std::string_view name, std::string_view fallback) const {
@@ -32,9 +43,9 @@ std::string_view Options::text(std::string_view name, std::string_view fallback)
   return value.is_set != 0 ? value.text : fallback;
 }
 
-const hs_option_value& Options::find(std::string_view name) const {
+size_t Options::index_of(std::string_view name) const {
   for (size_t index = 0; declared_[index].name != nullptr; ++index) {
-    if (name == declared_[index].name) return values_[index];
+    if (name == declared_[index].name) return index;
   }
   throw std::logic_error(fmt::format("the option {} is read but not declared", name));
 }

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,9 @@ namespace heapstress::kit {
 struct OptionError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+// A size as a flag would give it, such as "32m".
+std::string flag_size(uint64_t bytes);
 
 // Joins unterminated groups of options into the list that hs_plugin.options needs.
 std::vector<hs_option> join_options(std::initializer_list<std::span<const hs_option>> groups);
@@ -34,7 +38,8 @@ class Options {
   std::string_view text(std::string_view name, std::string_view fallback = {}) const;
 
  private:
-  const hs_option_value& find(std::string_view name) const;
+  size_t index_of(std::string_view name) const;
+  const hs_option_value& find(std::string_view name) const { return values_[index_of(name)]; }
 
   const hs_option* declared_;
   const hs_option_value* values_;

@@ -2,8 +2,9 @@
 //
 //   young or mixed pause   gather_roots(kAll), trace, references.process, references.enqueue_revived,
 //                          dedup.fix_queue, dedup.fix_table
-//   concurrent cycle       gather_roots and mark from all but RootKind::kLoaderOwners; finish_marking in
-//   remark full collection        gather_roots(kStrong), mark, finish_marking; then to move objects,
+//   concurrent cycle       gather_roots and mark from all but RootKind::kLoaderOwners;
+//                          finish_marking in remark
+//   full collection        gather_roots(kStrong), mark, finish_marking; then to move objects,
 //                          gather_roots(kAll) and for_each_weak_slot, which together give every slot once
 #pragma once
 

@@ -43,8 +43,8 @@ void add_heap(UnifiedLines& lines, const G1Heap& before, const G1Heap& after) {
   lines.info(LogTags::kHeap, "Survivor regions: {}->{}({})", before.survivor_regions, after.survivor_regions,
              after.survivor_target_regions);
   lines.info(LogTags::kHeap, "Old regions: {}->{}", before.old_regions, after.old_regions);
-  lines.info(LogTags::kHeap,
-             "Archive regions: 0->0");  // there is no archive, but log readers expect the line
+  // There is no archive, but log readers expect the line.
+  lines.info(LogTags::kHeap, "Archive regions: 0->0");
   lines.info(LogTags::kHeap, "Humongous regions: {}->{}", before.humongous_regions, after.humongous_regions);
 }
 

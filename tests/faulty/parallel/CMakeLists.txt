@@ -1,0 +1,1 @@
+heapstress_faulty_collector(parallel parallel)
