@@ -27,6 +27,7 @@ std::vector<FlagSetting> settings_of(const std::string& flag) {
   if (flag.starts_with("-Xmx")) return {{"MaxHeapSize", flag.substr(4)}};
   if (flag.starts_with("-Xms")) return {{"InitialHeapSize", flag.substr(4)}};
   if (flag.starts_with("-Xmn")) return {{"NewSize", flag.substr(4)}, {"MaxNewSize", flag.substr(4)}};
+  if (flag == "-Xlog") return {{"Xlog", "all"}};
   if (flag.starts_with("-Xlog:")) return {{"Xlog", flag.substr(6)}};
   if (flag.starts_with("-XX:+") || flag.starts_with("-XX:-")) return {{flag.substr(5), "", flag[4] == '+'}};
   if (!flag.starts_with("-XX:")) return {};

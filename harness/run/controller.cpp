@@ -17,8 +17,8 @@ bool Controller::next_iteration() {
     execution.scheduler->offer_turn(thread_.mutator(), thread_index());
     thread_.mutator().access().poll();
   }
-  const bool granted = execution.limit.grants_iteration(
-      iterations_, [&] { return execution.prove(thread_.mutator()).is_all_seen(); });
+  const bool granted =
+      execution.limit.grants_iteration(iterations_, [&] { return execution.prove(thread_.mutator()); });
   if (granted) ++iterations_;
   return granted;
 }

@@ -1,18 +1,20 @@
 #include "harness/run/run_limit.hpp"
 
+#include <thread>
+
 #include "harness/base/clock.hpp"
 
 namespace heapstress {
 
 void RunLimit::start_clock() {
   uint64_t unset = 0;
-  start_ns_.compare_exchange_strong(unset, now_ns());
+  if (start_ns_.compare_exchange_strong(unset, now_ns())) start_processor_ticks_ = std::clock();
 }
 
-bool RunLimit::grants_iteration(uint64_t done_by_thread, const std::function<bool()>& is_proved) {
+bool RunLimit::grants_iteration(uint64_t done_by_thread, const std::function<Proof()>& prove) {
   const CaseSpec& spec = plan_.spec;
   if (expired_ || (spec.iterations != 0 && done_by_thread >= spec.iterations)) return false;
-  if ((spec.total_iterations != 0 && iterations_ >= spec.total_iterations) || is_time_up(is_proved)) {
+  if ((spec.total_iterations != 0 && iterations_ >= spec.total_iterations) || is_time_up(prove)) {
     expired_ = true;
     return false;
   }
@@ -20,16 +22,27 @@ bool RunLimit::grants_iteration(uint64_t done_by_thread, const std::function<boo
   return true;
 }
 
-bool RunLimit::is_time_up(const std::function<bool()>& is_proved) {
-  constexpr double kLongestSecondsToProve = 30;
+// Whether the stress happens must not depend on what else the machine is doing. So a run with a time limit
+// may go on until it has had the processor time that an idle machine would have given it.
+bool RunLimit::may_run_over(double seconds) const {
+  constexpr double kLongestSecondsOver = 30;
+  if (seconds > plan_.spec.seconds + kLongestSecondsOver) return false;
+  if (plan_.runs_until_proved) return true;
+  const uint32_t processors = std::min(plan_.spec.threads, std::thread::hardware_concurrency());
+  return static_cast<double>(std::clock() - start_processor_ticks_) / CLOCKS_PER_SEC <
+         plan_.spec.seconds * processors;
+}
+
+bool RunLimit::is_time_up(const std::function<Proof()>& prove) {
   constexpr uint64_t kNsBetweenProofs = 250'000'000;
   if (plan_.spec.seconds == 0) return false;
   const double seconds = seconds_since(start_ns_);
   if (seconds < plan_.spec.seconds) return false;
-  if (!plan_.runs_until_proved || seconds > kLongestSecondsToProve) return true;
+  if (!may_run_over(seconds)) return true;
   uint64_t due_ns = next_proof_ns_;
-  return now_ns() >= due_ns && next_proof_ns_.compare_exchange_strong(due_ns, now_ns() + kNsBetweenProofs) &&
-         is_proved();
+  if (now_ns() < due_ns || !next_proof_ns_.compare_exchange_strong(due_ns, now_ns() + kNsBetweenProofs))
+    return false;
+  return plan_.runs_until_proved ? prove().is_all_seen() : prove().missing().empty();
 }
 
 }  // namespace heapstress

@@ -10,7 +10,7 @@ namespace heapstress {
 namespace {
 
 void print_list_entry(std::string_view name, std::string_view summary) {
-  fmt::print("  {:<22}{}\n", name, summary);
+  fmt::print("  {:<26}{}\n", name, summary);
 }
 
 void print_list_words(std::string_view label, const auto& words) {
