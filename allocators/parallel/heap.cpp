@@ -1,20 +1,14 @@
 #include "allocators/parallel/heap.hpp"
 
-#include <cstring>
-#include <utility>
-
 #include "allocators/kit/tracing/fault_hook.hpp"
 
 namespace heapstress::parallel {
 namespace {
 
-// A buffer is zeroed when it is taken, and at this size is still in the cache when it is used.
-constexpr size_t kMaxBufferBytes = 64 << 10;
+constexpr size_t kMaxBufferBytes = 256 << 10;
 constexpr size_t kBuffersPerThread = 16;
 // A buffer is given up only when less than this share of it is left.
 constexpr size_t kWasteDivisor = 8;
-
-void zero(Address start, size_t bytes) { std::memset(kit::object_at(start), 0, bytes); }
 
 }  // namespace
 
@@ -38,33 +32,34 @@ void Heap::describe(hs_heap_info& info) const {
 }
 
 void Heap::run_thread(const hs_thread_config& config, hs_thread_body body, void* data) {
-  hs_thread thread{*this, *config.fast_paths, kit::IdentityHasher(config.index)};
-  thread.paths.store_path = HS_STORE_CARD;
-  thread.paths.load_path = HS_LOAD_PLAIN;
-  thread.paths.dirty_card = kit::CardTable::kDirty;
-  thread.paths.card_base = generations_.cards.biased_base();
-  thread.paths.card_shift = kit::kCardShift;
-  thread.paths.poll_flag = world().stop_requested;
+  hs_fast_paths& paths = *config.fast_paths;
+  hs_thread thread{*this, AllocationBuffer(paths), kit::IdentityHasher(config.index)};
+  paths.store_path = HS_STORE_CARD;
+  paths.load_path = HS_LOAD_PLAIN;
+  paths.dirty_card = kit::CardTable::kDirty;
+  paths.card_base = generations_.cards.biased_base();
+  paths.card_shift = kit::kCardShift;
+  paths.poll_flag = world().stop_requested;
   world().join();
-  buffers_[config.index] = &thread.paths;
+  buffers_[config.index] = &thread.buffer;
   body(&thread, data);
   buffers_[config.index] = nullptr;
-  thread.paths.cursor = thread.paths.limit = 0;
+  thread.buffer.reset({});
   world().leave();
 }
 
 hs_ref Heap::allocate(hs_thread& thread, hs_shape shape) {
   const size_t bytes = hs_shape_bytes(shape);
-  Address address = try_allocate(thread.paths, bytes);
+  Address address = try_allocate(thread.buffer, bytes);
   while (address == 0) {
     if (bytes > settings_.heap_bytes) return nullptr;
     collector_.reporter().allocation_requires_gc(bytes);
     if (!try_stop()) {
-      address = try_allocate(thread.paths, bytes);
+      address = try_allocate(thread.buffer, bytes);
       continue;
     }
     // Allocating before the others resume means that a failure is real, and no lost race.
-    address = collect_and_allocate(thread.paths, bytes);
+    address = collect_and_allocate(thread.buffer, bytes);
     world().resume();
     if (address == 0) return nullptr;
   }
@@ -72,39 +67,35 @@ hs_ref Heap::allocate(hs_thread& thread, hs_shape shape) {
   return kit::object_at(address);
 }
 
-Address Heap::try_allocate(hs_fast_paths& buffer, size_t bytes) {
-  if (buffer.limit - buffer.cursor >= bytes) return std::exchange(buffer.cursor, buffer.cursor + bytes);
+Address Heap::try_allocate(AllocationBuffer& buffer, size_t bytes) {
+  if (bytes <= buffer.free_bytes()) return buffer.allocate(bytes);
   return bytes >= settings_.large_object_bytes ? allocate_in_old(bytes) : allocate_in_eden(buffer, bytes);
 }
 
-Address Heap::allocate_in_eden(hs_fast_paths& buffer, size_t bytes) {
+Address Heap::allocate_in_eden(AllocationBuffer& buffer, size_t bytes) {
   const size_t wanted_bytes = buffer_bytes();
-  const bool keeps_buffer =
-      bytes > wanted_bytes / 2 || buffer.limit - buffer.cursor > wanted_bytes / kWasteDivisor;
+  const bool keeps_buffer = bytes > wanted_bytes / 2 || buffer.free_bytes() > wanted_bytes / kWasteDivisor;
   const Range taken = generations_.eden.allocate_between(bytes, keeps_buffer ? bytes : wanted_bytes);
   if (taken.bytes() == 0) return 0;
-  const bool is_short = !keeps_buffer && taken.bytes() < wanted_bytes;
-  zero(taken.start, HS_FAULT("last-buffer-of-eden-half-zeroed") && is_short
-                        ? std::max(bytes, taken.bytes() / 2)
-                        : taken.bytes());
-  if (keeps_buffer) {
-    collector_.reporter().allocation_outside_tlab(bytes);
-  } else {
-    buffer.cursor = taken.start + bytes;
-    buffer.limit = taken.end;
+  if (!keeps_buffer) {
+    buffer.reset(taken);
+    return buffer.allocate(bytes);
   }
+  zero(taken);
+  collector_.reporter().allocation_outside_tlab(bytes);
   return taken.start;
 }
 
 Address Heap::allocate_in_old(size_t bytes) {
   const Address start = generations_.allocate_old(bytes);
   if (start == 0) return 0;
-  zero(start, bytes);
+  const size_t dirty_bytes = HS_FAULT("old-allocation-ends-dirty") ? bytes % kit::kCardBytes : 0;
+  zero({start, start + bytes - dirty_bytes});
   collector_.reporter().allocation_outside_tlab(bytes);
   return start;
 }
 
-Address Heap::collect_and_allocate(hs_fast_paths& buffer, size_t bytes) {
+Address Heap::collect_and_allocate(AllocationBuffer& buffer, size_t bytes) {
   for (bool was_full = collector_.collect_for_allocation(bytes);; was_full = true) {
     if (const Address address = try_allocate(buffer, bytes)) return address;
     // Eden has shrunk below this size. If it has gone altogether, the heap is exhausted.
@@ -122,8 +113,8 @@ size_t Heap::buffer_bytes() const {
 
 bool Heap::try_stop() {
   if (world().try_stop() == 0) return false;
-  for (hs_fast_paths* buffer : buffers_) {
-    if (buffer != nullptr) buffer->cursor = buffer->limit = 0;
+  for (AllocationBuffer* buffer : buffers_) {
+    if (buffer != nullptr) buffer->reset({});
   }
   return true;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "allocators/kit/tracing/gc_word.hpp"
+#include "allocators/parallel/allocation_buffer.hpp"
 #include "allocators/parallel/collector.hpp"
 
 namespace heapstress::parallel {
@@ -12,7 +13,7 @@ class Heap;
 
 struct hs_thread {
   heapstress::parallel::Heap& heap;
-  hs_fast_paths& paths;  // holds the thread's allocation buffer
+  heapstress::parallel::AllocationBuffer buffer;
   heapstress::kit::IdentityHasher hasher;
 };
 
@@ -37,10 +38,10 @@ class Heap : private kit::RuntimeHooks {
  private:
   void collect_for_metadata(hs_thread* thread, kit::MetadataNeed need, uint64_t bytes) override;
 
-  Address try_allocate(hs_fast_paths& buffer, size_t bytes);
-  Address allocate_in_eden(hs_fast_paths& buffer, size_t bytes);
+  Address try_allocate(AllocationBuffer& buffer, size_t bytes);
+  Address allocate_in_eden(AllocationBuffer& buffer, size_t bytes);
   Address allocate_in_old(size_t bytes);
-  Address collect_and_allocate(hs_fast_paths& buffer, size_t bytes);
+  Address collect_and_allocate(AllocationBuffer& buffer, size_t bytes);
   size_t buffer_bytes() const;
   // False after sitting out another thread's collection.
   bool try_stop();
@@ -50,7 +51,7 @@ class Heap : private kit::RuntimeHooks {
   Generations generations_;
   kit::Runtime runtime_;
   Collector collector_;
-  std::vector<hs_fast_paths*> buffers_;  // by thread index; null for a thread that is not running
+  std::vector<AllocationBuffer*> buffers_;  // by thread index; null for a thread that is not running
 };
 
 }  // namespace heapstress::parallel

@@ -8,11 +8,9 @@ namespace heapstress::kit {
 
 G1Reporter::G1Reporter(const hs_host& host, const Options& options, Runtime& runtime,
                        const Configuration& configuration)
-    : Reporter(host, options, runtime),
-      configuration_(configuration),
+    : Reporter(host, options, runtime, configuration, {"G1New", "G1Old", options.is_set("MaxGCPauseMillis")}),
       events_(std::make_unique<G1Events>(host, *common_events_, configuration.region_bytes)),
       mmu_(configuration.pause_interval_ms * kNanosPerMilli) {
-  common_events_->configuration(configuration, "G1New", "G1Old");
   unified_log_->configuration("G1", configuration);
 }
 

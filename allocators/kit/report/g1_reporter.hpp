@@ -40,7 +40,6 @@ class G1Reporter : public Reporter {
  private:
   void report_mmu(const Stamp& stamp);
 
-  Configuration configuration_;
   std::unique_ptr<G1Events> events_;
   MmuTracker mmu_;
   std::array<uint64_t, static_cast<size_t>(ConcurrentPhase::kCount)> phase_start_ns_{};

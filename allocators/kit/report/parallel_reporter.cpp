@@ -30,8 +30,8 @@ void announce_parallel_heap(const CommonEvents& common, const EventType& spaces,
 
 ParallelReporter::ParallelReporter(const hs_host& host, const Options& options, Runtime& runtime,
                                    const Configuration& configuration)
-    : Reporter(host, options, runtime) {
-  common_events_->configuration(configuration, "ParallelScavenge", "ParallelOld");
+    : Reporter(host, options, runtime, configuration,
+               {"ParallelScavenge", "ParallelOld", configuration.pause_target_ms != 0}) {
   unified_log_->configuration("Parallel", configuration);
 }
 

@@ -40,6 +40,13 @@ struct Configuration {
   uint32_t gc_time_ratio = 0;
 };
 
+// The names that a recording gives.
+struct Collectors {
+  const char* young;
+  const char* old;
+  bool has_chosen_pause_target = false;  // a JVM's recording leaves out a default one
+};
+
 struct VirtualSpace {
   uintptr_t start = 0;
   uint64_t committed_bytes = 0, reserved_bytes = 0;

@@ -30,19 +30,26 @@ uint64_t timeval_ns(const timeval& time) {
 
 std::span<const hs_option> Reporter::options() { return kLogOptions; }
 
-Reporter::Reporter(const hs_host& host, const Options& options, Runtime& runtime)
+Reporter::Reporter(const hs_host& host, const Options& options, Runtime& runtime,
+                   const Configuration& configuration, Collectors collectors)
     : host_(host),
       runtime_(runtime),
+      configuration_(configuration),
       output_(std::make_unique<LogOutput>(host)),
       jdk8_log_(std::make_unique<Jdk8Log>(*output_, options)),
       unified_log_(std::make_unique<UnifiedLog>(*output_, select_unified_log(options, jdk8_log_->is_on()))),
-      common_events_(std::make_unique<CommonEvents>(host)) {
+      common_events_(std::make_unique<CommonEvents>(host)),
+      collectors_(collectors) {
+  common_events_->configuration(configuration_, collectors_);
   runtime.code_cache.on_first_full([this](const char* heap_name, const char* size_flag) {
     unified_log_->code_heap_full(heap_name, size_flag);
   });
 }
 
-Reporter::~Reporter() { runtime_.code_cache.on_first_full(nullptr); }
+Reporter::~Reporter() {
+  runtime_.code_cache.on_first_full(nullptr);
+  common_events_->configuration(configuration_, collectors_);
+}
 
 void Reporter::allocation_requires_gc(uint64_t bytes) {
   common_events_->allocation_requiring_gc(next_id_.load(std::memory_order_relaxed), bytes);

@@ -28,7 +28,9 @@ class Reporter {
   void deduplicated(const DedupResult& result, Span time);
 
  protected:
-  Reporter(const hs_host& host, const Options& options, Runtime& runtime);
+  // Both announce the configuration, as a JVM does at either end of a recording.
+  Reporter(const hs_host& host, const Options& options, Runtime& runtime, const Configuration& configuration,
+           Collectors collectors);
   ~Reporter();
 
   uint32_t take_id() { return next_id_.fetch_add(1, std::memory_order_relaxed); }
@@ -37,6 +39,7 @@ class Reporter {
 
   const hs_host& host_;
   Runtime& runtime_;
+  const Configuration configuration_;
   std::unique_ptr<LogOutput> output_;
   std::unique_ptr<Jdk8Log> jdk8_log_;
   std::unique_ptr<UnifiedLog> unified_log_;
@@ -45,6 +48,7 @@ class Reporter {
  private:
   CpuTimes cpu_times() const;
 
+  const Collectors collectors_;
   std::atomic<uint32_t> next_id_{0};
   DedupResult dedup_totals_;
 };

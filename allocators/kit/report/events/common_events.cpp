@@ -6,14 +6,16 @@
 
 namespace heapstress::kit {
 
-void CommonEvents::configuration(const Configuration& configuration, const char* young_collector,
-                                 const char* old_collector) const {
+void CommonEvents::configuration(const Configuration& configuration, const Collectors& collectors) const {
+  constexpr uint64_t kNotAvailable = uint64_t{1} << 63;
   EventType(host_, "jdk.GCConfiguration")
-      .emit({text_field("youngCollector", young_collector), text_field("oldCollector", old_collector),
+      .emit({text_field("youngCollector", collectors.young), text_field("oldCollector", collectors.old),
              field("parallelGCThreads", configuration.parallel_threads),
              field("concurrentGCThreads", configuration.concurrent_threads), field("usesDynamicGCThreads", 0),
              field("isExplicitGCConcurrent", 0), field("isExplicitGCDisabled", 0),
-             field("pauseTarget", configuration.pause_target_ms * kNanosPerMilli),
+             field("pauseTarget", collectors.has_chosen_pause_target
+                                      ? configuration.pause_target_ms * kNanosPerMilli
+                                      : kNotAvailable),
              field("gcTimeRatio", configuration.gc_time_ratio)});
   EventType(host_, "jdk.GCHeapConfiguration")
       .emit({field("minSize", configuration.initial_heap_bytes),

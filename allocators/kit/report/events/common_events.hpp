@@ -25,8 +25,7 @@ class CommonEvents {
  public:
   explicit CommonEvents(const hs_host& host) : host_(host) {}
 
-  void configuration(const Configuration& configuration, const char* young_collector,
-                     const char* old_collector) const;
+  void configuration(const Configuration& configuration, const Collectors& collectors) const;
   void allocation_requiring_gc(uint32_t id, uint64_t bytes) const;
   void allocation_outside_tlab(uint64_t bytes) const;
 
