@@ -1,11 +1,34 @@
 /* Judges each call by what C, POSIX and the manuals promise. Any request may be refused. */
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "checkers/blocks/evidence.h"
 
 size_t dense_limit_bytes = 16 * KIB;
 bool use_interval_map = true;
+
+static struct call recent_requests[4096];
+static size_t recorded_request_count;
+static bool is_recording_requests;
+
+void start_recording_requests(void) {
+  memset(recent_requests, 0, sizeof recent_requests); /* so that filling them does not look like growth */
+  recorded_request_count = 0;
+  is_recording_requests = true;
+}
+
+void stop_recording_requests(void) { is_recording_requests = false; }
+
+struct call recent_request(size_t index) {
+  return recent_requests[index % clamped(recorded_request_count, 1, LENGTH(recent_requests))];
+}
+
+static void record_request(const struct call* call) {
+  if (!is_recording_requests) return;
+  const size_t index = __atomic_fetch_add(&recorded_request_count, 1, __ATOMIC_RELAXED);
+  recent_requests[index % LENGTH(recent_requests)] = *call;
+}
 
 static void begin(enum activity activity, const struct call* call) {
   self->call = *call;
@@ -104,11 +127,16 @@ static void forget_block(struct block* block) {
   block->start = NULL;
 }
 
+static enum tally tally_of_null(const struct call* call) {
+  return requested_bytes(call) == 0 || call->alignment > (size_t)getpagesize() ? DECLINED : REFUSALS;
+}
+
 bool allocate(struct block* block, struct call call) {
   if (!offered(call.entry)) return false;
   unsigned char* start = request(&call, NULL);
-  ++self->tallies[start ? ALLOCATIONS : REFUSALS];
+  ++self->tallies[start ? ALLOCATIONS : tally_of_null(&call)];
   if (!start || !accept_block(block, start, &call)) return false;
+  record_request(&call);
   const size_t dirty = call.entry == CALLOC ? find_nonzero_byte(block) : SIZE_MAX;
   if (dirty != SIZE_MAX) {
     char text[CALL_TEXT_BYTES];

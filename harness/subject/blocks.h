@@ -35,6 +35,7 @@ struct steady_work {
   void* data;
   size_t noise_bytes; /* growth in a period that a slowly filling cache may cause */
   const char* description;
+  enum fault fault;             /* the kind of leak that this work is after */
   const struct call* only_call; /* null unless the work repeats one call */
 };
 

@@ -14,6 +14,8 @@ enum fault {
   FAILURE_REPORT,
   FOREIGN_SYMBOL,
   LEAK,
+  REMOTE_LEAK, /* of what another thread frees */
+  THREAD_LEAK, /* at a thread's start or exit */
   FALSE_EXHAUSTION,
   ERRNO_UNSET,
   FAULT_COUNT
@@ -23,6 +25,7 @@ enum tally {
   ALLOCATIONS,
   REALLOCATIONS,
   REFUSALS,
+  DECLINED, /* null for no bytes or for an alignment beyond a page, which a library may always give */
   FREES,
   BYTES_VERIFIED,
   THREADS,

@@ -52,6 +52,16 @@ std::string requirement_row(const RequirementResult& requirement, size_t name_co
                      detail);
 }
 
+// C++ operators are known by their mangled names, which only the JSON lists.
+std::string capabilities_row(const Certificate& certificate) {
+  std::vector<std::string> names = certificate.capabilities;
+  const size_t operators = std::erase_if(names, [](const auto& name) { return name.starts_with("_Z"); });
+  if (operators != 0) names.push_back(fmt::format("{} C++ operators", operators));
+  if (names.empty()) return "";
+  return fmt::format("  {:<8}  {}\n", certificate.kind == "malloc" ? "owns" : "declares",
+                     fmt::join(names, ", "));
+}
+
 size_t count_with(const Certificate& certificate, RequirementStatus status) {
   return std::count_if(certificate.requirements.begin(), certificate.requirements.end(),
                        [&](const RequirementResult& requirement) { return requirement.status == status; });
@@ -102,7 +112,7 @@ std::string certificate_table(const Certificate& certificate) {
       certificate.build_id.empty() ? "none" : certificate.build_id, certificate.harness_version,
       certificate.host, certificate.profile, certificate.seed);
   if (!certificate.flags.empty()) text += fmt::format("  flags     {}\n", fmt::join(certificate.flags, " "));
-  text += '\n';
+  text += capabilities_row(certificate) + '\n';
   size_t name_columns = 0;
   for (const RequirementResult& requirement : certificate.requirements)
     name_columns = std::max(name_columns, requirement.name.size());

@@ -16,6 +16,7 @@ struct caller {
 struct round {
   size_t headroom_bytes;
   bool old_threads;
+  size_t first_entry; /* of the first caller */
 };
 
 static struct caller callers[CALLER_COUNT];
@@ -69,14 +70,13 @@ static void run_caller(void* data) {
   release_all(caller->gifts, GIFT_COUNT);
 }
 
-static void start_callers(size_t count, bool old_threads) {
+static void start_callers(size_t count, const struct round* round) {
   sem_init(&caller_done, 0, 0);
-  const size_t first_entry = random_below(CALLER_COUNT);
   for (size_t i = 0; i < count; ++i) {
     struct caller* caller = &callers[i];
     sem_init(&caller->turn, 0, 0);
-    caller->has_called = old_threads;
-    caller->first_entry = (first_entry + i) % CALLER_COUNT;
+    caller->has_called = round->old_threads;
+    caller->first_entry = (round->first_entry + i) % CALLER_COUNT;
     for (size_t gift = 0; gift < GIFT_COUNT; ++gift) {
       allocate(&caller->gifts[gift], call_of(MALLOC, random_size(16, 64 * KIB << gift), 0));
     }
@@ -88,7 +88,7 @@ static void start_callers(size_t count, bool old_threads) {
 static void run_round(void* data) {
   const struct round* round = data;
   const size_t caller_count = round->old_threads ? 2 : CALLER_COUNT;
-  start_callers(caller_count, round->old_threads);
+  start_callers(caller_count, round);
   cap_address_space(round->headroom_bytes);
   drain_all_sizes();
   /* A little more room each time, used up by one class, so that the limit is met on many paths. */
@@ -121,7 +121,9 @@ static void run_rounds(bool old_threads) {
   static const size_t headrooms[] = {64 * MIB, 0, MIB, 9 * MIB, 200 * MIB};
   dense_limit_bytes = KIB;
   for (size_t i = 0; i < LENGTH(headrooms); ++i) {
-    struct round round = {headrooms[i] + random_below(headrooms[i] / 2 + 1), old_threads};
+    /* A fault that all entries share is best reported through malloc, so that comes first. */
+    struct round round = {headrooms[i] + random_below(headrooms[i] / 2 + 1), old_threads,
+                          i == 0 ? MALLOC : random_below(CALLER_COUNT)};
     in_child(run_round, &round);
   }
 }

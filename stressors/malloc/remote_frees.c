@@ -50,7 +50,7 @@ static void produce(void* data) {
   snprintf(work, sizeof work, "malloc(%zu) to malloc(%zu) on one thread, and free(p) on others",
            range->lowest, range->highest);
   expect_level_footprint(
-      (struct steady_work){produce_period, data, 4 * KIB + range->bytes_per_class / 8, work, NULL});
+      (struct steady_work){produce_period, data, 4 * KIB + range->bytes_per_class / 8, work, REMOTE_LEAK});
 }
 
 static void run_pipeline(void* range) {

@@ -36,7 +36,7 @@ static void repeat_under_cap(void* call) {
   char text[CALL_TEXT_BYTES], work[2 * CALL_TEXT_BYTES];
   snprintf(work, sizeof work, "%s and its free, %zu times a period", call_text(&repetition.call, text),
            repetition.per_period);
-  expect_level_footprint((struct steady_work){repeat_one_block, &repetition, 16 * KIB, work, call});
+  expect_level_footprint((struct steady_work){repeat_one_block, &repetition, 16 * KIB, work, LEAK, call});
 }
 
 void aligned_reuse(void) {
@@ -78,7 +78,7 @@ static void watch_cycles(void* largest_size) {
   const size_t noise_bytes = *(const size_t*)largest_size > MIB ? 16 * KIB : 2 * KIB;
   expect_level_footprint(
       (struct steady_work){cycle_through_entries, largest_size, noise_bytes,
-                           "malloc(n), realloc(p, n) and the other entries, each with its free(p)", NULL});
+                           "malloc(n), realloc(p, n) and the other entries, each with its free(p)", LEAK});
 }
 
 /* Each scale has a fresh heap, since the free space of a larger one would absorb a small leak. */

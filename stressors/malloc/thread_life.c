@@ -162,8 +162,8 @@ static void watch_waves(struct waves waves, size_t noise_bytes_per_thread, const
   char work[CALL_TEXT_BYTES];
   snprintf(work, sizeof work, "%zu short threads a period that call %s() and free(p)%s", waves.count * WAVE,
            calls, waves.with_destructors ? ", also from a key destructor" : "");
-  expect_level_footprint(
-      (struct steady_work){run_waves, &waves, waves.count * WAVE * noise_bytes_per_thread, work, NULL});
+  expect_level_footprint((struct steady_work){run_waves, &waves, waves.count * WAVE * noise_bytes_per_thread,
+                                              work, THREAD_LEAK});
 }
 
 /* With one call of one size no cache has much to fill, so a small leak shows. Many sizes come last. */

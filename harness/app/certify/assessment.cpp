@@ -12,10 +12,6 @@ namespace {
 
 constexpr std::string_view kSituationPrefix = "situation.";
 
-std::string fault_name(const Finding& finding) {
-  return std::filesystem::path(finding.reproducer).filename();
-}
-
 bool is_fault(const Finding& finding) { return finding.grade != Grade::kNote; }
 
 bool claims(const Requirement& requirement, const Finding& finding) {
@@ -90,6 +86,13 @@ CaseResult Assessment::add(CaseResult result, bool fold) {
     result.verdict = Verdict::kPassed;
   }
   return result;
+}
+
+// All entries build on malloc, so its fault explains one of the same kind in any other.
+std::string Assessment::fault_name(const Finding& finding) const {
+  const std::string in_malloc = finding.kind + "-malloc";
+  return first_sightings_.contains(in_malloc) ? in_malloc
+                                              : std::filesystem::path(finding.reproducer).stem().string();
 }
 
 void Assessment::fold_repeats(CaseResult& result) {

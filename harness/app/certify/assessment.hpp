@@ -24,6 +24,7 @@ class Assessment {
 
  private:
   bool breaks_unwaived(const Finding& finding) const;
+  std::string fault_name(const Finding& finding) const;
   void fold_repeats(CaseResult& result);
   RequirementResult assess(const Requirement& requirement, const Profile& profile) const;
 

@@ -14,6 +14,7 @@
 #include "harness/app/certify/assessment.hpp"
 #include "harness/base/clock.hpp"
 #include "harness/base/files.hpp"
+#include "harness/base/units.hpp"
 #include "harness/supervise/interrupt.hpp"
 #include "harness/supervise/library_file.hpp"
 
@@ -21,6 +22,9 @@ namespace heapstress {
 namespace {
 
 constexpr double kLoadTimeoutSeconds = 20;
+// A malloc library that has hung, or eaten memory, may do so in every case. The later ones stop it sooner.
+constexpr const char* kRepeatStall = "500ms";
+constexpr uint64_t kRepeatResidentBytes = 640 * kMiB;
 constexpr std::string_view kOwnedEntryPrefix = "owns.";
 
 std::string path_of_glibc() {
@@ -78,6 +82,7 @@ class Certifier {
         certificate_(blank_certificate(request, results.result())) {}
 
   Certificate certify_malloc() {
+    check_malloc_finding_kinds(request_.allowed_kinds);
     const Profile profile = malloc_profile(request_.depth, request_.seed);
     std::vector<CaseSpec> specs = in_rounds(profile, {});
     // The first case runs alone: a library that cannot get through one call would only fail all others alike.
@@ -118,6 +123,8 @@ class Certifier {
     if (!request_.symbol_prefix.empty()) spec.options["symbol-prefix"] = request_.symbol_prefix;
     if (request_.timeout_seconds > 0) spec.timeout_seconds = spec.seconds + request_.timeout_seconds;
     if (request_.max_resident_bytes > 0) spec.max_resident_bytes = request_.max_resident_bytes;
+    if (has_stalled_) spec.options["stall"] = kRepeatStall;
+    if (has_run_away_ && spec.max_resident_bytes == 0) spec.max_resident_bytes = kRepeatResidentBytes;
     const auto show = [&, start_ns = now_ns()](const Counts& counts) {
       if (stopped_) throw CutShort();  // unwinding ends the worker
       results_.show_progress(spec.id, seconds_since(start_ns), counts);
@@ -128,6 +135,8 @@ class Certifier {
   void record(const CaseSpec& spec, CaseResult result) {
     const std::lock_guard lock(mutex_);
     result.id = spec.id;
+    if (result.counts.contains("stopped_for_stall")) has_stalled_ = true;
+    if (result.counts.contains("stopped_for_memory")) has_run_away_ = true;
     CaseResult shown = assessment_.add(std::move(result), spec.kind == CaseKind::kMalloc);
     shown.id = request_.case_id_prefix + spec.id;
     if (request_.stop_at_first_failure && is_failure(shown.verdict) && shown.verdict != Verdict::kError)
@@ -171,6 +180,8 @@ class Certifier {
   Assessment assessment_;
   Certificate certificate_;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> has_stalled_ = false;
+  std::atomic<bool> has_run_away_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "harness/app/certify/profile.hpp"
+#include "harness/base/errors.hpp"
 #include "stressors/malloc/catalogue.hpp"
 
 namespace heapstress {
@@ -53,6 +56,18 @@ CaseSpec malloc_case(const MallocWorkload& workload, ProfileDepth depth, uint64_
 }
 
 }  // namespace
+
+void check_malloc_finding_kinds(const std::vector<std::string>& kinds) {
+  constexpr std::string_view kKnown[] = {"overlap",   "misaligned",       "not-zeroed",     "contents-lost",
+                                         "size-wrap", "usable-size",      "failure-report", "foreign-symbol",
+                                         "leak",      "false-exhaustion", "fork-deadlock",  "crash",
+                                         "hang",      "memory-limit",     "errno-unset"};
+  for (const std::string& kind : kinds) {
+    if (std::ranges::count(kKnown, kind) != 0) continue;
+    throw UsageError(fmt::format("--allow: '{}' is no kind of finding for a malloc library; those are {}",
+                                 kind, fmt::join(kKnown, ", ")));
+  }
+}
 
 Profile malloc_profile(ProfileDepth depth, uint64_t seed) {
   Profile profile;

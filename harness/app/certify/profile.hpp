@@ -32,6 +32,8 @@ struct Requirement {
 using Profile = std::vector<Requirement>;
 
 Profile malloc_profile(ProfileDepth depth, uint64_t seed);
+// Throws a UsageError for a kind that no malloc library can be found to have.
+void check_malloc_finding_kinds(const std::vector<std::string>& kinds);
 
 // `flags` are the user's -X flags. Counts named "situation.NAME" that stay zero are listed as never reached.
 Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_t seed,

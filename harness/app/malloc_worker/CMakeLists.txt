@@ -1,6 +1,6 @@
 add_executable(heapstress-malloc-subject subject_main.c)
 heapstress_subject_code(heapstress-malloc-subject)
-target_link_libraries(heapstress-malloc-subject PRIVATE hs_malloc_workloads hs_block_checks)
+target_link_libraries(heapstress-malloc-subject PRIVATE hs_malloc_workloads hs_malloc_sketches hs_block_checks)
 # The crash handler unwinds, and must not load a library to do so.
 target_link_options(heapstress-malloc-subject PRIVATE -static-libgcc)
 

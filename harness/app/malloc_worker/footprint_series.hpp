@@ -6,7 +6,7 @@
 
 namespace heapstress::subject {
 
-// Resident against live bytes, thinned to evenly spread samples however long the case runs.
+// Resident against live bytes, thinned to the peak of each of some equal spans however long the case runs.
 class FootprintSeries {
  public:
   void add(double seconds, uint64_t resident_bytes, uint64_t live_bytes);

@@ -18,14 +18,16 @@ namespace heapstress::subject {
 namespace {
 
 constexpr double kDefaultRoundSeconds = 300;
-constexpr uint64_t kDefaultResidentBytes = 3 * kGiB;
+constexpr uint64_t kDefaultResidentBytes = 2 * kGiB;
 // The supervisor enforces the user's limits too. Acting a little earlier leaves time for a reproducer.
 constexpr double kShareOfLimits = 0.8;
 constexpr double kCountsEverySeconds = 0.2;
+constexpr double kRepeatStallSeconds = 0.5;  // for a library that is known to hang
 constexpr int kMostReruns = 3;
-constexpr const char* kTallyNames[TALLY_COUNT] = {"allocations", "reallocations",  "refusals",
-                                                  "frees",       "bytes_verified", "threads",
-                                                  "forks",       "periods",        "interruptions"};
+constexpr int kSketchTrials = 3;
+constexpr const char* kTallyNames[TALLY_COUNT] = {"allocations", "reallocations",  "refusals", "declined",
+                                                  "frees",       "bytes_verified", "threads",  "forks",
+                                                  "periods",     "interruptions"};
 
 void set_prefix(const std::string& prefix, settings& settings) {
   const auto fits_symbol = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
@@ -50,6 +52,8 @@ Spec subject_spec(const CaseSpec& spec, const MallocWorkload& workload) {
       set_prefix(value, subject.settings);
     } else if (name == "deep") {
       subject.settings.deep = parse_count(value, name) != 0;
+    } else if (name == "stall") {
+      subject.stall_seconds = parse_duration_seconds(value, name);
     } else {
       throw UsageError(fmt::format("{} has no option '{}'", workload.name, name));
     }
@@ -97,10 +101,10 @@ class MallocCase {
     write_file(folder_ / "footprint.json", footprint_.json());
     reporter_.add_file("footprint", "footprint.json");
     if (!unsupported_.empty()) return reporter_.skip(unsupported_);
-    if (workload_.expects_refusals ? counts_["refusals"] == 0
-                                   : counts_["allocations"] <= counts_["refusals"]) {
-      reporter_.skip(workload_.expects_refusals ? "the library lacks the entry points for it"
-                                                : "the library refused most requests");
+    const uint64_t granted_or_declined = counts_["allocations"] + counts_["declined"];
+    if (workload_.expects_refusals ? counts_["refusals"] == 0 : granted_or_declined <= counts_["refusals"]) {
+      reporter_.skip(counts_["refusals"] == 0 ? "the library lacks the entry points for it"
+                                              : "the library refused most requests");
     }
   }
 
@@ -119,6 +123,11 @@ class MallocCase {
       for (const Symptom& symptom : symptoms) report_once(symptom, subject, state.stage);
       if (outcome.ending == Ending::kFinished) return;
       cut_short_ = true;
+      if (outcome.ending == Ending::kOverMemory) ++counts_["stopped_for_memory"];
+      if (outcome.ending == Ending::kStalled && symptoms.back().finding.kind == "hang") {
+        ++counts_["stopped_for_stall"];
+        subject.stall_seconds = std::min(subject.stall_seconds, kRepeatStallSeconds);
+      }
       const auto& call = symptoms.back().call;
       if (!call || workload_.racy || entries_to_avoid(*call) == 0) return;
       subject.settings.left_out |= entries_to_avoid(*call);
@@ -143,24 +152,37 @@ class MallocCase {
 
   void report_once(Symptom symptom, const Spec& subject, enum stage stage) {
     if (!reported_.insert(symptom.identity).second) return;
-    const std::string program = stage == LOADING ? load_program(subject)
-                                : shows_in_one_call(symptom, subject)
-                                    ? one_call_program(symptom, subject)
-                                    : workload_program(symptom, subject, workload_);
+    const std::string program = stage == LOADING ? load_program(subject) : shortest_program(symptom, subject);
     symptom.finding.reproducer = symptom.identity + ".c";
     write_file(folder_ / symptom.finding.reproducer, program_heading(symptom, subject) + program);
     reporter_.add_finding(symptom.finding);
   }
 
+  std::string shortest_program(const Symptom& symptom, const Spec& subject) const {
+    if (shows_in_one_call(symptom, subject)) return one_call_program(symptom, subject);
+    const auto sketch = sketch_for(symptom, subject, workload_);
+    if (sketch && fails_reliably(*sketch, symptom)) return sketch_program(*sketch);
+    return workload_program(symptom, subject, workload_);
+  }
+
+  // A racy sketch need fail only once, since its reproducer tries for longer.
+  bool fails_reliably(const Spec& sketch, const Symptom& symptom) const {
+    const Ending expected = symptom.finding.kind == "crash" ? Ending::kCrashed : Ending::kExitedEarly;
+    for (int trial = 0; trial < (workload_.racy ? 1 : kSketchTrials); ++trial) {
+      if (run(sketch, [](auto&, uint64_t) {}).ending != expected) return false;
+    }
+    return true;
+  }
+
   bool shows_in_one_call(const Symptom& symptom, Spec probe) const {
     if (symptom.fault == FOREIGN_SYMBOL) return true;
-    if (!symptom.call || !fits_one_call(symptom)) return false;
+    if (!fits_one_call(symptom) || symptom.finding.kind == "fork-deadlock") return false;
     // A short program looks for no other spelling of malloc_usable_size.
     if (symptom.fault == WRONG_USABLE_SIZE && probe.settings.prefix[0] != '\0') return false;
     probe.function = "one_call";
     probe.settings.probe = *symptom.call;
     probe.settings.probe_repeats = one_call_repeats(*symptom.call);
-    probe.stall_seconds = 1;
+    probe.stall_seconds = kRepeatStallSeconds;
     if (symptom.fault != WRONG_USABLE_SIZE) probe.settings.left_out |= uint64_t{1} << USABLE_SIZE;
     const auto again = symptoms_of(run(probe, [](auto&, uint64_t) {}), probe, workload_);
     return std::any_of(again.begin(), again.end(), [&](const Symptom& other) {

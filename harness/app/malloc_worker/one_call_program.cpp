@@ -153,7 +153,7 @@ bool fits_one_call(const Symptom& symptom) {
   if (call.entry >= FREE || is_operator(call.entry) || footprint_of(call) > kProbeBudgetBytes / 2)
     return false;
   if (symptom.fault == CONTENTS_LOST) return call.has_block && !is_beyond_memory(call);
-  return symptom.fault != OVERLAP && symptom.fault != LEAK && symptom.fault != FALSE_EXHAUSTION;
+  return symptom.fault != OVERLAP && symptom.finding.kind != "leak" && symptom.fault != FALSE_EXHAUSTION;
 }
 
 size_t one_call_repeats(const struct call& call) {

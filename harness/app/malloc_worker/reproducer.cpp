@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <cmath>
+#include <set>
 #include <sstream>
 
 #include "harness/base/files.hpp"
@@ -14,21 +15,40 @@ namespace {
 
 constexpr size_t kCommentColumns = 100;
 
-// In an order that needs no includes.
+constexpr double kSketchSeconds = 10;
+constexpr int kSketchMargin = 5;
+constexpr struct call kOrdinaryCall = {.entry = MALLOC, .size = 100, .count = 1};
+
 constexpr const char* kRuntimeSources[] = {
-    "allocators/malloc/entry_points.h", "harness/subject/state.h",     "harness/subject/subject.h",
-    "harness/subject/blocks.h",         "harness/subject/reproduce.h", "checkers/blocks/evidence.h",
     "allocators/malloc/entry_points.c", "harness/subject/process.c",   "harness/subject/threads.c",
     "harness/subject/choices.c",        "harness/subject/reproduce.c", "checkers/blocks/interval_map.c",
-    "checkers/blocks/stamps.c",         "checkers/blocks/blocks.c",    "checkers/blocks/growth.c"};
+    "checkers/blocks/stamps.c",         "checkers/blocks/blocks.c"};
 
-std::string inlined_source(const std::string& name) {
-  std::string text = fmt::format("\n/* ======== {} ======== */\n\n", name);
+// An installed source, with each of our headers written out in place unless it is among `included`.
+std::string inlined_source(const std::string& name, std::set<std::string>& included) {
+  constexpr std::string_view kInclude = "#include \"";
+  if (!included.insert(name).second) return "";
+  std::string text;
   std::istringstream lines(read_file(installation::data_folder() / "reproducer" / name));
   for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with("#pragma once") && !line.starts_with("#include \"")) text += line + '\n';
+    if (line.starts_with(kInclude)) {
+      text += inlined_source(line.substr(kInclude.size(), line.size() - kInclude.size() - 1), included);
+    } else if (line != "#pragma once") {
+      text += line + '\n';
+    }
   }
   return text;
+}
+
+const char* sketch_name(const Symptom& symptom, const MallocWorkload& workload) {
+  if (symptom.fault == LEAK && symptom.call->alignment != 0) return "aligned_leak";
+  if (symptom.fault == REMOTE_LEAK) return "remote_leak";
+  if (symptom.fault == THREAD_LEAK) return "thread_leak";
+  if (symptom.finding.kind == "fork-deadlock") return "fork_deadlock";
+  if (symptom.finding.kind != "crash") return nullptr;
+  if (workload.fault_kind == "A10") return "destructor_crash";
+  const bool in_malloc = symptom.call && symptom.call->entry == MALLOC;
+  return workload.fault_kind == "A6" && in_malloc ? "exhaustion_crash" : nullptr;
 }
 
 // A path may hold what would end a comment or begin a trigraph.
@@ -103,12 +123,45 @@ int main(void) {{
                      spec.resident_limit_bytes / 1024);
 }
 
+std::optional<Spec> sketch_for(const Symptom& symptom, Spec spec, const MallocWorkload& workload) {
+  const char* name = sketch_name(symptom, workload);
+  if (name == nullptr) return std::nullopt;
+  spec.function = name;
+  const struct call call = symptom.call.value_or(kOrdinaryCall);
+  spec.settings.probe = {.size = call.entry < FREE ? requested_bytes(&call) : call.old_size,
+                         .alignment = call.alignment};
+  spec.stall_seconds = spec.longest_seconds = kSketchSeconds;  // a sketch reports no progress
+  return spec;
+}
+
+std::string sketch_program(const Spec& sketch) {
+  std::set<std::string> included{"stressors/malloc/sketches/parameters.h"};
+  const std::string body =
+      inlined_source(fmt::format("stressors/malloc/sketches/{}.c", sketch.function), included);
+  std::string text;
+  const auto define = [&](const char* name, const auto& value) {
+    if (body.find(name) != std::string::npos) text += fmt::format("#define {} {}\n", name, value);
+  };
+  define("PREFIX", fmt::format("\"{}\"", sketch.settings.prefix));
+  define("SIZE", sketch.settings.probe.size);
+  define("ALIGNMENT", sketch.settings.probe.alignment);
+  define("MARGIN", kSketchMargin);
+  return text + body;
+}
+
 std::string workload_program(const Symptom& symptom, const Spec& spec, const MallocWorkload& workload) {
   std::string text =
       fmt::format("\n/* The calls that matter are in {}(), near the end. What comes first checks them. */\n",
                   workload.function);
-  for (const char* name : kRuntimeSources) text += inlined_source(name);
-  text += inlined_source(fmt::format("stressors/malloc/{}", workload.source_file));
+  std::set<std::string> included;
+  const auto add_source = [&](const std::string& name) {
+    text += fmt::format("\n/* ======== {} ======== */\n\n{}", name, inlined_source(name, included));
+  };
+  for (const char* name : kRuntimeSources) add_source(name);
+  add_source(fmt::format("stressors/malloc/{}", workload.source_file));
+  if (text.find("expect_level_footprint(", text.rfind("========")) != std::string::npos) {
+    add_source("checkers/blocks/growth.c");
+  }
   const settings& settings = spec.settings;
   // A leak through one call can hang on where the heap happens to lie, so that call alone is tried many
   // times.

@@ -12,6 +12,9 @@ bool fits_one_call(const Symptom& symptom);
 size_t one_call_repeats(const struct call& call);
 
 std::string one_call_program(const Symptom& symptom, const Spec& spec);
+// How to run the short program of stressors/malloc/sketches that may show the symptom, if there is one.
+std::optional<Spec> sketch_for(const Symptom& symptom, Spec spec, const MallocWorkload& workload);
+std::string sketch_program(const Spec& sketch);
 // For a library that fails before main().
 std::string load_program(const Spec& spec);
 // The workload itself with its checks, from their installed sources.

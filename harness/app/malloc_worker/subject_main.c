@@ -16,6 +16,18 @@
 #undef WORKLOAD
 void one_call(void);
 
+static void run_sketch(int (*sketch)(void)) {
+  close(STDERR_FILENO);
+  if (sketch() != 0) _exit(1);
+  stop_workload();
+}
+
+#define SKETCH(name)       \
+  int sketch_##name(void); \
+  static void run_##name(void) { run_sketch(sketch_##name); }
+#include "stressors/malloc/sketches/sketches.def"
+#undef SKETCH
+
 static const struct {
   const char* name;
   void (*run)(void);
@@ -23,6 +35,9 @@ static const struct {
 #define WORKLOAD(function, ...) {#function, function},
 #include "stressors/malloc/workloads.def"
 #undef WORKLOAD
+#define SKETCH(name) {#name, run_##name},
+#include "stressors/malloc/sketches/sketches.def"
+#undef SKETCH
     {"one_call", one_call}};
 
 static _Unwind_Reason_Code record_frame(struct _Unwind_Context* context, void* past_handler) {

@@ -95,12 +95,15 @@ class Watcher {
       return std::nullopt;
     }
     // The child of a threaded process has only a few small calls to make.
-    const double patience = spec_.stall_seconds / (child != 0 && state_.forked_among_threads ? 3 : 1);
+    const double patience = child != 0 && state_.forked_among_threads
+                                ? std::min(spec_.stall_seconds, kForkedChildStallSeconds)
+                                : spec_.stall_seconds;
     return clock_.advance_seconds(active) > patience ? std::optional(Ending::kStalled) : std::nullopt;
   }
 
  private:
   static constexpr uint64_t kResidentStepBytes = 16 << 20;
+  static constexpr double kForkedChildStallSeconds = 2;
 
   const Spec& spec_;
   const subject_state& state_;
@@ -120,8 +123,8 @@ void throw_if_unusable(const Spec& spec, const subject_state& state, int status)
                                       "je_, tc_ or scalable_ (--symbol-prefix names another prefix)"
                                     : fmt::format("it does not export {0}malloc and {0}free", prefix)));
   }
-  // The loader gave up before any of the library's code ran, and dlopen can say why.
-  if (state.stage == LOADING && WIFEXITED(status) && WEXITSTATUS(status) == kLoaderFailure &&
+  // The loader gave up, at the start or at a call to a symbol that nothing defines, and dlopen can say why.
+  if (!spec.library.empty() && WIFEXITED(status) && WEXITSTATUS(status) == kLoaderFailure &&
       dlopen(spec.library.c_str(), RTLD_NOW) == nullptr) {
     throw FileError(fmt::format("cannot load {}: {}", spec.library, dlerror()));
   }

@@ -14,7 +14,7 @@ struct Spec {
   std::string library;  // empty for glibc
   std::string function;
   struct settings settings {};
-  double stall_seconds = 3;
+  double stall_seconds = 6;
   double longest_seconds = 0;
   uint64_t resident_limit_bytes = 0;
 };

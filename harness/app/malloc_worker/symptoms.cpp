@@ -17,6 +17,7 @@ struct FaultDescription {
   const char* kind;
   Grade grade;
   bool differs_by_family;  // otherwise it lies beneath all entries, and which one showed it is chance
+  const char* variety = "";
 };
 
 constexpr FaultDescription kFaults[FAULT_COUNT] = {{"overlap", Grade::kViolation, false},
@@ -28,6 +29,8 @@ constexpr FaultDescription kFaults[FAULT_COUNT] = {{"overlap", Grade::kViolation
                                                    {"failure-report", Grade::kViolation, true},
                                                    {"foreign-symbol", Grade::kViolation, false},
                                                    {"leak", Grade::kDefect, false},
+                                                   {"leak", Grade::kDefect, false, "-across-threads"},
+                                                   {"leak", Grade::kDefect, false, "-for-each-thread"},
                                                    {"false-exhaustion", Grade::kDefect, false},
                                                    {"errno-unset", Grade::kNote, false}};
 
@@ -55,8 +58,7 @@ std::string repeats_text(enum entry first, uint64_t entries, uint64_t hits) {
   return hits > 1 ? fmt::format(" (seen {} times{})", hits, others) : "";
 }
 
-void add_sightings(const subject_state& state, enum fault fault, const MallocWorkload& workload,
-                   std::vector<Symptom>& symptoms) {
+void add_sightings(const subject_state& state, enum fault fault, std::vector<Symptom>& symptoms) {
   const FaultDescription& description = kFaults[fault];
   const sighting* sightings = state.sightings[fault];
   for (int root = 0; root < FAMILY_COUNT; ++root) {
@@ -70,9 +72,8 @@ void add_sightings(const subject_state& state, enum fault fault, const MallocWor
     }
     if (hits == 0) continue;
     const sighting& first = sightings[root];
-    std::string identity = description.kind;
+    std::string identity = std::string(description.kind) + description.variety;
     if (description.differs_by_family) identity += fmt::format("-{}", kFamilyNames[root]);
-    if (fault == LEAK) identity += fmt::format("-{}", workload.fault_kind);
     symptoms.push_back(
         {{description.kind, description.grade, first.text + repeats_text(first.call.entry, entries, hits)},
          identity,
@@ -150,6 +151,7 @@ Symptom ending_symptom(const Outcome& outcome, const Spec& spec, const MallocWor
   symptom.identity = symptom.finding.kind;
   if (outcome.ending == Ending::kOverMemory || outcome.ending == Ending::kOverTime) return symptom;
   if (blamed != nullptr && blamed->activity == CALLING) symptom.call = blamed->call;
+  if (symptom.finding.kind == "fork-deadlock") return symptom;  // which call meets the lock is chance
   symptom.identity += fmt::format(
       "-{}", symptom.call ? kFamilyNames[entry_points[symptom.call->entry].family] : "outside-calls");
   add_crash_stack(outcome.state->crash, symptom);
@@ -161,7 +163,7 @@ Symptom ending_symptom(const Outcome& outcome, const Spec& spec, const MallocWor
 std::vector<Symptom> symptoms_of(const Outcome& outcome, const Spec& spec, const MallocWorkload& workload) {
   std::vector<Symptom> symptoms;
   for (int index = 0; index < FAULT_COUNT; ++index) {
-    add_sightings(*outcome.state, static_cast<enum fault>(index), workload, symptoms);
+    add_sightings(*outcome.state, static_cast<enum fault>(index), symptoms);
   }
   if (outcome.ending != Ending::kFinished) symptoms.push_back(ending_symptom(outcome, spec, workload));
   return symptoms;
