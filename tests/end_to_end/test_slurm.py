@@ -125,6 +125,20 @@ def test_a_killed_task_is_missing_and_the_rest_is_merged(submit, in_cluster, tmp
     assert history.execute("SELECT count(DISTINCT night), sum(runs) FROM cases").fetchall() == [(1, 3)]
 
 
+def test_a_bug_that_both_tasks_hit_is_one_row_and_its_seeds_reach_the_next_night(submit, tmp_path):
+    (tmp_path / "a test.sh").write_text("# @test\necho evidence\nexit 1\n")
+    out = tmp_path / "100%a"
+    nights = []
+    for _ in range(2):
+        assert submit("--budget", "1h", "--rounds", "2", "--slurm-option=--partition=gc").wait(300) == 2
+        nights.append(json.loads((out / "result.json").read_text()))
+    (first,), (second,) = (night["failures"] for night in nights)
+    assert (first["state"], second["state"]) == ("new", "known")
+    assert {seed["seed"] for seed in first["seeds"]} <= {seed["seed"] for seed in second["seeds"] if seed["hits"]}
+    (case,) = nights[1]["cases"]
+    assert len(case["findings"]) == 1 and (out / case["files"]["output"]).read_text() == "evidence\n"
+
+
 def test_ctrl_c_cancels_the_job(submit, in_cluster):
     night = submit("--budget", "1h", "--slurm-option=--partition=gc")
     job_of(night)

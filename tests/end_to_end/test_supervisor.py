@@ -39,6 +39,11 @@ def test_a_crash_has_its_signal_and_a_symbolized_stack(misbehave):
     assert "at store_to_nowhere" in run.stdout and f"seed: {run.case['seed']}" in run.stdout
 
 
+def test_a_call_through_a_null_pointer_names_the_caller(misbehave):
+    (finding,) = misbehave("call-nothing", expect=2).findings
+    assert functions(finding["stacks"][0])[:2] == ["call_nothing", "create_heap"]
+
+
 def test_the_rerun_command_repeats_the_case(heapstress, misbehaving, tmp_path):
     plugin = tmp_path / "it's $here.so"
     plugin.symlink_to(misbehaving)

@@ -207,11 +207,12 @@ NightPlan plan_night(const NightlyOptions& options) {
 }
 
 void try_variants(const NightPlan& plan, const std::filesystem::path& folder, uint64_t stop_at_ns) {
+  const auto script = folder / "one-operation";
+  write_file(script, "t0 drop r0\n");
   for (const Variant& variant : plan.variants) {
     if (variant.spec.kind == CaseKind::kMalloc) continue;
-    write_file(folder / "no-operations", "");
     run_case({.kind = CaseKind::kScript,
-              .workload = folder / "no-operations",
+              .workload = script,
               .allocator = variant.spec.allocator,
               .flags = variant.spec.flags},
              folder, {.capture_stacks = false, .stop_at_ns = stop_at_ns});

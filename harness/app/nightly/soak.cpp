@@ -150,7 +150,10 @@ bool Soak::record(const Rotation::Run& run, CaseResult& result) {
   if (is_first_hit || is_first_run || options_.verbose) {
     CaseResult shown = result;
     shown.allocator.clear();  // the id names it
-    if (!is_first_hit) shown.findings.clear();
+    if (!is_first_hit) {
+      if (is_failure(result.verdict)) shown.reason = "again " + principal_finding(result).signature;
+      shown.findings.clear();
+    }
     results_.console().print_case(shown, results_.path());
   }
   return is_first_hit;

@@ -30,6 +30,20 @@ uint64_t stack_pointer_of(const ucontext_t& context) {
 #endif
 }
 
+// After a call through a null or wild pointer there is no code to unwind from. Moving the saved registers
+// back into the calling instruction makes the caller the top frame. The process dies without resuming them.
+void back_out_of_wild_call(const siginfo_t& info, mcontext_t& saved) {
+  if (info.si_signo != SIGSEGV || info.si_code <= 0) return;
+  const auto address = reinterpret_cast<uint64_t>(info.si_addr);
+#ifdef __aarch64__
+  if (saved.pc == address) saved.pc = saved.regs[30] - 1;
+#else
+  if (static_cast<uint64_t>(saved.gregs[REG_RIP]) != address) return;
+  saved.gregs[REG_RIP] = *reinterpret_cast<const greg_t*>(saved.gregs[REG_RSP]) - 1;
+  saved.gregs[REG_RSP] += sizeof(greg_t);
+#endif
+}
+
 bool write_crash_record(int signal, const siginfo_t& info, const ucontext_t& context) {
   const bool has_address = info.si_code > 0;
   char line[128] = "\n";  // ends a line that this thread may have been writing
@@ -46,10 +60,13 @@ bool write_crash_record(int signal, const siginfo_t& info, const ucontext_t& con
 
 void report_fatal_signal(int signal, siginfo_t* info, void* context) {
   // A forked child dies in the usual way, for its parent to see.
-  if (getpid() == reporting_process &&
-      write_crash_record(signal, *info, *static_cast<ucontext_t*>(context))) {
-    kill(getpid(), SIGSTOP);
-    while (true) pause();
+  if (getpid() == reporting_process) {
+    auto& saved = *static_cast<ucontext_t*>(context);
+    back_out_of_wild_call(*info, saved.uc_mcontext);
+    if (write_crash_record(signal, *info, saved)) {
+      kill(getpid(), SIGSTOP);
+      while (true) pause();
+    }
   }
   std::signal(signal, SIG_DFL);
   raise(signal);

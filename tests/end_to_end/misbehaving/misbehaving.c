@@ -26,6 +26,11 @@ __attribute__((always_inline)) static inline void store_to_nowhere(void) { *nowh
 
 OWN_FRAME static void crash(void) { store_to_nowhere(); }
 
+OWN_FRAME static void call_nothing(void) {
+  static void (*volatile nothing)(void);
+  nothing();
+}
+
 OWN_FRAME static void* recurse(void* outer) {
   void* volatile frame[32] = {outer};
   if (forever) recurse((void*)frame);
@@ -72,6 +77,7 @@ static void eat_memory(void) {
 static hs_status create_heap(const hs_host* host, const hs_config* config, hs_heap** heap, hs_heap_info* info,
                              char* error, size_t error_capacity) {
   if (is_asked_to("crash")) crash();
+  if (is_asked_to("call-nothing")) call_nothing();
   if (is_asked_to("overflow")) run_in_thread(recurse);
   if (is_asked_to("abort")) abort_with_last_words();
   if (is_asked_to("exit")) exit(0);
