@@ -150,7 +150,15 @@ hs_ref allocate(hs_thread* /*thread*/, hs_shape shape) {
   const size_t bytes = hs_shape_bytes(shape);
   const bool is_leaf = hs_shape_slot_count(shape) == 0;
   const CollectionCause cause(bytes);
-  auto* object = static_cast<hs_ref>(is_leaf ? GC_malloc_atomic(bytes) : GC_malloc(bytes));
+  const auto attempt = [&] {
+    return static_cast<hs_ref>(is_leaf ? GC_malloc_atomic(bytes) : GC_malloc(bytes));
+  };
+  hs_object* object = attempt();
+  if (object == nullptr) {
+    // Once a request has used up Boehm's retries, the next one fails without any collection.
+    GC_gcollect();
+    object = attempt();
+  }
   if (object == nullptr) return nullptr;
   if (is_leaf) std::memset(object, 0, bytes);
   object->shape = shape;

@@ -28,7 +28,6 @@ Address Allocation::allocate_or_collect(Mutator& mutator, size_t bytes) {
     if (const Address start = try_allocate(mutator, bytes, Eden::Urgency::kNormal)) return start;
     const WorldStop stop(*environment_.host.world);
     if (stop) return collect_and_allocate(mutator, bytes);
-    if (HS_FAULT("lost-race-is-out-of-memory")) return 0;
   }
 }
 
@@ -45,6 +44,7 @@ Address Allocation::collect_and_allocate(Mutator& mutator, size_t bytes) {
   }
   if (const Address start = try_allocate(mutator, bytes, Eden::Urgency::kAfterPause)) return start;
   if (HS_FAULT("humongous-never-compacts") && is_humongous(bytes)) return 0;
+  if (HS_FAULT("no-compaction-during-marking") && mutator.fast_paths.store_path == HS_STORE_CALL) return 0;
 
   for (const Compaction compaction : {Compaction::kParallel, Compaction::kMaximal}) {
     environment_.reporter.allocation_requires_gc(bytes);

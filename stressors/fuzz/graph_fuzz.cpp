@@ -19,6 +19,9 @@ std::vector<std::string> fuzz_flags(uint64_t heap_bytes, uint64_t seed) {
   sometimes(2, fmt::format("-XX:G1MixedGCCountTarget={}", swarm.between(1, 4)));
   sometimes(2, fmt::format("-XX:G1RSetSparseRegionEntries={}", swarm.between(1, 4)));
   sometimes(2, fmt::format("-XX:G1RSetRegionEntries={}", swarm.between(1, 2)));
+  sometimes(2, fmt::format("-XX:G1UpdateBufferSize={}", swarm.between(1, 32)));
+  sometimes(2, fmt::format("-XX:G1SATBBufferSize={}", swarm.between(1, 32)));
+  sometimes(2, "-XX:G1ConcRefinementGreenZone=0");
   sometimes(2, "-XX:+UseStringDeduplication");
   return flags;
 }

@@ -14,8 +14,7 @@ namespace {
 
 // These fail a case too, but they blame the workload, so they are no catch.
 bool blames_allocator(const Finding& finding) {
-  return finding.grade != Grade::kNote && finding.kind != "no-stress" && finding.kind != "out-of-memory" &&
-         finding.kind != "exception";
+  return finding.grade != Grade::kNote && finding.kind != "no-stress" && finding.kind != "out-of-memory";
 }
 
 // The cases that passed are thousands in all, and prove nothing.

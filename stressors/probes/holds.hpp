@@ -1,0 +1,52 @@
+#pragma once
+
+#include "stressors/probes/markers.hpp"
+
+namespace heapstress::probes {
+
+// The ways to hold an object, other than a slot of a long-lived one.
+enum class Hold {
+  kRoot,  // of a kind that follows from the number
+  kRegister,
+  kNewHolder,
+  kLargeHolder,  // in its last slot
+  kPin,
+  kNestedPin,  // pinned twice, and unpinned once
+  kBlob,
+  kEphemeron,  // as the value of a live key
+  // These two may lose the object.
+  kWeak,
+  kDoomedEphemeron,  // as the value of the doomed key
+};
+
+// One thread's numbered holds. They use weak references and ephemerons below kFirstFreeReference.
+class Holds {
+ public:
+  static constexpr uint32_t kFirstFreeReference = kReferenceCount / 2;
+
+  Holds(Mutator& mutator, const Controller& controller);
+
+  // Those that the plugin offers, without kLargeHolder and those that may lose the object.
+  const std::vector<Hold>& usual() const { return usual_; }
+
+  // Makes the hold the only path to `object`, and drops the register. Returns the hold that was used, which
+  // is kNewHolder if `number` is too high for the one asked for, or if the plugin refuses.
+  Hold put(Hold hold, uint32_t number, Reg object);
+  // Ends the hold, if it is a strong one.
+  void take(Hold hold, uint32_t number, Reg to);
+
+  // Two steps, so that the key can grow old in between.
+  void make_doomed_key();
+  void drop_doomed_key();
+
+ private:
+  bool try_put(Hold hold, uint32_t number, Reg object);
+  bool put_in_holder(uint32_t slots, uint32_t number, Reg object);
+
+  Mutator& mutator_;
+  const uint32_t large_slots_;
+  const uint32_t pins_;
+  std::vector<Hold> usual_ = {Hold::kRoot, Hold::kRegister, Hold::kNewHolder};
+};
+
+}  // namespace heapstress::probes

@@ -1,0 +1,70 @@
+#include "stressors/probes/markers.hpp"
+
+#include <algorithm>
+
+namespace heapstress::probes {
+
+void allocate_marker(Mutator& mutator, Reg to) {
+  mutator.allocate(to, 1, 1);
+  mutator.allocate(kScratch, 0, 2);
+  mutator.store(to, 0, kScratch);
+  mutator.drop(kScratch);
+}
+
+void overwrite_freed_markers(Mutator& mutator, Controller& controller, uint64_t most_bytes) {
+  constexpr uint32_t kObjectsInStep = 1024, kWordsAfterHeader = 3;
+  // Each allocation is a hundred times dearer through handles.
+  if (controller.has(HS_TABLE_HANDLES)) most_bytes = std::min(most_bytes, 64 * kKiB);
+  const uint64_t pauses = controller.collections().pauses();
+  for (uint64_t bytes = 0; bytes < most_bytes && controller.collections().pauses() == pauses;) {
+    mutator.churn(kObjectsInStep, kWordsAfterHeader);
+    bytes += kObjectsInStep * object_bytes(1, 1);
+  }
+}
+
+void promote(Mutator& mutator, Reg object) {
+  constexpr uint32_t kHighestUsualAge = 15;
+  for (uint32_t age = 0; age <= kHighestUsualAge && mutator.collect(Collection::kYoung); ++age) {
+    if (mutator.space(object) == HS_SPACE_OLD) return;
+  }
+}
+
+uint32_t large_array_slots(const Controller& controller) {
+  const uint64_t threshold_bytes = controller.heap().large_object_bytes;
+  const uint64_t bytes = std::min(
+      {threshold_bytes != 0 ? threshold_bytes : 256 * kKiB, controller.live_share_bytes() / 6, 16 * kMiB});
+  return std::max<uint64_t>(1, bytes / sizeof(hs_ref));
+}
+
+std::vector<Write> offered_writes(const Controller& controller) {
+  std::vector<Write> writes = {Write::kStore};
+  if (controller.has(HS_TABLE_ATOMIC))
+    writes.insert(writes.end(), {Write::kExchange, Write::kCompareExchange});
+  if (controller.has(HS_TABLE_BULK)) writes.push_back(Write::kCopy);
+  return writes;
+}
+
+void write_slot(Mutator& mutator, Write how, Reg holder, uint32_t slot, Reg value) {
+  switch (how) {
+    case Write::kStore:
+      return mutator.store(holder, slot, value);
+    case Write::kExchange:
+      mutator.move(kScratch, value);
+      mutator.exchange(holder, slot, kScratch);
+      break;
+    case Write::kCompareExchange:
+      mutator.move(kScratch, value);
+      mutator.load(kOtherScratch, holder, slot);
+      mutator.compare_exchange(holder, slot, kOtherScratch, kScratch);
+      mutator.drop(kOtherScratch);
+      break;
+    case Write::kCopy:
+      mutator.allocate(kScratch, 1);
+      mutator.store(kScratch, 0, value);
+      mutator.copy_slots(kScratch, 0, holder, slot, 1);
+      break;
+  }
+  mutator.drop(kScratch);
+}
+
+}  // namespace heapstress::probes

@@ -1,0 +1,36 @@
+// What the probes share. A probe is a stressor that aims at one kind of fault, where graph-fuzz relies on
+// luck.
+//
+// Probes hide markers: small objects of one size, each with a child, so that a marker which was kept but
+// never scanned shows too. A freed marker may go on looking right, so probes refill the heap with objects of
+// that size, and watch some markers through weak references, which a collector clears when it loses them.
+#pragma once
+
+#include "stressors/support.hpp"
+
+namespace heapstress::probes {
+
+// The functions below use these two, and leave them null.
+constexpr Reg kScratch{30}, kOtherScratch{31};
+
+void allocate_marker(Mutator& mutator, Reg to);
+// Allocates garbage of the markers' size until the next collection, or for at most `most_bytes`.
+void overwrite_freed_markers(Mutator& mutator, Controller& controller, uint64_t most_bytes);
+
+// Young collections, until `object` has left the young generation or should have.
+void promote(Mutator& mutator, Reg object);
+// Slots for an array that is just large enough to be treated as large, if a sixth of the thread's share
+// allows.
+uint32_t large_array_slots(const Controller& controller);
+
+// Each way to write a slot has a barrier of its own.
+enum class Write { kStore, kExchange, kCompareExchange, kCopy };
+std::vector<Write> offered_writes(const Controller& controller);
+void write_slot(Mutator& mutator, Write how, Reg holder, uint32_t slot, Reg value);
+
+template <typename Item>
+Item any_of(const std::vector<Item>& items, Random& random) {
+  return items[random.below(items.size())];
+}
+
+}  // namespace heapstress::probes

@@ -1,0 +1,277 @@
+// Moves the only reference to each of many markers while a concurrent cycle runs: out of every kind of place,
+// into every kind, at every phase. A marker moves once in a cycle, since a second move would give a barrier a
+// second chance.
+//
+// Long-lived places are cells of shelves. The shelves form a chain with a long list on either side of each
+// link, so at most moments the collector has scanned some of them and not others.
+//
+// Where a cycle can be held, each of its phases is one beat. Elsewhere the beats race with the cycle.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "harness/model/case_spec.hpp"
+#include "stressors/probes/holds.hpp"
+
+namespace heapstress::probes::moves_during_marking {
+namespace {
+
+constexpr Reg kFirstShelf = r0, kShelf = r1, kOtherShelf = r2, kMarker = r3, kNode = r4;
+constexpr uint32_t kShelfCount = 16, kLinkSlot = 1, kFirstCellSlot = 3, kCellSlots = 3;
+constexpr uint32_t kMostMarkers = 600, kFreeBeats = 6, kCyclesForEachChain = 6;
+
+struct Cell {
+  uint32_t shelf, first_slot;
+};
+
+struct Place {
+  std::optional<Hold> hold;  // without one, a slot of the cell
+  Cell cell;
+  uint32_t offset;
+};
+
+class MarkingProbe {
+ public:
+  MarkingProbe(Mutator& mutator, Controller& controller)
+      : mutator_(mutator),
+        controller_(controller),
+        random_(controller.random()),
+        writes_(offered_writes(controller)),
+        holds_(mutator, controller),
+        phases_(mutator.cycle_phases().size()),
+        is_leader_(controller.thread_index() == 0),
+        places_(std::clamp<uint64_t>(controller.live_share_bytes() / (2 * kKiB), 1, kMostMarkers)) {}
+
+  void run_cycle() {
+    if (controller_.iteration() % kCyclesForEachChain == 0) build_shelves();
+    plant_markers();
+    lead([&] { age_markers(); });
+    // Some holders are young at the start, and some markers only weakly reachable.
+    for (uint32_t number = 0; number < places_.size(); ++number) {
+      if (random_.one_in(3)) move(number, pick_place(number, true));
+    }
+    holds_.drop_doomed_key();
+    move_during_cycle();
+    lead([&] { inspect_heap(); });
+    for (uint32_t number = 0; number < places_.size(); ++number) take(number, Write::kStore);
+  }
+
+ private:
+  template <typename Step>
+  void lead(Step&& step) {
+    controller_.barrier();
+    if (is_leader_) step();
+    controller_.barrier();
+  }
+
+  void build_shelves() {
+    const uint32_t list_nodes = std::min<uint64_t>(controller_.live_share_bytes() / (16 * kKiB), 300);
+    cells_.clear();
+    mutator_.drop(kFirstShelf);
+    for (uint32_t shelf = kShelfCount; shelf-- > 0;) {
+      const uint32_t cells = 1 + (shelf % 4 == 0 ? random_.below(4 * list_nodes + 1) : random_.skewed(100));
+      mutator_.allocate(kShelf, kFirstCellSlot + cells * kCellSlots);
+      for (uint32_t cell = 0; cell < cells; ++cell) {
+        if (cell < 20 || cell + 20 >= cells || random_.one_in(20))
+          cells_.push_back({shelf, kFirstCellSlot + cell * kCellSlots});
+      }
+      for (uint32_t node = 0; node < 2 * list_nodes; ++node) prepend_node(node % 2 == 0 ? 0 : 2);
+      mutator_.store(kShelf, kLinkSlot, kFirstShelf);
+      mutator_.move(kFirstShelf, kShelf);
+    }
+  }
+
+  void prepend_node(uint32_t list_slot) {
+    mutator_.allocate(kMarker, 1);
+    mutator_.load(kNode, kShelf, list_slot);
+    mutator_.store(kMarker, 0, kNode);
+    mutator_.store(kShelf, list_slot, kMarker);
+  }
+
+  void find_shelf(Reg to, const Place& place) {
+    mutator_.move(to, kFirstShelf);
+    for (uint32_t shelf = 0; shelf < place.cell.shelf; ++shelf) mutator_.load(to, to, kLinkSlot);
+  }
+
+  // No cell is used twice in a cycle. Those from `used_cells_` on are free.
+  Place pick_place(uint32_t number, bool may_be_weak) {
+    if (number < 2 && random_.one_in(2)) return {Hold::kLargeHolder};
+    if (may_be_weak && controller_.has(HS_TABLE_WEAK) && random_.one_in(2)) return {Hold::kWeak};
+    if (may_be_weak && controller_.has(HS_TABLE_EPHEMERON) && random_.one_in(3))
+      return {Hold::kDoomedEphemeron};
+    if (used_cells_ == cells_.size() || random_.one_in(2)) return {any_of(holds_.usual(), random_)};
+    std::swap(cells_[used_cells_], cells_[random_.between(used_cells_, cells_.size() - 1)]);
+    return {std::nullopt, cells_[used_cells_++], random_.below(kCellSlots)};
+  }
+
+  // The first few also are the keys of ephemerons, and in some cycles are watched.
+  void plant_markers() {
+    const bool is_watched = random_.one_in(2);
+    used_cells_ = 0;
+    holds_.make_doomed_key();
+    for (uint32_t number = 0; number < places_.size(); ++number) {
+      allocate_marker(mutator_, kMarker);
+      const uint32_t reference = Holds::kFirstFreeReference + number;
+      if (reference < kReferenceCount && controller_.has(HS_TABLE_WEAK))
+        mutator_.set_weak(reference, is_watched ? kMarker : kNull);
+      if (reference < kReferenceCount && controller_.has(HS_TABLE_EPHEMERON)) {
+        allocate_marker(mutator_, kNode);
+        mutator_.set_ephemeron(reference, kMarker, kNode);
+      }
+      put(number, pick_place(number, false), Write::kStore);
+    }
+    mutator_.drop(kNode);
+  }
+
+  void age_markers() {
+    allocate_marker(mutator_, kNode);
+    if (random_.one_in(4)) {
+      mutator_.collect(Collection::kFull);
+    } else if (!random_.one_in(8)) {
+      promote(mutator_, kNode);
+    }
+    mutator_.drop(kNode);
+    // Now, so that none is due during the cycle: a checkpoint reads weak references, which marks their
+    // targets.
+    mutator_.check();
+    mutator_.limit_mark_stack(random_.one_in(3) ? random_.between(2, 32) : 0);
+  }
+
+  // Both leave nothing but `kMarker` or the new place referring to the marker.
+  void take(uint32_t number, Write how) {
+    const Place& place = places_[number];
+    if (place.hold) return holds_.take(*place.hold, number, kMarker);
+    find_shelf(kShelf, place);
+    mutator_.load(kMarker, kShelf, place.cell.first_slot + place.offset);
+    if (how == Write::kCopy && random_.one_in(2)) {
+      mutator_.allocate(kOtherShelf, kCellSlots);
+      mutator_.copy_slots(kOtherShelf, 0, kShelf, place.cell.first_slot, kCellSlots);
+    } else {
+      // Overwriting with null and with a reference may take different paths.
+      write_slot(mutator_, how, kShelf, place.cell.first_slot + place.offset,
+                 random_.one_in(2) ? kNull : kFirstShelf);
+    }
+    drop_shelves();
+  }
+
+  void put(uint32_t number, Place place, Write how) {
+    if (place.hold) {
+      place.hold = holds_.put(*place.hold, number, kMarker);
+    } else {
+      find_shelf(kShelf, place);
+      write_slot(mutator_, how, kShelf, place.cell.first_slot + place.offset, kMarker);
+      mutator_.drop(kMarker);
+      drop_shelves();
+    }
+    places_[number] = place;
+  }
+
+  void move(uint32_t number, Place to) {
+    const Write how = any_of(writes_, random_);
+    const Place from = places_[number];
+    if (how == Write::kCopy && !from.hold && !to.hold) return move_whole_cell(number, to);
+    take(number, any_of(writes_, random_));
+    if (mutator_.is_null(kMarker)) to = {Hold::kRoot};  // a weak hold has lost it
+    put(number, to, how);
+  }
+
+  // The marker passes through no register and no other store.
+  void move_whole_cell(uint32_t number, Place to) {
+    const Place from = places_[number];
+    find_shelf(kOtherShelf, from);
+    find_shelf(kShelf, to);
+    mutator_.copy_slots(kOtherShelf, from.cell.first_slot, kShelf, to.cell.first_slot, kCellSlots);
+    mutator_.store(kOtherShelf, from.cell.first_slot + from.offset, kNull);
+    drop_shelves();
+    to.offset = from.offset;
+    places_[number] = to;
+  }
+
+  void drop_shelves() {
+    mutator_.drop(kShelf);
+    mutator_.drop(kOtherShelf);
+  }
+
+  void move_during_cycle() {
+    // All threads must agree, and a held cycle never races.
+    const bool is_held = phases_ > 0 && controller_.iteration() % 4 != 3;
+    const uint32_t beats = is_held ? phases_ : kFreeBeats;
+    std::vector<uint32_t> beat_of(places_.size());
+    for (uint32_t& beat : beat_of) beat = random_.below(beats + 1);
+    const CollectionCounts before = controller_.collections();
+    for (uint32_t beat = 0; beat < beats; ++beat) {
+      if (is_held || beat == 0)
+        lead([&] { is_held ? mutator_.run_to(beat) : mutator_.collect(Collection::kCycle); });
+      const bool is_in_cycle = controller_.collections().marking_cycles == before.marking_cycles;
+      for (uint32_t number = 0; number < places_.size(); ++number) {
+        if (beat_of[number] == beat) move(number, pick_place(number, false));
+      }
+      controller_.add("moves_during_cycles", is_in_cycle ? std::ranges::count(beat_of, beat) : 0);
+      if (is_leader_ && random_.one_in(4)) mutator_.collect(Collection::kYoung);
+      if (!is_held) overwrite_freed_markers(mutator_, controller_, 8 * kKiB << beat);
+    }
+    lead([&] { await_end_of_cycle(before); });
+  }
+
+  void await_end_of_cycle(const CollectionCounts& before) {
+    constexpr uint32_t kMostRounds = 16;
+    if (phases_ > 0) return mutator_.finish_cycle();
+    for (uint32_t round = 0; round < kMostRounds; ++round) {
+      const CollectionCounts now = controller_.collections();
+      if (now.marking_cycles > before.marking_cycles || now.full > before.full) return;
+      overwrite_freed_markers(mutator_, controller_, controller_.heap().max_heap_bytes / kMostRounds);
+    }
+  }
+
+  // A marker that was missed is freed by the cycle's sweep, or by the evacuations that follow it.
+  void inspect_heap() {
+    mutator_.check();
+    for (uint32_t count = 0; count < 2; ++count) mutator_.collect(Collection::kYoung);
+    overwrite_freed_markers(mutator_, controller_,
+                            random_.one_in(4) ? controller_.heap().max_heap_bytes : kMiB);
+    mutator_.check();
+  }
+
+  Mutator& mutator_;
+  Controller& controller_;
+  Random& random_;
+  const std::vector<Write> writes_;
+  Holds holds_;
+  const uint32_t phases_;
+  const bool is_leader_;
+  std::vector<Place> places_;  // by the marker's number
+  std::vector<Cell> cells_;
+  uint32_t used_cells_ = 0;
+};
+
+void probe_marking(Mutator& mutator, Controller& controller) {
+  MarkingProbe probe(mutator, controller);
+  while (controller.next_iteration()) probe.run_cycle();
+}
+
+std::vector<std::string> flags(uint64_t heap_bytes, uint64_t seed) {
+  Random swarm(derive_seed(seed, 2 * kMaxThreads));
+  return {young_flag(heap_bytes, 12),
+          fmt::format("-XX:MaxTenuringThreshold={}", swarm.between(1, 3)),
+          fmt::format("-XX:G1SATBBufferSize={}", swarm.between(8, 64)),
+          "-XX:InitiatingHeapOccupancyPercent=100",
+          "-XX:-G1UseAdaptiveIHOP",
+          "-XX:G1HeapWastePercent=0",
+          "-XX:G1MixedGCLiveThresholdPercent=100"};
+}
+
+const Registration kRegistration({
+    .name = "moves-during-marking",
+    .summary = "moves only references between every kind of place, at each phase of a concurrent cycle",
+    .needs = {"concurrent"},
+    .threads = 2,
+    .heap_bytes = 48 * kMiB,
+    .flags = flags,
+    .run = probe_marking,
+    .prove = [](Proof& proof) { proof.require("moves_during_cycles"); },
+});
+
+}  // namespace
+}  // namespace heapstress::probes::moves_during_marking

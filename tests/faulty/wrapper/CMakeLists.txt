@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(faulty_wrapper MODULE ${sources})
+target_include_directories(faulty_wrapper PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(faulty_wrapper PRIVATE hs_abi Threads::Threads)
+heapstress_fault_links(wrapper)
+add_dependencies(faulty_wrapper g1 parallel semispace)
