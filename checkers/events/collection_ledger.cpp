@@ -26,7 +26,7 @@ void CollectionLedger::add(const Event& event, Part part) {
     return report_("doubled-event", fmt::format("GC({}) has a second {}", id, kPartNames[part]));
   }
   Entry& entry = open_[id];
-  entry.has[part] = true;
+  entry.has[part] = has_seen_[part] = true;
   if (part == kBefore) entry.before_ns = event.start_ns;
   (part == kAfter ? entry.after_ns : entry.start_ns) = event.start_ns;
   entry.last_event_ns = std::max(entry.last_event_ns, event.start_ns + event.duration_ns);
@@ -70,17 +70,19 @@ void CollectionLedger::complete(uint64_t id, Entry entry) {
 
 // It is cut unless each side of it has a whole collection, or a time at which all was recorded.
 bool CollectionLedger::is_cut(uint64_t id, const Entry& entry) const {
-  if (!allowances_.may_be_cut) return false;
   const bool has_clear_start = id > lowest_complete_id_ || entry.start_ns > fully_recorded_from_ns_;
   const bool has_clear_end =
       entry.last_event_ns < std::max(latest_complete_start_ns_, fully_recorded_until_ns_);
-  return complete_count_ == 0 || !has_clear_start || !has_clear_end;
+  return !has_clear_start || !has_clear_end;
 }
 
 void CollectionLedger::close_incomplete_oldest() {
   const auto [id, entry] = *open_.begin();
-  for (int part = 0; part < kPartCount && !is_cut(id, entry); ++part) {
-    if (!entry.has[part]) report_("missing-event", fmt::format("GC({}) has no {}", id, kPartNames[part]));
+  for (const Part part : {kBefore, kAfter, kCollection}) {
+    const bool is_recorded = part == kCollection ? has_seen_[part] : has_seen_[kBefore] || has_seen_[kAfter];
+    const bool is_excused = allowances_.may_be_cut && (!is_recorded || is_cut(id, entry));
+    if (!entry.has[part] && !is_excused)
+      report_("missing-event", fmt::format("GC({}) has no {}", id, kPartNames[part]));
   }
   close(id);
 }

@@ -53,6 +53,7 @@ class CollectionLedger {
   const Allowances allowances_;
   const Report report_;
   bool expects_every_id_ = false;
+  std::array<bool, kPartCount> has_seen_{};
   std::map<uint64_t, Entry> open_;
   std::map<uint64_t, uint64_t> closed_ranges_;  // first id to last id
   uint64_t complete_count_ = 0;

@@ -5,8 +5,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
-#include <memory>
 #include <sstream>
 
 namespace heapstress {
@@ -69,116 +67,107 @@ void add_row(LogPause& pause, std::string_view text) {
   if (pause.rows.size() < kMaxRowsOfAPause) pause.rows.push_back(parse_row(text));
 }
 
-class LogParser {
- public:
-  explicit LogParser(const std::function<void(const LogPause&)>& on_pause) : on_pause_(on_pause) {}
+void read_unified_summary(std::string_view text, LogPause& pause) {
+  const std::vector<std::string_view> groups = title_groups(text);
+  pause.millis = number_before(text, "ms").value_or(0);
+  pause.is_g1_evacuation = text.starts_with("Pause Young") && groups.size() >= 2;
+  pause.to_space_exhausted |= mentions(text, "(Evacuation Failure");
+  if (!groups.empty()) pause.cause = groups[pause.is_g1_evacuation ? 1 : 0];
+  if (pause.is_g1_evacuation && groups[0] == "Mixed") pause.kind = PauseKind::kMixed;
+  if (text.starts_with("Pause Full")) pause.kind = PauseKind::kFull;
+  if (text.starts_with("Pause Remark")) pause.kind = PauseKind::kRemark;
+  if (text.starts_with("Pause Cleanup")) pause.kind = PauseKind::kCleanup;
+}
 
-  void add_line(std::string_view line) {
-    ++line_;
-    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-    line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
-    std::string_view text = line;
-    while (text.starts_with('[') && mentions(text, "]"))
-      text.remove_prefix(text.find(']') + 1);  // decorators
-    text = trimmed(text);
-    if (text.starts_with("GC(") && mentions(text, ")")) {
-      add_unified_line(static_cast<uint64_t>(first_number(text.substr(0, 16)).value_or(0)),
-                       trimmed(text.substr(text.find(')') + 1)));
-    } else {
-      add_jdk8_line(line);
-    }
-  }
-
-  void pass_on_last() {
-    if (last_) on_pause_(*last_);
-    last_.reset();
-  }
-
- private:
-  void add_unified_line(uint64_t id, std::string_view text) {
-    if (text.starts_with("User=")) {
-      if (last_) add_row(*last_, text);
-      return;
-    }
-    if (!open_.contains(id) && open_.size() == kMaxOpenCollections) open_.erase(open_.begin());
-    LogPause& pause = open_[id];
-    if (text == "To-space exhausted") {
-      pause.to_space_exhausted = true;
-    } else if (!text.starts_with("Pause ")) {
-      if (!text.starts_with("Concurrent ")) add_row(pause, text);
-    } else if (mentions(text, "->") && text.ends_with("ms")) {
-      read_unified_summary(text, pause);
-      pass_on_last();
-      last_ = std::make_unique<LogPause>(std::move(pause));
-      open_.erase(id);
-    }
-  }
-
-  void read_unified_summary(std::string_view text, LogPause& pause) const {
-    const std::vector<std::string_view> groups = title_groups(text);
-    pause.line = line_;
-    pause.millis = number_before(text, "ms").value_or(0);
-    pause.is_g1_evacuation = text.starts_with("Pause Young") && groups.size() >= 2;
-    pause.to_space_exhausted |= mentions(text, "(Evacuation Failure");
-    if (!groups.empty()) pause.cause = groups[pause.is_g1_evacuation ? 1 : 0];
-    if (pause.is_g1_evacuation && groups[0] == "Mixed") pause.kind = PauseKind::kMixed;
-    if (text.starts_with("Pause Full")) pause.kind = PauseKind::kFull;
-    if (text.starts_with("Pause Remark")) pause.kind = PauseKind::kRemark;
-    if (text.starts_with("Pause Cleanup")) pause.kind = PauseKind::kCleanup;
-  }
-
-  void add_jdk8_line(std::string_view line) {
-    line = line.substr(0, line.find("[GC concurrent-"));
-    const size_t title = line.find('[');
-    const std::string_view text = trimmed(line);
-    if (title != kAbsent && start_jdk8_pause(line.substr(title))) return;
-    if (!last_ || last_->format != LogFormat::kJdk8) return;
-    if (text.starts_with('[')) {
-      add_row(*last_, text);
-    } else if (text.starts_with("Min:") && !last_->rows.empty()) {
-      last_->rows.back().values.append(" ").append(trimmed(text, "]"));
-    } else if (last_->millis == 0) {
-      read_jdk8_outcome(line, *last_);  // the rest of an interrupted line
-    }
-  }
-
-  bool start_jdk8_pause(std::string_view text) {
-    LogPause pause{
-        .format = LogFormat::kJdk8, .is_g1_evacuation = text.starts_with("[GC pause"), .line = line_};
-    if (text.starts_with("[Full GC")) {
-      pause.kind = PauseKind::kFull;
-    } else if (text.starts_with("[GC remark")) {
-      pause.kind = PauseKind::kRemark;
-    } else if (text.starts_with("[GC cleanup")) {
-      pause.kind = PauseKind::kCleanup;
-    } else if (!pause.is_g1_evacuation && !text.starts_with("[GC (")) {
-      return false;
-    }
-    if (mentions(text, " (mixed)")) pause.kind = PauseKind::kMixed;
-    if (const auto groups = title_groups(text); !groups.empty()) pause.cause = groups[0];
-    read_jdk8_outcome(text, pause);
-    // Parallel has its rows on the same line.
-    for (size_t start = text.find('[', 1); start != kAbsent; start = text.find('[', start + 1)) {
-      add_row(pause, text.substr(start, text.find(']', start) - start));
-    }
-    pass_on_last();
-    last_ = std::make_unique<LogPause>(std::move(pause));
-    return true;
-  }
-
-  static void read_jdk8_outcome(std::string_view text, LogPause& pause) {
-    pause.millis = 1000 * number_before(text.substr(0, text.find("[Times:")), " secs]").value_or(0);
-    pause.to_space_exhausted |=
-        pause.is_g1_evacuation && (mentions(text, "(to-space exhausted)") || mentions(text, "--"));
-  }
-
-  const std::function<void(const LogPause&)>& on_pause_;
-  uint64_t line_ = 0;
-  std::map<uint64_t, LogPause> open_;  // by id: rows that await their summary
-  std::unique_ptr<LogPause> last_;     // has its summary, and may get more rows
-};
+void read_jdk8_outcome(std::string_view text, LogPause& pause) {
+  pause.millis = 1000 * number_before(text.substr(0, text.find("[Times:")), " secs]").value_or(0);
+  pause.to_space_exhausted |=
+      pause.is_g1_evacuation && (mentions(text, "(to-space exhausted)") || mentions(text, "--"));
+}
 
 }  // namespace
+
+void GcLogParser::add_line(std::string_view line) {
+  ++line_;
+  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
+  std::string_view text = line;
+  while (text.starts_with('[') && mentions(text, "]")) text.remove_prefix(text.find(']') + 1);  // decorators
+  text = trimmed(text);
+  if (text.starts_with("GC(") && mentions(text, ")")) {
+    add_unified_line(static_cast<uint64_t>(first_number(text.substr(0, 16)).value_or(0)),
+                     trimmed(text.substr(text.find(')') + 1)));
+  } else {
+    add_jdk8_line(line);
+  }
+}
+
+void GcLogParser::add_unified_line(uint64_t id, std::string_view text) {
+  if (text.starts_with("User=")) {
+    if (last_) add_row(*last_, text);
+    return;
+  }
+  if (!open_.contains(id) && open_.size() == kMaxOpenCollections) open_.erase(open_.begin());
+  LogPause& pause = open_[id];
+  if (text == "To-space exhausted") {
+    pause.to_space_exhausted = true;
+  } else if (!text.starts_with("Pause ")) {
+    if (!text.starts_with("Concurrent ")) add_row(pause, text);
+  } else if (mentions(text, "->") && text.ends_with("ms")) {
+    read_unified_summary(text, pause);
+    pause.line = line_;
+    replace_last(std::move(pause));
+    open_.erase(id);
+  }
+}
+
+void GcLogParser::add_jdk8_line(std::string_view line) {
+  line = line.substr(0, line.find("[GC concurrent-"));
+  const size_t title = line.find('[');
+  const std::string_view text = trimmed(line);
+  if (title != kAbsent && start_jdk8_pause(line.substr(title))) return;
+  if (!last_ || last_->format != LogFormat::kJdk8) return;
+  if (text.starts_with('[')) {
+    add_row(*last_, text);
+  } else if (text.starts_with("Min:") && !last_->rows.empty()) {
+    last_->rows.back().values.append(" ").append(trimmed(text, "]"));
+  } else if (last_->millis == 0) {
+    read_jdk8_outcome(line, *last_);  // the rest of an interrupted line
+  }
+}
+
+bool GcLogParser::start_jdk8_pause(std::string_view text) {
+  LogPause pause{
+      .format = LogFormat::kJdk8, .is_g1_evacuation = text.starts_with("[GC pause"), .line = line_};
+  if (text.starts_with("[Full GC")) {
+    pause.kind = PauseKind::kFull;
+  } else if (text.starts_with("[GC remark")) {
+    pause.kind = PauseKind::kRemark;
+  } else if (text.starts_with("[GC cleanup")) {
+    pause.kind = PauseKind::kCleanup;
+  } else if (!pause.is_g1_evacuation && !text.starts_with("[GC (")) {
+    return false;
+  }
+  if (mentions(text, " (mixed)")) pause.kind = PauseKind::kMixed;
+  if (const auto groups = title_groups(text); !groups.empty()) pause.cause = groups[0];
+  read_jdk8_outcome(text, pause);
+  // Parallel has its rows on the same line.
+  for (size_t start = text.find('[', 1); start != kAbsent; start = text.find('[', start + 1)) {
+    add_row(pause, text.substr(start, text.find(']', start) - start));
+  }
+  replace_last(std::move(pause));
+  return true;
+}
+
+void GcLogParser::replace_last(LogPause pause) {
+  finish();
+  last_ = std::make_unique<LogPause>(std::move(pause));
+}
+
+void GcLogParser::finish() {
+  if (last_) on_pause_(*last_);
+  last_.reset();
+}
 
 std::optional<double> LogRow::number(std::string_view name) const {
   const size_t start = name.empty() ? 0 : values.find(std::string(name) + ":");
@@ -190,16 +179,12 @@ const LogRow* LogPause::find(std::string_view label) const {
   return found == rows.end() ? nullptr : &*found;
 }
 
-void parse_gc_log(std::istream& log, const std::function<void(const LogPause&)>& on_pause) {
-  LogParser parser(on_pause);
-  for (std::string line; std::getline(log, line);) parser.add_line(line);
-  parser.pass_on_last();
-}
-
 std::vector<LogPause> parse_gc_log(const std::string& log) {
   std::istringstream lines(log);
   std::vector<LogPause> pauses;
-  parse_gc_log(lines, [&](const LogPause& pause) { pauses.push_back(pause); });
+  GcLogParser parser([&](const LogPause& pause) { pauses.push_back(pause); });
+  for (std::string line; std::getline(lines, line);) parser.add_line(line);
+  parser.finish();
   return pauses;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <iosfwd>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,7 +37,26 @@ struct LogPause {
 };
 
 // Lines that belong to no pause are passed over, whatever they hold. Keeps only a few pauses in memory.
-void parse_gc_log(std::istream& log, const std::function<void(const LogPause&)>& on_pause);
+class GcLogParser {
+ public:
+  explicit GcLogParser(std::function<void(const LogPause&)> on_pause) : on_pause_(std::move(on_pause)) {}
+
+  // A pause is passed on once the next has begun, or by finish.
+  void add_line(std::string_view line);
+  void finish();
+
+ private:
+  void add_unified_line(uint64_t id, std::string_view text);
+  void add_jdk8_line(std::string_view line);
+  bool start_jdk8_pause(std::string_view text);
+  void replace_last(LogPause pause);
+
+  const std::function<void(const LogPause&)> on_pause_;
+  uint64_t line_ = 0;
+  std::map<uint64_t, LogPause> open_;  // by id: rows that await their summary
+  std::unique_ptr<LogPause> last_;     // has its summary, and may get more rows
+};
+
 std::vector<LogPause> parse_gc_log(const std::string& log);
 
 }  // namespace heapstress

@@ -10,31 +10,46 @@ namespace heapstress {
 namespace {
 
 constexpr int kMaxLogFindings = 3;
+constexpr uint64_t kEventsBetweenLogReads = 4096;
 
 class LogChecker : public Checker {
  public:
-  LogChecker(const RunFacts& facts, FindingSink sink) : facts_(facts), sink_(std::move(sink)) {}
+  LogChecker(const RunFacts& facts, FindingSink sink)
+      : facts_(facts), sink_(std::move(sink)), levels_(log_levels_of(facts.flags, !facts.own_recording)) {}
+
+  // The log of a run of hours would take minutes to read at its end.
+  void on_event(const Event& /*event*/) override {
+    if (++events_ % kEventsBetweenLogReads == 0) read_new_lines();
+  }
 
   void finish(Counts& counts) override {
-    const LogLevels levels = log_levels_of(facts_.flags, !facts_.own_recording);
-    CollectionCounts jdk8;
-    CollectionCounts unified;
-    std::ifstream log(facts_.gc_log);
-    parse_gc_log(log, [&](const LogPause& pause) {
-      count(pause, pause.format == LogFormat::kJdk8 ? jdk8 : unified);
-      for (const std::string& fault : find_label_faults(pause, levels)) report(fault);
-    });
+    read_new_lines();
+    parser_.add_line(unfinished_line_);
+    parser_.finish();
     // A collector may log without being asked to, but then it must log every pause.
-    if (levels.jdk8 != Jdk8Level::kNone || jdk8.pauses() > 0) compare("JDK 8's format", jdk8);
-    if (levels.gc != UnifiedLevel::kOff || unified.pauses() > 0) compare("the unified format", unified);
-    if (jdk8.pauses() + unified.pauses() > 0) counts["logged_pauses"] = jdk8.pauses() + unified.pauses();
+    if (levels_.jdk8 != Jdk8Level::kNone || jdk8_.pauses() > 0) compare("JDK 8's format", jdk8_);
+    if (levels_.gc != UnifiedLevel::kOff || unified_.pauses() > 0) compare("the unified format", unified_);
+    if (jdk8_.pauses() + unified_.pauses() > 0) counts["logged_pauses"] = jdk8_.pauses() + unified_.pauses();
   }
 
  private:
-  static void count(const LogPause& pause, CollectionCounts& counts) {
+  void read_new_lines() {
+    log_.clear();
+    if (!log_.is_open()) log_.open(facts_.gc_log);
+    for (std::string part; std::getline(log_, part);) {
+      unfinished_line_ += part;
+      if (log_.eof()) break;
+      parser_.add_line(unfinished_line_);
+      unfinished_line_.clear();
+    }
+  }
+
+  void check(const LogPause& pause) {
+    CollectionCounts& counts = pause.format == LogFormat::kJdk8 ? jdk8_ : unified_;
     counts.young += pause.kind == PauseKind::kYoung;
     counts.mixed += pause.kind == PauseKind::kMixed;
     counts.full += pause.kind == PauseKind::kFull;
+    for (const std::string& fault : find_label_faults(pause, levels_)) report(fault);
   }
 
   void compare(const char* format, const CollectionCounts& logged) {
@@ -58,6 +73,12 @@ class LogChecker : public Checker {
 
   const RunFacts& facts_;
   const FindingSink sink_;
+  const LogLevels levels_;
+  GcLogParser parser_{[this](const LogPause& pause) { check(pause); }};
+  std::ifstream log_;
+  std::string unfinished_line_;
+  CollectionCounts jdk8_, unified_;
+  uint64_t events_ = 0;
   int findings_ = 0;
 };
 

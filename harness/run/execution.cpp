@@ -44,6 +44,7 @@ Execution::Execution(RunPlan run_plan, const PluginLibrary& library, const std::
   observer.events().subscribe([this](const Event& event) {
     for (const auto& checker : checkers_) checker->on_event(event);
   });
+  observer.events().start();
   if (spec.checked) {
     shadow = std::make_unique<ShadowHeap>(plan.heap_bytes, spec.threads);
     checkpointer = std::make_unique<Checkpointer>(plan, heap, *shadow, checkers_);

@@ -12,6 +12,7 @@
 #include "harness/model/model_json.hpp"
 #include "harness/supervise/interrupt.hpp"
 #include "harness/supervise/worker_record.hpp"
+#include "harness/trace/jfr/writer.hpp"
 
 namespace heapstress {
 namespace {
@@ -162,6 +163,7 @@ CaseResult run_case(const CaseSpec& spec, const std::filesystem::path& case_fold
   give_verdict(record, result);
   // A worker names its files when it opens them, or even earlier.
   std::erase_if(result.files, [](const auto& file) { return !std::filesystem::exists(file.second); });
+  if (result.files.contains("jfr")) jfr::trim_unfinished_commit(result.files["jfr"]);
   keep_output(ended.output, folder, result);
   return result;
 }

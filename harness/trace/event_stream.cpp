@@ -79,6 +79,9 @@ class EventStream::Pump {
     if (!jfr_file.empty()) writer_.emplace(jfr_file);
     std::array<uint64_t, 1> unwinder_warm_up;
     capture_stack(nullptr, unwinder_warm_up);
+  }
+
+  void start() {
     thread_ = std::thread([this] { run(); });
   }
 
@@ -262,6 +265,8 @@ void EventStream::import_recording(const std::filesystem::path& jfr_file) {
 uint64_t EventStream::subscribe(Subscriber subscriber) { return pump_->subscribe(std::move(subscriber)); }
 
 void EventStream::unsubscribe(uint64_t subscription) { pump_->unsubscribe(subscription); }
+
+void EventStream::start() { pump_->start(); }
 
 void EventStream::flush() { pump_->flush(); }
 

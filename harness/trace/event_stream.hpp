@@ -41,6 +41,8 @@ class EventStream {
   uint64_t subscribe(Subscriber subscriber);
   void unsubscribe(uint64_t subscription);
 
+  // Until this or a flush, events wait in the queue, so that the first subscribers miss none.
+  void start();
   // Returns once every event emitted before the call has reached the subscribers and the file.
   void flush();
   // Flushes, and finishes the file. Throws FileError if it could not be written.

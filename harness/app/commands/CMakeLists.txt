@@ -3,6 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(heapstress ${sources})
 target_link_libraries(heapstress PRIVATE
   hs_app
+  hs_check
   hs_nightly
   hs_stressors
   hs_suite_run

@@ -1,0 +1,1 @@
+heapstress_library(hs_check LINK hs_event_checkers)

@@ -1,0 +1,14 @@
+#!/bin/sh
+# Fuzzes the .jfr reader under AddressSanitizer and UBSan. Arguments go to libFuzzer: -max_total_time=60.
+# An input that it finds belongs in the folder of seeds, which the unit tests read.
+set -eu
+cd "$(dirname "$0")/../.."
+out=build/fuzz/jfr_reader
+mkdir -p "$out/corpus"
+
+printf '#include "%s"\n' tests/fuzz/jfr_reader.cpp checkers/events/*.cpp harness/trace/jfr/*reader.cpp \
+  harness/trace/jfr/encoding.cpp harness/trace/frames.cpp harness/model/event.cpp harness/base/units.cpp |
+  clang++ -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+    -I. -x c++ - -lfmt -o "$out/fuzzer"
+
+"$out/fuzzer" -artifact_prefix="$out/" -max_len=32768 -timeout=20 "$@" "$out/corpus" tests/fuzz/jfr_seeds

@@ -1,0 +1,1 @@
+heapstress_unit_test(trace LINK hs_trace hs_event_checkers)
