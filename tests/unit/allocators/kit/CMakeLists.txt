@@ -1,0 +1,1 @@
+heapstress_unit_test(kit LINK hs_kit_report)
