@@ -79,7 +79,11 @@ const Registration kToSpaceExhaustion({
     .name = "to-space-exhaustion",
     .summary = "keeps everything until copying fails and memory runs out, then recovers",
     .heap_bytes = 32 * kMiB,
-    .flags = [](uint64_t heap_bytes, uint64_t) { return std::vector{young_flag(heap_bytes, 2)}; },
+    // No lull makes a JVM's Parallel collector forget how much its promotions have varied.
+    .flags =
+        [](uint64_t heap_bytes, uint64_t) {
+          return std::vector<std::string>{young_flag(heap_bytes, 2), "-XX:PromotedPadding=0"};
+        },
     .trigger = {{"exhaust_to_space"}},
     .run =
         [](Mutator& mutator, Controller& controller) {

@@ -104,6 +104,7 @@ uint32_t read_collectors(hs_thread* /*thread*/, hs_counter* counters, uint32_t c
 }  // namespace
 
 void count_collections_from_now() {
+  collect_young();  // so that a workload starts with an empty eden, as on any other allocator
   for (jint index = 0; const Local name = collector_name(index); ++index) {
     collector_beans.push_back({text_of(name), static_cast<uint64_t>(collection_count(index))});
   }

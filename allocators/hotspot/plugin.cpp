@@ -28,12 +28,14 @@ std::filesystem::path temporary_folder;
 std::vector<hs_option> options_for_stressors() {
   constexpr const char* kHelp = "as in the JVM, like every other -X flag";
   std::vector<hs_option> options;
-  for (const char* name : {"InitialHeapSize", "NewSize", "MaxNewSize", "MetaspaceSize", "MaxMetaspaceSize",
-                           "ReservedCodeCacheSize", "G1HeapRegionSize"}) {
+  for (const char* name :
+       {"InitialHeapSize", "NewSize", "MaxNewSize", "MetaspaceSize", "MaxMetaspaceSize",
+        "ReservedCodeCacheSize", "G1HeapRegionSize", "G1SATBBufferSize", "G1UpdateBufferSize"}) {
     options.push_back({name, HS_OPTION_SIZE, kHelp});
   }
-  for (const char* name : {"MaxTenuringThreshold", "ParallelGCThreads", "InitiatingHeapOccupancyPercent",
-                           "G1HeapWastePercent", "G1MixedGCLiveThresholdPercent", "G1MixedGCCountTarget"}) {
+  for (const char* name :
+       {"MaxTenuringThreshold", "ParallelGCThreads", "InitiatingHeapOccupancyPercent", "G1HeapWastePercent",
+        "G1MixedGCLiveThresholdPercent", "G1MixedGCCountTarget", "PromotedPadding"}) {
     options.push_back({name, HS_OPTION_NUMBER, kHelp});
   }
   for (const char* name : {"G1UseAdaptiveIHOP", "UseStringDeduplication", "SegmentedCodeCache"}) {
@@ -87,8 +89,8 @@ void start_jvm(const hs_host& host, const hs_config& config, hs_heap_info& info)
     throw RefusedFlags("a JVM that records needs -Xmx10m or more");
   temporary_folder = std::filesystem::path(config.case_folder) / "jvm-temporary";
   jvm.host = &host;
-  jvm.vm = &launch_jvm(kJdk, host, config, temporary_folder);
   std::filesystem::create_directory(temporary_folder);
+  jvm.vm = &launch_jvm(kJdk, host, config, temporary_folder);
   run_aside(*jvm.vm, [&] {
     link_java_members();
     silently([] { register_whitebox(); });  // it warns of each hook that WhiteBox.java leaves out
@@ -98,6 +100,11 @@ void start_jvm(const hs_host& host, const hs_config& config, hs_heap_info& info)
   });
 }
 
+void remove_temporary_folder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(temporary_folder, ignored);
+}
+
 hs_status create_heap(const hs_host* host, const hs_config* config, hs_heap** heap, hs_heap_info* info,
                       char* error, size_t error_capacity) noexcept {
   *heap = nullptr;  // the process's one JVM needs no handle
@@ -105,6 +112,7 @@ hs_status create_heap(const hs_host* host, const hs_config* config, hs_heap** he
     start_jvm(*host, *config, *info);
     return HS_OK;
   } catch (const std::exception& failure) {
+    remove_temporary_folder();
     std::snprintf(error, error_capacity, "%s", failure.what());
     return dynamic_cast<const RefusedFlags*>(&failure) != nullptr ? HS_BAD_OPTION : HS_FAILED;
   }
@@ -112,8 +120,7 @@ hs_status create_heap(const hs_host* host, const hs_config* config, hs_heap** he
 
 void shut_down(hs_heap* /*heap*/) noexcept {
   close_recording();
-  std::error_code ignored;
-  std::filesystem::remove_all(temporary_folder, ignored);
+  remove_temporary_folder();
 }
 
 // Outside a JNI call a thread never holds up a pause, so it needs neither polls nor blocking regions.

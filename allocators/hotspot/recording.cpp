@@ -76,7 +76,14 @@ void write_dump(const char* path) {
 
 // A dump that ran out of memory halfway could not be tried again, so it always gets the reserve.
 hs_status dump_recording(hs_thread* /*thread*/, const char* path) noexcept {
-  return status_of([&] { reserve::lend_to([&] { run_aside(*jvm.vm, [&] { write_dump(path); }); }); });
+  return status_of([&] {
+    reserve::lend_to([&] {
+      run_aside(*jvm.vm, [&] {
+        write_dump(path);
+        reserve::take_back_early();
+      });
+    });
+  });
 }
 
 struct FrameMethod {

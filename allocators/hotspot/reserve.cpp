@@ -42,4 +42,12 @@ void lend_to(const std::function<void()>& work) {
   work();
 }
 
+void take_back_early() {
+  try {
+    make_arrays();
+  } catch (const OutOfMemory&) {
+    // The next allocation tries again.
+  }
+}
+
 }  // namespace heapstress::hotspot::reserve

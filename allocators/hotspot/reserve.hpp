@@ -18,6 +18,10 @@ void restore();
 // Runs `work` with the reserve dropped.
 void lend_to(const std::function<void()>& work);
 
+// From within that work, on any thread: makes as much of the reserve as fits, which a mutator otherwise
+// would.
+void take_back_early();
+
 // Runs `work`, and once more with the reserve dropped if the heap was full.
 void ensure(const auto& work) {
   try {

@@ -15,6 +15,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "checkers/logs/log_levels.hpp"
 #include "harness/mutator/mutator.hpp"
 #include "harness/run/controller.hpp"
 #include "harness/run/stressor.hpp"

@@ -3,7 +3,7 @@
  * @summary The allocation that forces a collection is recorded with its thread and its stack.
  * @key g1 events
  * @requires vm.gc.G1
- * @run main/othervm -XX:+UseG1GC -Xlog:gc*
+ * @run main/othervm -XX:+UseG1GC -Xlog:gc* -Xms64M -Xmx64M -Xmn8M
  *      AllocationStackTrace g1-young
  */
 
@@ -11,7 +11,7 @@
  * @test id=g1-old
  * @key g1 events
  * @requires vm.gc.G1
- * @run main/othervm -XX:+UseG1GC -Xlog:gc* -XX:MaxNewSize=10M -Xmx128M
+ * @run main/othervm -XX:+UseG1GC -Xlog:gc* -XX:MaxNewSize=10M -Xms128M -Xmx128M
  *      AllocationStackTrace g1-old
  */
 
@@ -19,7 +19,7 @@
  * @test id=g1-humongous
  * @key g1 events
  * @requires vm.gc.G1
- * @run main/othervm -XX:+UseG1GC -Xlog:gc* -Xmx64M -XX:InitiatingHeapOccupancyPercent=100
+ * @run main/othervm -XX:+UseG1GC -Xlog:gc* -Xms64M -Xmx64M -XX:InitiatingHeapOccupancyPercent=100
  *      AllocationStackTrace g1-humongous
  */
 
@@ -115,22 +115,34 @@ const Scenario kScenarios[] = {
     {"parallel-metaspace", load_class, 1, "PS MarkSweep", "ParallelOld", {"Metadata GC Threshold"}},
 };
 
-// These two are the frames that the event must show. in_frame shows them to a JVM too.
+// These two are the frames that the event must show, with none between. in_frame shows them to a JVM too.
 void allocate_once(Mutator& mutator, const Scenario& scenario) {
   mutator.in_frame(__func__, [&] { scenario.allocate(mutator); });
 }
 
 void allocate_until_collection(Mutator& mutator, Controller& controller, const Scenario& scenario) {
-  mutator.in_frame(__func__, [&] {
-    const uint64_t before = controller.collector_count(scenario.counter);
-    while (controller.collector_count(scenario.counter) == before) allocate_once(mutator, scenario);
-  });
+  const uint64_t before = controller.collector_count(scenario.counter);
+  while (controller.collector_count(scenario.counter) == before) allocate_once(mutator, scenario);
+}
+
+bool is_full(const Event& collection) {
+  return collection.text("name") == "G1Full" || collection.text("name") == "ParallelOld";
+}
+
+// The first one of the scenario's kind after the full collection that an attempt begins with.
+const Event& forced_collection(const std::vector<Event>& collections, const Scenario& scenario) {
+  bool has_begun = false;
+  for (const Event& collection : collections) {
+    if (has_begun && collection.text("name") == scenario.collection) return collection;
+    has_begun = has_begun || is_full(collection);
+  }
+  fail_test(scenario.counter + " counted a collection, but no " + scenario.collection + " was recorded");
 }
 
 // An event names the next id, and a young pause and the cycle that it starts may come before a full
 // collection.
 const Event& trigger_of(const Event& collection, const std::vector<Event>& triggers) {
-  constexpr uint64_t kMostIdsBetween = 2;
+  const uint64_t most_ids_between = is_full(collection) ? 2 : 0;
   const uint64_t id = collection.number("gcId");
   const Event* latest = nullptr;
   for (const Event& trigger : triggers) {
@@ -138,28 +150,29 @@ const Event& trigger_of(const Event& collection, const std::vector<Event>& trigg
       latest = &trigger;
   }
   assert_that(latest != nullptr, "no jdk.AllocationRequiringGC came before collection " + std::to_string(id));
-  assert_field(*latest, "gcId").at_most(id).at_least(static_cast<int64_t>(id - kMostIdsBetween));
+  assert_field(*latest, "gcId").at_most(id).at_least(static_cast<int64_t>(id - most_ids_between));
   return *latest;
 }
 
 void attempt(Mutator& mutator, Controller& controller, const Scenario& scenario) {
   Recording recording(controller);
   recording.enable("jdk.AllocationRequiringGC").enable("jdk.GarbageCollection").start();
-  allocate_until_collection(mutator, controller, scenario);
+  // What a JVM allocates to start a recording must not be what fills the heap.
+  mutator.collect(Collection::kFull);
+  mutator.in_frame("allocate_until_collection",
+                   [&] { allocate_until_collection(mutator, controller, scenario); });
   mutator.drop(r0);
   mutator.drop(r1);
   recording.stop();
 
   const std::vector<Event> collections = recording.read("jdk.GarbageCollection");
-  const auto collection = std::ranges::find_if(
-      collections, [&](const Event& event) { return event.text("name") == scenario.collection; });
-  assert_that(collection != collections.end(), scenario.counter + " counted no " + scenario.collection);
-  assert_field(*collection, "cause").is_one_of(scenario.causes);
+  const Event& collection = forced_collection(collections, scenario);
+  assert_field(collection, "cause").is_one_of(scenario.causes);
 
   const std::vector<Event> triggers = recording.read("jdk.AllocationRequiringGC");
-  const Event& trigger = trigger_of(*collection, triggers);
+  const Event& trigger = trigger_of(collection, triggers);
   assert_equal(trigger.thread, thread_name(controller));
-  assert_stack(trigger, {"allocate_once", "allocate_until_collection"});
+  assert_stack(trigger, {"allocate_once", "allocate_until_collection"}, FrameGaps::kForbidden);
   // A collector may report the buffer that it wanted for the object.
   assert_field(trigger, "size").at_least(scenario.least_size);
 }

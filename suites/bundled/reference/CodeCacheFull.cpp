@@ -3,7 +3,7 @@
  * @summary A blob that fits no code heap gives one event, which describes the heap that was asked for.
  * @key events
  * @requires allocator.code_cache
- * @run main/othervm -XX:+SegmentedCodeCache CodeCacheFull 3
+ * @run main/othervm -XX:+SegmentedCodeCache -XX:ReservedCodeCacheSize=64m CodeCacheFull 3
  */
 
 /*
@@ -22,6 +22,8 @@ namespace {
 // By HS_BLOB_ type.
 constexpr const char* kHeapNames[] = {"CodeHeap 'non-profiled nmethods'", "CodeHeap 'profiled nmethods'",
                                       "CodeHeap 'non-nmethods'", "CodeCache"};
+constexpr const char* kSizeFlags[] = {"NonProfiledCodeHeapSize", "ProfiledCodeHeapSize",
+                                      "NonNMethodCodeHeapSize", "ReservedCodeCacheSize"};
 
 // Any request may spill into the method heaps, and none into the heap for stubs.
 uint64_t largest_usable_bytes(const std::vector<hs_code_heap>& heaps, uint32_t requested_type) {
@@ -46,12 +48,33 @@ void check_event(const Event& event, const hs_code_heap& requested, uint64_t tot
   assert_field(event, "commitedTopAddress").equals(event.number("reservedTopAddress"));
 }
 
-void check_spill_is_silent(Mutator& mutator, Recording& recording, const hs_code_heap& stubs) {
+void check_warning(const std::string& log, uint32_t type) {
+  for (const std::string& words : {std::string(kHeapNames[type]) + " is full. Compiler has been disabled.",
+                                   std::string(" size using -XX:") + kSizeFlags[type] + "="}) {
+    assert_that(log.find(words) != std::string::npos, "the log lacks '" + words + "'");
+  }
+}
+
+// A method heap has room for one of these blobs, and the heap for stubs for none.
+void check_spills(Mutator& mutator, Recording& recording, const std::vector<hs_code_heap>& heaps) {
+  struct Spill {
+    uint32_t requested, first, second;
+  };
+  constexpr Spill kSpills[] = {{HS_BLOB_NON_PROFILED, HS_BLOB_NON_PROFILED, HS_BLOB_PROFILED},
+                               {HS_BLOB_PROFILED, HS_BLOB_PROFILED, HS_BLOB_NON_PROFILED},
+                               {HS_BLOB_NON_NMETHOD, HS_BLOB_NON_PROFILED, HS_BLOB_PROFILED}};
+  const uint32_t bytes = largest_usable_bytes(heaps, HS_BLOB_PROFILED) * 55 / 100;
   recording.start();
-  const std::optional<uint32_t> used_type = mutator.allocate_blob(0, stubs.blob_type, stubs.capacity_bytes);
-  assert_that(used_type == HS_BLOB_NON_PROFILED, "a blob too large for its heap did not spill to the next");
-  mutator.free_blob(0);
-  assert_equal(recording.stop().size(), 0);
+  for (const Spill& spill : kSpills) {
+    const std::string request = std::string(" blob for ") + kHeapNames[spill.requested] + " is not in ";
+    assert_that(mutator.allocate_blob(0, spill.requested, bytes) == spill.first,
+                "the first" + request + kHeapNames[spill.first]);
+    assert_that(mutator.allocate_blob(1, spill.requested, bytes) == spill.second,
+                "the second" + request + kHeapNames[spill.second]);
+    mutator.free_blob(0);
+    mutator.free_blob(1);
+  }
+  assert_that(recording.stop().empty(), "a spill that succeeded gave an event");
 }
 
 }  // namespace
@@ -73,6 +96,7 @@ HEAPSTRESS_TEST(mutator, controller) {
     assert_equal(events.size(), 1);
     assert_equal(events.front().thread, thread_name(controller));
     check_event(events.front(), heap, total_bytes);
-    if (heap.blob_type == HS_BLOB_NON_NMETHOD) check_spill_is_silent(mutator, recording, heap);
+    check_warning(controller.gc_log(), heap.blob_type);
   }
+  if (heaps.size() > 1) check_spills(mutator, recording, heaps);
 }

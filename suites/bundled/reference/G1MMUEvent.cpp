@@ -1,11 +1,10 @@
 /*
  * @test
- * @summary Each pause gives a G1MMU event, with the goals from the flags and the pause time of the last
- * slice.
+ * @summary Each pause gives a G1MMU event, with the goals from the flags and the recent pause time.
  * @key g1 events
  * @requires vm.gc.G1
  * @run main/othervm -XX:+UseG1GC -XX:NewSize=2m -XX:MaxNewSize=2m -Xmx32m
- *      -XX:MaxGCPauseMillis=75 -XX:GCPauseIntervalMillis=150 G1MMUEvent
+ *      -XX:MaxGCPauseMillis=75 -XX:GCPauseIntervalMillis=150 -Xlog:gc+mmu=debug G1MMUEvent
  */
 #include <unistd.h>
 
@@ -92,4 +91,7 @@ HEAPSTRESS_TEST(mutator, controller) {
   }
   assert_that(recomputed_ns > 0, "no G1MMU event belongs to a recorded pause");
   assert_that(2 * reported_ns >= recomputed_ns, "gcTime leaves out most of the pause time");
+  assert_that(
+      !controller.has("unified-log") || controller.gc_log().find("ms (75.0ms/150.0ms)") != std::string::npos,
+      "the log has no MMU line with the goals");
 }

@@ -6,10 +6,11 @@ import java.nio.file.Path;
 import jdk.jfr.Recording;
 
 /** The case's one flight recording. */
-final class Recorder {
+final class Recorder implements Thread.UncaughtExceptionHandler {
   private static Recording recording;
 
   static void start(String typesWithSpacesBetween) {
+    Thread.setDefaultUncaughtExceptionHandler(new Recorder());
     recording = new Recording();
     for (String type : typesWithSpacesBetween.split(" ")) {
       recording.enable(type).withStackTrace().withoutThreshold();
@@ -24,5 +25,11 @@ final class Recorder {
 
   static void close() {
     if (recording != null) recording.close();
+  }
+
+  /** A workload that fills the heap may end the recorder's thread for periodic events, of which none is enabled. */
+  @Override
+  public void uncaughtException(Thread thread, Throwable thrown) {
+    if (!(thrown instanceof OutOfMemoryError)) thrown.printStackTrace();
   }
 }

@@ -1,0 +1,107 @@
+"""The reference suite and the graph stressors on a real JVM. Each case starts one, for over a second."""
+
+import subprocess
+
+import pytest
+
+JDK8_LOG_TESTS = {"GCLogMessages.cpp#jdk8", "GCLogMessages.cpp#jdk8-exhaustion"}
+
+
+def test_the_reference_suite_passes_but_for_the_jdk8_log(heapstress, installed):
+    heapstress.program = installed / "bin/heapstress"
+    run = heapstress("run", "reference", "-a", "hotspot", "--seed", 1, out="résultats à 100%", env={"LC_ALL": "C"})
+    left_out = {name: case for name, case in run.cases.items() if case["verdict"] != "passed"}
+    assert set(left_out) == JDK8_LOG_TESTS
+    assert all("jdk8_log" in case["reason"] for case in left_out.values())
+    assert run.cases["AllocationStackTrace.cpp#g1-old"]["counts"]["cause.G1 Compaction Pause"] > 0
+    assert run.cases["AllocationStackTrace.cpp#parallel-young"]["counts"]["event.jdk.PSHeapSummary"] > 0
+    assert not list(run.out.rglob("jvm-temporary"))
+
+
+@pytest.mark.parametrize("collector", ["G1", "Parallel"])
+@pytest.mark.parametrize(
+    "stressor, iterations", [("graph-fuzz", 25), ("gc-old", 10), ("reclamation", 2), ("to-space-exhaustion", 2)]
+)
+def test_graph_stressors_pass(heapstress, collector, stressor, iterations):
+    threads = 1 if stressor == "reclamation" else 2
+    run = heapstress(
+        "stress", stressor, "-a", "hotspot", f"-XX:+Use{collector}GC",
+        "-t", threads, "--iterations", iterations, "--seed", 1,
+    )  # fmt: skip
+    counts = run.case["counts"]
+    assert run.case["verdict"] == "passed"
+    assert counts["objects_checked"] > 0
+    assert counts["event.jdk.G1HeapSummary" if collector == "G1" else "event.jdk.PSHeapSummary"] > 0
+    assert counts["collection_events"] >= counts["collections"] > counts["closing_full"]
+
+
+LOSES_STORES = r"""
+#include <dlfcn.h>
+#include <heapstress/plugin.h>
+static hs_plugin jvm, faulty;
+static void store(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
+  static _Thread_local unsigned stores;
+  if (++stores % 1000 != 0) jvm.store(thread, holder, slot, value);
+}
+const hs_plugin* heapstress_plugin(void) {
+  const hs_plugin* (*entry)(void) = dlsym(dlopen(JVM_PLUGIN, RTLD_NOW), "heapstress_plugin");
+  faulty = jvm = *entry();
+  faulty.store = store;
+  return &faulty;
+}
+"""
+
+
+def test_the_oracle_sees_a_lost_store_through_handles(heapstress, build, tmp_path):
+    plugin = tmp_path / "loses-stores.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", f"-I{build}/include", f'-DJVM_PLUGIN="{build}/lib/heapstress/hotspot.so"',
+         "-o", plugin, "-x", "c", "-"],
+        input=LOSES_STORES, text=True, check=True,
+    )  # fmt: skip
+    run = heapstress("stress", "remembered-set", "-a", plugin, "-t", 1, "--iterations", 2, expect=2)
+    assert run.kinds == {"stale-edge"}
+
+
+def test_a_jvm_that_keeps_dead_loaders_fails(heapstress):
+    run = heapstress("stress", "metaspace", "-a", "hotspot", "-XX:-ClassUnloading", "--iterations", 2, expect=2)
+    assert run.kinds == {"not-reclaimed"}
+
+
+def test_a_crash_keeps_the_jvms_own_report(heapstress):
+    run = heapstress(
+        "stress", "to-space-exhaustion", "-a", "hotspot", "-XX:+CrashOnOutOfMemoryError", "--iterations", 1, expect=2
+    )
+    assert run.case["verdict"] == "crashed"
+    assert "Java heap space" in (run.out / "cases/to-space-exhaustion/hs_err.log").read_text(errors="replace")
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["-XX:+NoSuchFlag"], "Unrecognized VM option 'NoSuchFlag'"),
+        (["-XX:+UseG1GC", "-XX:+UseSerialGC"], "Multiple garbage collectors"),  # the JVM exits
+        (["-Xlog:nosuchtag"], "Invalid tag 'nosuchtag'"),
+        (["-Xlog:async"], "counted as they are logged"),
+        (["-XX:+UseEpsilonGC"], "only G1, Parallel and Serial"),
+        (["-Xmx4m"], "-Xmx10m or more"),
+    ],
+)
+def test_refused_flags_are_bad_usage(heapstress, flags, words):
+    run = heapstress("stress", "eden-fill", "-a", "hotspot", *flags, expect=4)
+    assert words in run.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    "release, words", [(None, "no JDK's release file"), ("1.8.0_472", "version 1.8.0_472"), ("21", "no lib/server")]
+)
+def test_an_unusable_java_home_is_named(heapstress, tmp_path, release, words):
+    if release:
+        (tmp_path / "release").write_text(f'JAVA_VERSION="{release}"\n')
+    run = heapstress("stress", "eden-fill", "-a", "hotspot", env={"JAVA_HOME": str(tmp_path)}, expect=5)
+    assert words in run.stderr and "default-jdk-headless" in run.stderr
+
+
+def test_without_a_jdk_it_says_what_to_install(heapstress, tmp_path):
+    run = heapstress("stress", "eden-fill", "-a", "hotspot", env={"JAVA_HOME": "", "PATH": str(tmp_path)}, expect=5)
+    assert "no java in PATH; install default-jdk-headless" in run.stderr
