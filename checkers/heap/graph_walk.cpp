@@ -175,7 +175,7 @@ inline void GraphWalk::scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t
   for (uint32_t slot = end_slot; slot-- > first_slot;) {
     hs_object* const found = access_.load(ref, slot);
     const ShadowIndex expected = record.slots()[slot];
-    if (record.contended != 0) [[unlikely]] {
+    if (record.contended) [[unlikely]] {
       check_contended_slot(holder, slot, found);
     }
     if (expected != 0) {

@@ -29,9 +29,18 @@ const ShadowObject* CheckedMutator::record_of(Reg reg) const {
 }
 
 uint64_t CheckedMutator::execute(const Operation& operation) {
-  uint64_t result = 0;
-  perform([&] { return operation; }, [&] { result = dispatch(operation); });
+  if (attention_.load(std::memory_order_relaxed) != 0) hooks_.attend(operation);
+  const uint64_t result = perform(1, [&] {
+    access_.poll();
+    return dispatch(operation);
+  });
+  if (took_slow_path_) leave_slow_path(operation);
   return result;
+}
+
+void CheckedMutator::leave_slow_path(const Operation& done) {
+  took_slow_path_ = false;
+  hooks_.after_slow_path(done);
 }
 
 inline uint64_t CheckedMutator::dispatch(const Operation& operation) {

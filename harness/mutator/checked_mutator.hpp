@@ -38,7 +38,7 @@ class CheckedMutator {
   CheckedMutator(Heap& heap, ShadowHeap& shadow, HeapAccess& access, hs_ref* registers, uint32_t thread_index,
                  MutatorHooks& hooks);
 
-  uint64_t execute(const Operation& operation);
+  [[gnu::noinline]] uint64_t execute(const Operation& operation);
 
   // Null for a null register.
   const ShadowObject* record_of(Reg reg) const;
@@ -58,9 +58,14 @@ class CheckedMutator {
     ShadowIndex object = 0;
   };
 
-  // Runs `body` as one operation. `as_operation` describes it, and is called only off the fast path.
-  template <typename Describer, typename Body>
-  [[gnu::always_inline]] inline void perform(Describer&& as_operation, Body&& body);
+  // Whether the next operation needs neither the controller nor a poll, and so may skip execute().
+  bool is_undisturbed() const {
+    return attention_.load(std::memory_order_relaxed) == 0 && !access_.must_poll() && access_.is_direct();
+  }
+  // Counts `body` as that many operations, and reports its fault.
+  template <typename Body>
+  [[gnu::always_inline]] inline auto perform(uint32_t operations, Body&& body);
+  [[gnu::noinline]] void leave_slow_path(const Operation& done);
   [[gnu::always_inline]] inline uint64_t dispatch(const Operation& operation);
 
   // checked_mutator.cpp
@@ -96,6 +101,7 @@ class CheckedMutator {
   [[gnu::always_inline]] inline bool has_payload_word(Value object, uint32_t word) const;
   uint64_t read(uint32_t reg, uint32_t word);
   void write(uint32_t reg, uint32_t word, uint64_t value);
+  [[gnu::always_inline]] inline void write_word(Value object, uint32_t word, uint64_t value);
   uint32_t identity_hash(uint32_t reg);
 
   // slot_operations.cpp
@@ -152,21 +158,13 @@ class CheckedMutator {
   ThreadModel model_;
 };
 
-template <typename Describer, typename Body>
-void CheckedMutator::perform(Describer&& as_operation, Body&& body) {
-  if (attention_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-    hooks_.attend(as_operation());
-  }
-  work_.operations.add(1);
-  access_.poll();
+template <typename Body>
+auto CheckedMutator::perform(uint32_t operations, Body&& body) {
+  work_.operations.add(operations);
   try {
-    body();
+    return body();
   } catch (const HeapFault& fault) {
     hooks_.fail(fault);
-  }
-  if (took_slow_path_) [[unlikely]] {
-    took_slow_path_ = false;
-    hooks_.after_slow_path(as_operation());
   }
 }
 

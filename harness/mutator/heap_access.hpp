@@ -67,10 +67,12 @@ class HeapAccess {
     }
   }
 
+  bool must_poll() const {
+    return fast_.poll_flag == nullptr || __atomic_load_n(fast_.poll_flag, __ATOMIC_RELAXED) != 0;
+  }
+
   void poll() {
-    if (fast_.poll_flag == nullptr || __atomic_load_n(fast_.poll_flag, __ATOMIC_RELAXED) != 0) {
-      plugin_.poll(thread_);
-    }
+    if (must_poll()) plugin_.poll(thread_);
   }
 
   hs_ref duplicate(hs_ref ref) const {

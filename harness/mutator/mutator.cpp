@@ -114,7 +114,7 @@ bool Mutator::owns(Reg object) const {
 
 bool Mutator::is_contended(Reg object) const {
   const ShadowObject* record = require_checked().record_of(object);
-  return record != nullptr && record->contended != 0;
+  return record != nullptr && record->contended;
 }
 
 bool Mutator::is_string(Reg object) const {

@@ -64,7 +64,10 @@ class Mutator {
 
   // As allocate with one payload word, and then write.
   [[gnu::always_inline]] void allocate_with_word(Reg to, uint32_t slots, uint64_t value) {
-    hs_object* const object = checked_ ? nullptr : access_.bump(hs_make_shape(slots, 1));
+    if (checked_) [[unlikely]] {
+      return checked_allocate_with_word(to.index, slots, value);
+    }
+    hs_object* const object = access_.bump(hs_make_shape(slots, 1));
     if (object == nullptr) [[unlikely]] {
       return allocate_then_write(to, slots, value);
     }
@@ -238,17 +241,19 @@ class Mutator {
   CheckedMutator* checked() { return checked_.get(); }
 
  private:
-  uint64_t run(OpCode code, uint32_t a = 0, uint32_t b = 0, uint32_t c = 0, uint32_t d = 0, uint32_t e = 0) {
+  [[gnu::noinline]] uint64_t run(OpCode code, uint32_t a = 0, uint32_t b = 0, uint32_t c = 0, uint32_t d = 0,
+                                 uint32_t e = 0) {
     return execute({code, {a, b, c, d, e}});
   }
   // As run(), for the most frequent operations, which are worth a function without the dispatch.
   void checked_allocate(uint32_t to, uint32_t slots, uint32_t payload_words);
+  void checked_allocate_with_word(uint32_t to, uint32_t slots, uint64_t value);
   void checked_load(uint32_t to, uint32_t holder, uint32_t slot);
   void checked_store(uint32_t holder, uint32_t slot, uint32_t value);
   uint64_t checked_read(uint32_t object, uint32_t word);
   void checked_write(uint32_t object, uint32_t word, uint64_t value);
 
-  void allocate_then_write(Reg to, uint32_t slots, uint64_t value);
+  [[gnu::noinline]] void allocate_then_write(Reg to, uint32_t slots, uint64_t value);
   hs_ref allocate_unchecked_by_call(hs_shape shape);
   const CheckedMutator& require_checked() const;
 

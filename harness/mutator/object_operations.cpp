@@ -68,7 +68,7 @@ bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_word
     return false;
   }
   const Value object = give_identity(ref, shape);
-  if (how == OpCode::kAllocateContended) shadow_[object.object].contended = 1;
+  if (how == OpCode::kAllocateContended) shadow_[object.object].contended = true;
   set(to, object);
   return true;
 }
@@ -129,7 +129,7 @@ void CheckedMutator::clone(uint32_t to, uint32_t from) {
   access_.write_back(ref, 0, words);
   const Value copy = give_identity(ref, source.shape);
   shadow_[copy.object].payload_digest = source.payload_digest;
-  if (source.contended != 0) {
+  if (source.contended) {
     adopt_real_slots(copy, 0, source.edge_count());
   } else {
     std::copy_n(source.slots(), source.edge_count(), shadow_[copy.object].slots());
@@ -152,10 +152,13 @@ uint64_t CheckedMutator::read(uint32_t reg, uint32_t word) {
   return value;
 }
 
-// If the old value was already corrupt, the digest stays wrong, so overwriting hides nothing.
 void CheckedMutator::write(uint32_t reg, uint32_t word, uint64_t value) {
   const Value object = get(reg);
-  if (!has_payload_word(object, word)) return;
+  if (has_payload_word(object, word)) write_word(object, word, value);
+}
+
+// If the old value was already corrupt, the digest stays wrong, so overwriting hides nothing.
+void CheckedMutator::write_word(Value object, uint32_t word, uint64_t value) {
   ShadowObject& record = shadow_[object.object];
   const uint64_t pattern = payload_pattern(shadow_.id_of(object.object), word + 1);
   const auto stored = access_.payload(object.ref, record.shape, word + 1, 1);
@@ -174,33 +177,33 @@ uint32_t CheckedMutator::identity_hash(uint32_t reg) {
 
 [[gnu::flatten]] void Mutator::checked_allocate(uint32_t to, uint32_t slots, uint32_t payload_words) {
   CheckedMutator& checked = *checked_;
-  checked.perform(
-      [=] {
-        return Operation{OpCode::kAllocate, {to, slots, payload_words}};
-      },
-      [&] { checked.allocate(to, slots, payload_words, OpCode::kAllocate); });
+  if (!checked.is_undisturbed()) return static_cast<void>(run(OpCode::kAllocate, to, slots, payload_words));
+  checked.perform(1, [&] { checked.allocate(to, slots, payload_words, OpCode::kAllocate); });
+  if (checked.took_slow_path_) checked.leave_slow_path({OpCode::kAllocate, {to, slots, payload_words}});
+}
+
+[[gnu::flatten]] void Mutator::checked_allocate_with_word(uint32_t to, uint32_t slots, uint64_t value) {
+  CheckedMutator& checked = *checked_;
+  if (!checked.is_undisturbed()) return allocate_then_write(Reg(to), slots, value);
+  checked.perform(2, [&] {
+    checked.allocate(to, slots, 1, OpCode::kAllocate);
+    checked.write_word({registers_[to], checked.model_.registers[to]}, 0, value);
+  });
+  if (checked.took_slow_path_) checked.leave_slow_path({OpCode::kAllocate, {to, slots, 1}});
 }
 
 [[gnu::flatten]] uint64_t Mutator::checked_read(uint32_t object, uint32_t word) {
   CheckedMutator& checked = *checked_;
-  uint64_t value = 0;
-  checked.perform(
-      [=] {
-        return Operation{OpCode::kRead, {object, word}};
-      },
-      [&] { value = checked.read(object, word); });
-  return value;
+  if (!checked.is_undisturbed()) return run(OpCode::kRead, object, word);
+  return checked.perform(1, [&] { return checked.read(object, word); });
 }
 
 [[gnu::flatten]] void Mutator::checked_write(uint32_t object, uint32_t word, uint64_t value) {
   CheckedMutator& checked = *checked_;
-  const auto low = static_cast<uint32_t>(value);
-  const auto high = static_cast<uint32_t>(value >> 32);
-  checked.perform(
-      [=] {
-        return Operation{OpCode::kWrite, {object, word, low, high}};
-      },
-      [&] { checked.write(object, word, value); });
+  if (!checked.is_undisturbed()) {
+    return static_cast<void>(run(OpCode::kWrite, object, word, value & UINT32_MAX, value >> 32));
+  }
+  checked.perform(1, [&] { checked.write(object, word, value); });
 }
 
 }  // namespace heapstress

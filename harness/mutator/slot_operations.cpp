@@ -12,7 +12,7 @@ bool CheckedMutator::has_slots(Value holder, uint32_t first, uint32_t count) con
 }
 
 bool CheckedMutator::may_store_into(Value holder) const {
-  return owns(holder) && allows(shadow_[holder.object].contended == 0, "a contended slot is only exchanged");
+  return owns(holder) && allows(!shadow_[holder.object].contended, "a contended slot is only exchanged");
 }
 
 // For a slot that other threads may be writing, and so may hold any live object.
@@ -43,7 +43,7 @@ void CheckedMutator::load(uint32_t to, uint32_t holder_reg, uint32_t slot) {
   const uint32_t version = record.read_version();
   hs_object* const found = access_.load(holder.ref, slot);
   const ShadowIndex expected = record.read_slot(slot);
-  if (record.contended != 0 || version % 2 != 0 || record.read_version() != version) [[unlikely]] {
+  if (record.contended || version % 2 != 0 || record.read_version() != version) [[unlikely]] {
     return set(to, {found, identify_slot_value(holder, slot, found)});
   }
   if (!inspector_.is(found, expected)) inspector_.reject_slot(holder.object, slot, found, expected);
@@ -68,7 +68,7 @@ bool CheckedMutator::exchange(uint32_t holder_reg, uint32_t slot, const Value* e
   const Value value = get(value_reg);
   if (!has_slots(holder, slot, 1)) return false;
   ShadowObject& record = shadow_[holder.object];
-  const bool is_contended = record.contended != 0;
+  const bool is_contended = record.contended;
   if (!is_contended && !owns(holder)) return false;
 
   if (!is_contended) record.advance_version();
@@ -101,7 +101,7 @@ void CheckedMutator::copy_slots(uint32_t from_reg, uint32_t from_slot, uint32_t 
 
   target.advance_version();
   bulk.copy_slots(access_.thread(), from.ref, from_slot, to.ref, to_slot, count);
-  if (source.owner != model_.thread || source.contended != 0) {
+  if (source.owner != model_.thread || source.contended) {
     adopt_real_slots(to, to_slot, count);
   } else {
     for (uint32_t step = 0; step < count; ++step) {
@@ -114,20 +114,14 @@ void CheckedMutator::copy_slots(uint32_t from_reg, uint32_t from_slot, uint32_t 
 
 [[gnu::flatten]] void Mutator::checked_load(uint32_t to, uint32_t holder, uint32_t slot) {
   CheckedMutator& checked = *checked_;
-  checked.perform(
-      [=] {
-        return Operation{OpCode::kLoad, {to, holder, slot}};
-      },
-      [&] { checked.load(to, holder, slot); });
+  if (!checked.is_undisturbed()) return static_cast<void>(run(OpCode::kLoad, to, holder, slot));
+  checked.perform(1, [&] { checked.load(to, holder, slot); });
 }
 
 [[gnu::flatten]] void Mutator::checked_store(uint32_t holder, uint32_t slot, uint32_t value) {
   CheckedMutator& checked = *checked_;
-  checked.perform(
-      [=] {
-        return Operation{OpCode::kStore, {holder, slot, value}};
-      },
-      [&] { checked.store(holder, slot, value); });
+  if (!checked.is_undisturbed()) return static_cast<void>(run(OpCode::kStore, holder, slot, value));
+  checked.perform(1, [&] { checked.store(holder, slot, value); });
 }
 
 }  // namespace heapstress

@@ -117,7 +117,7 @@ class ShadowHeap {
 
   __builtin_prefetch(words_ + index + kPrefetchWords, 1);
   ShadowObject& object = (*this)[index];
-  object = {.birth_epoch = epoch_, .shape = shape, .owner = static_cast<uint16_t>(owner & 0x7fff)};
+  object = {.birth_epoch = epoch_, .shape = shape, .owner = static_cast<uint16_t>(owner)};
   if (slot_words == 1) {
     std::memset(object.slots(), 0, 8);
   } else if (slot_words > 1) {

@@ -27,11 +27,12 @@ struct ShadowObject {
   uint32_t version;
   uint32_t payload_digest;
   uint32_t identity_hash;  // zero until taken
-  uint16_t owner : 15;
+  uint16_t owner;
   // Its slots hold the XOR of all exchanges, which in any order fold to the last value.
-  uint16_t contended : 1;
+  bool contended : 1;
   // Once unreachable, so a collector may have cleared weak references to it, or queued its finalizer.
-  bool lapsed;
+  // Only checkpoints write it, so it may share a byte with what racing threads read.
+  bool lapsed : 1;
   FinalizerState finalizer;
 
   bool is_string() const { return (shape & HS_SHAPE_STRING) != 0; }
