@@ -2,16 +2,21 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "harness/model/model_json.hpp"
 
 namespace heapstress {
 namespace {
 
 std::string failure_text(const FailureGroup& failure) {
+  const bool comes_and_goes = std::ranges::any_of(
+      failure.seeds, [](const FailingSeed& seed) { return seed.hits > 0 && seed.passes > 0; });
   return fmt::format(
-      "{:<6} {}\n       {} of {} runs; first seen {} on build {:.12}, last seen {}\n       rerun: {}\n",
-      name_of(failure.state), failure.signature, failure.hits, failure.attempts, failure.first_seen,
-      failure.first_build_id, failure.last_seen, failure.rerun);
+      "{:<6} {}\n       {} of {} runs{}; first seen {} on build {:.12}, last seen {}\n       rerun: {}\n",
+      name_of(failure.state), failure.signature, failure.hits, failure.attempts,
+      comes_and_goes ? ", and flaky on one seed" : "", failure.first_seen, failure.first_build_id,
+      failure.last_seen, failure.rerun);
 }
 
 }  // namespace

@@ -12,13 +12,11 @@ namespace {
 
 constexpr int kSignatureFrames = 3;
 
-// Damage to the heap is the collector's, whichever test met it. Other kinds say little without their test.
-const std::set<std::string_view> kKindsOfHeapDamage = {
-    "broken-pin",        "corrupted-code",   "corrupted-metadata", "corrupted-object",
-    "duplicated-object", "early-unload",     "hash-changed",       "lost-object",
-    "lost-write",        "misplaced-object", "not-reclaimed",      "not-zeroed",
-    "overlap",           "stale-edge",       "wrong-ephemeron",    "wrong-finalizer",
-    "wrong-weak"};
+// These say how a test ended, and little without it. What a checker finds is the allocator's, whichever test
+// met it.
+const std::set<std::string_view> kKindsOfEnding = {
+    "assertion", "compile-error", "crash",     "early-exit",    "error",     "exit-code",      "failed",
+    "hang",      "memory-limit",  "no-stress", "out-of-memory", "timed-out", "unexpected-pass"};
 
 // The way from a failed check to its signal is the same for every bug.
 bool is_on_the_way_to_abort(std::string_view function) {
@@ -55,9 +53,8 @@ std::string signature_of(const Finding& finding, const std::string& allocator, c
   std::string place;
   // Of a hang's many stacks, none is known to be the guilty one.
   if (finding.stacks.size() == 1 && finding.kind != "hang") place = top_frames(finding.stacks[0].frames);
-  if (place.empty()) place = " in " + test;
-  return fmt::format("{}: {}{}", allocator, finding.kind,
-                     kKindsOfHeapDamage.contains(finding.kind) ? "" : place);
+  if (place.empty() && kKindsOfEnding.contains(finding.kind)) place = " in " + test;
+  return fmt::format("{}: {}{}", allocator, finding.kind, place);
 }
 
 }  // namespace heapstress

@@ -85,7 +85,8 @@ def test_a_failure_is_known_on_its_second_night_and_its_seed_runs_first(heapstre
 def test_a_seed_that_fails_and_passes_on_one_build_is_flaky(heapstress, suite, tmp_path):
     (suite / "fails.sh").write_text(f"# @test\nrm '{tmp_path}/coin' || ! touch '{tmp_path}/coin'\n")
     nights = [heapstress("nightly", suite, *SHORT, *HISTORY, expect=2) for _ in range(2)]
-    assert nights[1].result["failures"][0]["state"] == "flaky"
+    assert [night.result["failures"][0]["state"] for night in nights] == ["new", "flaky"]
+    assert "flaky on one seed" in nights[0].stdout
 
 
 def test_a_night_ends_when_its_budget_is_spent_even_within_a_case(heapstress, suite):

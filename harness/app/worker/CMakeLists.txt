@@ -16,8 +16,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(heapstress-worker ${sources})
 target_link_libraries(heapstress-worker PRIVATE hs_worker_main hs_stressors)
 foreach(library IN LISTS exported_libraries)
-  target_link_libraries(heapstress-worker PRIVATE $<TARGET_NAME_IF_EXISTS:${library}>)
-  set_target_properties(heapstress-worker PROPERTIES LINK_LIBRARY_OVERRIDE_${library} WHOLE_ARCHIVE)
+  # Not WHOLE_ARCHIVE: CMake repeats archives on the command line, and GNU ld then sees each symbol twice.
+  target_link_libraries(heapstress-worker PRIVATE $<TARGET_OBJECTS:${library}> ${library})
 endforeach()
 set_target_properties(heapstress-worker PROPERTIES ENABLE_EXPORTS ON
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HEAPSTRESS_WORKER_DIR})

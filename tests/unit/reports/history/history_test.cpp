@@ -40,6 +40,7 @@ TEST_CASE("a signature is the kind and the top frames that are the bug's own") {
             crash_in({"__pthread_kill_implementation", "raise", "abort", "a", "lib.so+0x12", "c", "d"}), "g1",
             "t") == "g1: crash in a < lib.so < c");
   CHECK(signature_of({.kind = "stale-edge"}, "g1", "t") == "g1: stale-edge");
+  CHECK(signature_of({.kind = "misaligned"}, "glibc", "t") == "glibc: misaligned");
   CHECK(signature_of({.kind = "assertion"}, "g1", "t") == "g1: assertion in t");
 }
 
