@@ -29,7 +29,7 @@ constexpr size_t kSummaryBytes = 140;
 constexpr size_t kMessageBytes = 4000;
 constexpr size_t kOutputBytes = 6000;
 constexpr size_t kMostFindings = 12;
-constexpr size_t kMostStacks = 12;
+constexpr size_t kMostStacks = 24;
 constexpr size_t kMostFrames = 40;
 constexpr size_t kMostSteps = 200;
 
@@ -52,12 +52,26 @@ Json stack_json(const ThreadStack& stack) {
   return {{"thread", name_json(stack.thread)}, {"frames", first_of(stack.frames, kMostFrames, frame_json)}};
 }
 
+// Threads with the same frames are shown once, so that idle workers do not crowd out the one that matters.
+std::vector<ThreadStack> distinct_stacks(const std::vector<ThreadStack>& stacks) {
+  std::vector<ThreadStack> distinct;
+  for (const ThreadStack& stack : stacks) {
+    const auto same = std::ranges::find(distinct, stack.frames, &ThreadStack::frames);
+    if (same == distinct.end()) {
+      distinct.push_back(stack);
+    } else {
+      same->thread += ", " + stack.thread;
+    }
+  }
+  return distinct;
+}
+
 Json shown_finding_json(const Finding& finding) {
   return {{"kind", name_json(finding.kind)},
           {"grade", name_of(finding.grade)},
           {"message", readable(finding.message, kMessageBytes)},
           {"reproducer", finding.reproducer},
-          {"stacks", first_of(finding.stacks, kMostStacks, stack_json)},
+          {"stacks", first_of(distinct_stacks(finding.stacks), kMostStacks, stack_json)},
           {"steps", first_of(finding.steps, kMostSteps, name_json)}};
 }
 

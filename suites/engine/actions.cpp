@@ -59,6 +59,7 @@ void apply_action_option(std::string_view option, const ActionSyntax& syntax, Ac
   if (std::ranges::find(allowed, name) == allowed.end()) {
     throw TagError(fmt::format("{} has no option '/{}'{}", syntax.name, name, suggestion(name, allowed)));
   }
+  if (name == "fail" && option != name) throw TagError("/fail takes no value");
   if (name == "fail") action.expects_failure = true;
   if (name == "timeout") {
     action.timeout_seconds = parse_timeout(option.substr(std::min(name.size() + 1, option.size())));

@@ -149,7 +149,8 @@ std::string unquoted(std::string_view quoted) {
 using Kind = ExpressionNode::Kind;
 
 void build(const Name*, std::string_view match, TreeBuilder& tree) {
-  const bool is_literal = match == "true" || match == "false" || match == "null";
+  const std::string word = lower_case(match);
+  const bool is_literal = word == "true" || word == "false" || word == "null";
   tree.push_leaf(is_literal ? Kind::kLiteral : Kind::kName, std::string(match), match);
 }
 void build(const Keyword*, std::string_view match, TreeBuilder& tree) {

@@ -23,7 +23,11 @@ constexpr std::string_view kCapabilities =
 constexpr std::string_view kAbsentFeatures =
     "vm.debug vm.cds vm.jvmci vm.jvmti vm.graal.enabled vm.compiler1.enabled vm.compiler2.enabled vm.hasSA "
     "vm.continuations vm.musl vm.asan vm.ubsan vm.emulatedClient vm.flightRecorder vm.gc.ZGenerational "
-    "vm.gc.ZSinglegen";
+    "vm.gc.ZSinglegen vm.jvmci.enabled vm.libgraal.enabled vm.aot vm.aot.enabled vm.hasDTrace "
+    "vm.hasSAandCanAttach "
+    "vm.rtm.cpu vm.rtm.compiler vm.cds.custom.loaders vm.cds.archived.java.heap "
+    "vm.cds.write.archived.java.heap "
+    "docker.support container.support systemd.support jdk.containerized jdk.static test.vm.gc.nvdimm";
 
 std::string cpu_features() {
   std::string features;
@@ -44,6 +48,7 @@ std::map<std::string, std::string> read_fixed_values() {
       {"os.family", lower_case(system.sysname)},
       {"os.arch", is_x64 ? "amd64" : system.machine},
       {"os.simpleArch", is_x64 ? "x64" : system.machine},
+      {"vm.simpleArch", is_x64 ? "x64" : system.machine},
       {"os.version", system.release},
       {"os.simpleVersion", short_version},
       {"os.processors", std::to_string(usable_cores())},
@@ -116,7 +121,10 @@ std::string Platform::value(const std::string& name, const TestDescription& test
   std::string_view rest = name;
   if (consume(rest, "allocator.")) return yes_or_no(has_capability(allocator_of(test), std::string(rest)));
   if (consume(rest, "vm.gc.")) return yes_or_no(offers_collector(std::string(rest)));
-  if (consume(rest, "vm.opt.final.")) return option_value(rest) == "null" ? "false" : option_value(rest);
+  if (consume(rest, "vm.opt.final.")) {
+    if (option_value(rest) != "null") return option_value(rest);
+    return rest.starts_with("ClassUnloading") ? value("allocator.metaspace", test) : "false";
+  }
   if (consume(rest, "vm.opt.")) return option_value(rest);
   const std::string chosen = collector_in(flags_);
   return chosen.empty() ? "null" : chosen;

@@ -61,6 +61,7 @@ class TagReader {
     if (name == "bug") read_bugs(required_words(tag));
     if (name == "key") read_keys(required_words(tag), tag.line);
     if (name == "requires") read_requirement(join(required_words(tag)), tag.line);
+    if (name == "modules") required_words(tag);
     if (name == "library") read_libraries(required_words(tag));
   }
 

@@ -147,7 +147,7 @@ def test_the_name_and_output_of_a_test_stay_text(heapstress, page, tmp_path):
 
 
 def test_a_night_shows_each_failure_once_with_its_evidence_and_trends(report_of, page):
-    stacks = [{"thread": "mutator", "frames": [{"function": HOSTILE, "file": "walk.cpp", "line": 7}]}]
+    stacks = [{"thread": name, "frames": [{"function": HOSTILE, "file": "walk.cpp", "line": 7}]} for name in "ab"]
     finding = {"kind": "lost", "message": HOSTILE, "stacks": stacks, "steps": [HOSTILE, "check"], "signature": HOSTILE}
     case = {"id": HOSTILE, "allocator": HOSTILE, "verdict": "failed", "counts": {"runs": 4000}, "findings": [finding]}
     group = {"signature": HOSTILE, "state": "new", "hits": 1000, "attempts": 4000, "case_id": HOSTILE}
@@ -158,6 +158,7 @@ def test_a_night_shows_each_failure_once_with_its_evidence_and_trends(report_of,
     assert page.texts("nav a") == ["Failures", "Cases", "Trends"]
     assert page.texts(".failure > summary > *")[:3] == ["new", HOSTILE, "1,000 of 4,000 runs (25%)"]
     assert page.texts(".failure .message") == page.texts(".failure .command pre") == [HOSTILE]
+    assert page.texts(".finding summary") == ["Stack of a, b"]
     assert page.texts(".failure li") == [HOSTILE + "  walk.cpp:7", HOSTILE, "check"]
     assert page.drawn_charts() == {"Longest pause"} and page.texts("#trends .badge") == ["worse"]
     assert page.texts("img") == [] and len(page.texts("script")) == 3

@@ -15,7 +15,7 @@ def write(tmp_path):
     """Writes a file of a suite whose path needs quoting."""
 
     def write_file(name, text):
-        path = tmp_path / "my suite é" / name
+        path = tmp_path / "my $uite é" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode())
         return path
@@ -136,6 +136,106 @@ def test_a_bad_flag_is_the_fault_of_whoever_gave_it(heapstress, write):
     assert re.search(r"own.test:2: .*Bogus", heapstress("run", tags, "-Xmx32m", expect=3).case["reason"])
     tags = write("sound.test", "@test\n@run stress gc-old\n")
     assert "Bogus" in heapstress("run", tags, "-XX:+Bogus", expect=4).stderr
+
+
+def test_a_misspelt_stressor_spares_the_other_tests(heapstress, write):
+    write("typo.test", "@test\n@run stress eden-fil\n")
+    run = heapstress("run", write("z.sh", "# @test\n").parent, "-j", 1, expect=3)
+    assert verdicts(run) == {"typo.test": "error", "z.sh": "passed"}
+    assert "typo.test:2: unknown stressor 'eden-fil'; did you mean 'eden-fill'?" in run.stdout
+
+
+def test_a_malloc_workload_runs_on_a_malloc_library_alone(heapstress, write):
+    tags = write("blocks.test", "@test\n@run stress zero-sizes\n")
+    assert heapstress("run", tags, "-a", "glibc").case["counts"]["allocations"] > 0
+    assert heapstress("run", tags, expect=1).case["verdict"] == "skipped"
+
+
+def test_stress_that_never_happened_is_not_the_expected_failure(heapstress, write):
+    tags = write("idle.test", "@test\n@run stress/fail eden-fill -Xmx1g -Xmn512m -t 1 -iterations 1\n")
+    assert heapstress("run", tags, expect=2).kinds == {"no-stress"}
+
+
+def test_untidy_suite_files_select_the_same_tests(heapstress, write):
+    files = {
+        "TEST.ROOT": "keys = slow \\\n größe\ngroups = TEST.groups\n",
+        "TEST.groups": "most = / \\\n -c.sh\n",
+        "problems": "a.test#one 1234567 generic-all\n",
+        "a.test": "@test id=one\n@run stress gc-old\n@test id=two\n@run stress gc-old\n@key größe\n",
+        "b.cpp": "/* @test\n * @requires os.processors < 0\n */\n",
+        "c.sh": "# @test\n",
+        "d.sh": "# @test\n# @key slow\n",
+    }
+
+    def listing(spoil):
+        for name, text in files.items():
+            suite = write(name, spoil(text)).parent
+        run = heapstress("run", "-l", f"{suite}:most", "-k:!slow", f"-exclude:{suite}/problems")
+        assert run.stderr == ""
+        return run.result["cases"]
+
+    def untidy(text):
+        return "\ufeff" + text.rstrip().replace(" ", "\t").replace("\n", " \r\n")
+
+    def facts(cases):
+        return [(case["id"], case["selected"], case["keywords"], case["reason"]) for case in cases]
+
+    clean = listing(str)
+    assert [case["id"] for case in clean if case["selected"]] == ["a.test#two"]
+    assert facts(listing(untidy)) == facts(clean)
+
+
+def test_cycles_loops_and_deep_nesting_are_refused(heapstress, write):
+    write("TEST.ROOT", "groups = TEST.groups")
+    suite = write("TEST.groups", "a = :b\nb = :a\n").parent
+    assert "TEST.groups:2: groups form a cycle: a -> b -> a" in heapstress("run", f"{suite}:a", expect=5).stderr
+    deep = write("deep.sh", "# @test\n# @requires " + "(" * 100_000 + "true" + ")" * 100_000)
+    assert "nested more than 100 deep" in heapstress("run", deep, expect=3).case["reason"]
+    (suite / "loop").symlink_to(".")
+    assert "loop is a symbolic-link loop" in heapstress("run", suite, expect=5).stderr
+
+
+OUTCOMES = """
+/* @test id=ported
+ * @requires vm.gc.G1 & vm.opt.final.ClassUnloading & !vm.graal.enabled
+ * @library /test/lib /
+ * @modules java.base/jdk.internal.misc
+ * @build jdk.test.whitebox.WhiteBox
+ * @run driver jdk.test.lib.helpers.ClassFileInstaller jdk.test.whitebox.WhiteBox
+ * @run main/othervm -Xbootclasspath/a:. -XX:+UnlockDiagnosticVMOptions -XX:+WhiteBoxAPI gc.g1.Outcomes pass */
+""" + "".join(
+    f"/* @test id={name}\n * @library /\n * @run {actions} */\n"
+    for name, actions in {
+        "expected": "main/fail Outcomes throw",
+        "crash": "main/fail Outcomes crash",
+        "exit": "main Outcomes exit",
+        "skip": "main Outcomes skip @run main Outcomes pass",
+    }.items()
+) + """
+#include <csignal>
+#include <heapstress/test.hpp>
+HEAPSTRESS_TEST(mutator, controller) {
+  const std::string what = controller.arguments().at(0);
+  mutator.allocate(heapstress::r0, 1, 1);
+  if (what == "throw") throw std::runtime_error("as planned");
+  if (what == "crash") raise(SIGSEGV);
+  if (what == "exit") _Exit(0);
+  if (what == "skip") controller.skip("not today");
+}
+"""
+
+
+def test_each_ending_of_a_cpp_test_has_its_verdict(heapstress, write, tmp_path):
+    run = heapstress("run", write("Outcomes.cpp", OUTCOMES), expect=2, env={"XDG_CACHE_HOME": str(tmp_path)})
+    assert {name.split("#")[1]: verdict for name, verdict in verdicts(run).items()} == {
+        "ported": "passed",
+        "expected": "passed",
+        "crash": "crashed",
+        "exit": "failed",
+        "skip": "skipped",
+    }
+    (stack,) = run.cases["Outcomes.cpp#crash"]["findings"][0]["stacks"]
+    assert any(frame.get("file", "").endswith("Outcomes.cpp") for frame in stack["frames"])
 
 
 def test_the_documented_cpp_test_compiles_runs_and_can_fail(heapstress, write, source, installed, tmp_path):

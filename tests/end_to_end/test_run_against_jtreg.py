@@ -32,6 +32,8 @@ SUITE = {
     "broken/key.sh": "# @test\n# @key local\n",
     "broken/bug.sh": "# @test\n# @bug 12\n",
     "broken/option.sh": "# @test\n# @run shell/often option.sh\n",
+    "broken/fail.sh": "# @test\n# @run shell/fail=yes fail.sh\n",
+    "broken/library.sh": "# @test\n# @library absent\n",
     "broken/missing.sh": "# @test\n# @run shell absent.sh\n",
     "broken/ignored.sh": "# @test\n# @ignore 1234567 for now\n",
     "broken/timeout.sh": "# @test\n# @run shell/timeout=1 timeout.sh\nexec sleep 100\n",
@@ -54,6 +56,7 @@ SUITE = {
             "vm.opt.NewSize == 2m",
             'vm.gc == "Parallel"',
             "false & site.big",
+            'TRUE == "true"',
         ]
     ),
 }
@@ -95,7 +98,7 @@ def assert_same_results(output, ours):
 def test_whole_suite_and_then_its_failures(both):
     output, ours = both("suite")
     assert_same_results(output, ours)
-    assert (ours.code, len(ours.cases)) == (3, 37)
+    assert (ours.code, len(ours.cases)) == (3, 40)
 
     output, ours = both("-status:fail", "suite/fail", "suite/broken/tag.sh", "suite/pass/plain.sh")
     assert_same_results(output, ours)
@@ -123,6 +126,6 @@ def test_listing(both):
     assert "pass/many.sh#id1" in output
 
 
-@pytest.mark.parametrize("code, arguments", [(4, ["-bogus", "suite"]), (5, ["suite:absent"]), (5, ["-k:a &", "suite"])])
+@pytest.mark.parametrize("code, arguments", [(4, ["-bogus", "suite"]), (5, ["suite/absent.sh"]), (5, ["-k:a &", "suite"])])
 def test_refusals(both, code, arguments):
     assert both(*arguments)[1].code == code

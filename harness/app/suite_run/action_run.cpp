@@ -3,12 +3,24 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/supervise/interrupt.hpp"
 
 namespace heapstress {
+namespace {
+
+std::string exit_code_text(int code) {
+  constexpr int kShellSignalBase = 128;
+  const int signal = code - kShellSignalBase;
+  if (signal <= 0 || signal > SIGSYS) return fmt::format("exit code {}", code);
+  return fmt::format("exit code {}, as a shell does after a command is killed by {}", code,
+                     signal_name(signal));
+}
+
+}  // namespace
 
 double ActionRun::timeout_seconds() const {
   const auto seconds = static_cast<double>(action.timeout_seconds.value_or(test.settings->timeout_seconds));
@@ -19,8 +31,11 @@ std::vector<std::filesystem::path> ActionRun::source_folders() const {
   std::vector<std::filesystem::path> folders = {test.file.parent_path()};
   for (const std::filesystem::path library : test.libraries) {
     const auto base = library.is_absolute() ? test.settings->root : test.file.parent_path();
-    folders.push_back(suites::plain_path(base / library.relative_path()));
-    if (!std::filesystem::exists(folders.back())) {
+    const auto path = suites::plain_path(base / library.relative_path());
+    // A header from OpenJDK names libraries of Java classes, which a C++ test does without.
+    if (std::filesystem::exists(path)) {
+      folders.push_back(path);
+    } else if (action.type == suites::ActionType::kShell) {
       throw FileError(fmt::format("cannot find the library {}", library.string()));
     }
   }
@@ -53,7 +68,7 @@ CaseResult judge_process(const ProcessSpec& spec, const ProcessResult& ended, co
     fail(Verdict::kTimedOut, "hang",
          fmt::format("was still running at its time limit of {:g} s", spec.timeout_seconds));
   } else if (!ended.succeeded()) {
-    fail(Verdict::kFailed, "exit-code", fmt::format("ended with exit code {}", ended.exit_code));
+    fail(Verdict::kFailed, "exit-code", "ended with " + exit_code_text(ended.exit_code));
   }
   if (!ended.output.empty()) write_file(result.files["output"] = folder / "output.log", ended.output);
   return result;

@@ -34,8 +34,9 @@ constexpr Spelling kJtregSpellings[] = {
     {"-automatic", "--keywords !manual", Takes::kNothing},
     {"-manual", "--keywords manual", Takes::kNothing},
     {"-retain", "--retain", Takes::kAttachedValue},
-    {"-r -reportdir -jdk -testjdk", ""},
-    {"-v -v1 -va -vp -vf -ve -vt -verbose -xml -agentvm -othervm -nr -noreport", "", Takes::kAttachedValue},
+    {"-r -reportdir -jdk -testjdk -compilejdk -nativepath", ""},
+    {"-v -v1 -va -vp -vf -ve -vt -verbose -xml -agentvm -othervm -nr -noreport -ea -esa", "",
+     Takes::kAttachedValue},
 };
 
 constexpr Spelling kStressSpellings[] = {

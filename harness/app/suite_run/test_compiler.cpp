@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <mutex>
 
 #include "harness/base/errors.hpp"
@@ -77,7 +78,9 @@ Paths parse_make_rule(const std::string& rule) {
   Paths inputs;
   for (std::string_view line : suites::split(std::string_view(rule).substr(rule.find(':') + 1), '\n')) {
     if (line.ends_with('\\')) line.remove_suffix(1);
-    for (const std::string& word : suites::split_escaped_words(line)) inputs.emplace_back(word);
+    for (const std::string& word : suites::split_escaped_words(line)) {
+      inputs.emplace_back(boost::replace_all_copy(word, "$$", "$"));
+    }
   }
   return inputs;
 }

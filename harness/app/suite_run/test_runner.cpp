@@ -58,10 +58,10 @@ std::string rerun_command(const suites::TestDescription& test, const TestSetup& 
   return heapstress_command(words);
 }
 
-// Only a plain failure can be the expected one: a crash, a hang or a test that never ran is not.
+// Only a plain failure can be the expected one: a crash, a hang or a test that never did its work is not.
 void expect_failure(const suites::Action& action, CaseResult& result) {
   const auto never_ran_through = [&](const Finding& finding) {
-    return finding.kind == "early-exit" ||
+    return finding.kind == "early-exit" || finding.kind == "no-stress" ||
            (finding.kind == "compile-error" && action.type != ActionType::kCompile);
   };
   if (result.verdict == Verdict::kPassed) {
@@ -166,7 +166,7 @@ class TestRun {
     if (choice.kind == AllocatorKind::kMalloc) return;
     const fs::path probe = folder_ / "probe";
     fs::create_directory(probe);
-    write_file(probe / "script", "");
+    write_file(probe / "script", "t0 drop r0\n");
     run_case({.kind = CaseKind::kScript,
               .workload = probe / "script",
               .allocator = choice.name,

@@ -11,6 +11,7 @@
 #include "harness/app/suite_run/test_compiler.hpp"
 #include "harness/supervise/run_case.hpp"
 #include "stressors/catalog.hpp"
+#include "stressors/malloc/catalogue.hpp"
 
 namespace heapstress {
 namespace {
@@ -59,9 +60,13 @@ CaseSpec spec_of_run(const ActionRun& run) {
 
 // Why the run's allocator cannot serve an action with these flags, or "".
 std::string unsupported_because(const ActionRun& run, const Arguments& own_flags) {
+  const bool needs_malloc =
+      run.action.type == suites::ActionType::kStress &&
+      std::ranges::count(malloc_workloads(), run.action.words.front(), &MallocWorkload::name) > 0;
   if (choose_allocator(run.setup.allocator, {}).kind == AllocatorKind::kMalloc) {
-    return "it needs a collector, and this is a malloc library";
+    return needs_malloc ? "" : "it needs a collector, and this is a malloc library";
   }
+  if (needs_malloc) return "it needs a malloc library, as in '-a glibc'";
   const std::string collector = suites::collector_in(own_flags);
   if (collector.empty() || platform_for(run.setup).value("vm.gc." + collector, run.test) == "true") return "";
   return fmt::format("it asks for -XX:+Use{}GC, which this run does not offer", collector);
@@ -77,6 +82,11 @@ CaseResult run_in_worker(const ActionRun& run, CaseSpec spec) {
   if (is_failure(result.verdict) && !run.action.expects_failure)
     add_failure_evidence(spec, run.folder, result);
   return result;
+}
+
+// OpenJDK's headers load this Java library for what our API always offers.
+bool loads_white_box(const std::string& flag) {
+  return flag == "-XX:+WhiteBoxAPI" || flag.starts_with("-Xbootclasspath");
 }
 
 // The test's own file, unless the name is that of another. A package, as in gc.g1.Name, is passed over.
@@ -118,7 +128,7 @@ CaseResult run_program_action(const ActionRun& run, const std::vector<std::files
   spec.kind = CaseKind::kProgram;
   spec.arguments.assign(run.action.words.begin() + 1, run.action.words.end());
   apply_scale(take_stress_options(spec.arguments), run.setup.stress, spec);
-  spec.flags.insert(spec.flags.end(), run.action.flags.begin(), run.action.flags.end());
+  std::ranges::remove_copy_if(run.action.flags, std::back_inserter(spec.flags), loads_white_box);
   const AllocatorChoice allocator = choose_allocator(spec.allocator, spec.flags);
   spec.allocator = allocator.name;
   spec.flags = allocator.flags;
