@@ -3,7 +3,8 @@
 // apart, within the timeSlice that ends with this pause.
 //
 // HotSpot tracks only an inner part of each pause, and at most 64 pauses. For its events, and so for any bare
-// recording, the recomputed time is only a ceiling.
+// recording, the recomputed time is only a ceiling. It also writes the pauses of a marking cycle only when
+// the cycle ends, which may be in a later chunk or after the recording.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -91,6 +92,7 @@ class MmuChecker : public EventChecker {
           {event.number("gcId"), event.start_ns, event.number("timeSlice"), event.number("gcTime")});
       if (claims_.size() > kMaxUnsettled) claims_.pop_front();
     } else if (event.type == "jdk.GCPhasePause") {
+      if (!is_observed() && pause_ && event.start_ns < pause_->start_ns) return;
       settle(event.start_ns);
       pause_ = {event.number("gcId"), event.start_ns, event.start_ns + event.duration_ns};
     } else if (event.type == "jdk.GarbageCollection" && event.text("name") == "G1New") {
@@ -120,13 +122,17 @@ class MmuChecker : public EventChecker {
     }
   }
 
+  bool is_young(uint64_t id) const { return std::ranges::count(young_ids_, id) > 0; }
+
   void settle(uint64_t next_pause_ns) {
     bool is_claimed = false;
     for (; !claims_.empty() && claims_.front().time_ns < next_pause_ns; claims_.pop_front()) {
       const MmuClaim& claim = claims_.front();
       if (!pause_) continue;
       if (claim.id != pause_->id) {
-        report("missing-event", fmt::format("GC({}) has a jdk.G1MMU, but no jdk.GCPhasePause", claim.id));
+        if (is_observed() || is_young(claim.id)) {
+          report("missing-event", fmt::format("GC({}) has a jdk.G1MMU, but no jdk.GCPhasePause", claim.id));
+        }
         window_.forget();
       } else if (is_claimed) {
         report("doubled-event", fmt::format("a pause of GC({}) has a second jdk.G1MMU", claim.id));
@@ -135,7 +141,7 @@ class MmuChecker : public EventChecker {
         recompute(*pause_, claim);
       }
     }
-    if (!pause_ || is_claimed || std::ranges::count(young_ids_, pause_->id) == 0) return;
+    if (!pause_ || is_claimed || !is_young(pause_->id)) return;
     // Whether the event is missing, or its type is no longer recorded, shows at the next claim.
     if (paired_ > 0 || is_observed()) unclaimed_id_ = pause_->id;
     window_.forget();

@@ -7,7 +7,14 @@
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace heapstress;
   const auto checkers = make_event_checkers(nullptr, [](const Finding&) {});
-  std::istringstream file(std::string(data, size));
+  std::string bytes(data, size);
+  // Otherwise nearly every input that has changed its length would be refused as truncated.
+  if (size >= jfr::ChunkHeader::kBytes && size % 8 != 0) {
+    jfr::Encoder chunk_size;
+    chunk_size.big_endian(size);
+    bytes.replace(8, chunk_size.size(), chunk_size.bytes());
+  }
+  std::istringstream file(bytes);
   try {
     jfr::Reader().read(file, [&](const Event& event) {
       for (const auto& checker : checkers) checker->on_event(event);

@@ -1,6 +1,5 @@
 #!/bin/sh
 # Fuzzes the .jfr reader under AddressSanitizer and UBSan. Arguments go to libFuzzer: -max_total_time=60.
-# An input that it finds belongs in the folder of seeds, which the unit tests read.
 set -eu
 cd "$(dirname "$0")/../.."
 out=build/fuzz/jfr_reader

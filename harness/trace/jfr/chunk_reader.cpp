@@ -18,10 +18,17 @@ constexpr int kMaxValueDepth = 32;
 constexpr uint64_t kMaxEventWork = 64 * kMiB;
 constexpr uint64_t kMaxWorkPerChunkByte = 1024;
 constexpr uint64_t kMaxCachedStackWork = 128 * kMiB;
+// Each takes far more memory in an index than it need take in the file.
+constexpr size_t kMaxChunkConstants = 4'000'000;
+constexpr size_t kMaxChunkEvents = 32'000'000;
 
 void check_depth(int depth) {
   if (depth > kMaxValueDepth)
     throw FormatError(fmt::format("a value is nested over {} deep", kMaxValueDepth));
+}
+
+void check_count(size_t count, size_t limit, const char* things) {
+  if (count > limit) throw FormatError(fmt::format("a chunk has over {} {}", limit, things));
 }
 
 bool is_integer(Storage storage) { return storage <= Storage::kLong; }
@@ -65,6 +72,7 @@ void ChunkReader::index_pools(uint64_t last_checkpoint_offset) {
       for (uint64_t entries = in.count(); entries > 0; --entries) {
         const uint64_t key = in.varint();
         constants_.try_emplace({type->first, key}, in.rest());
+        check_count(constants_.size(), kMaxChunkConstants, "constants");
         skip_value(type->second, in, 0);
       }
     }
@@ -260,6 +268,7 @@ void ChunkReader::read_events(uint64_t first_offset, const std::set<std::string>
     if (type != classes_.end() && type->second.is_event &&
         (wanted_types.empty() || wanted_types.contains(type->second.name))) {
       ends_and_offsets.emplace_back(end_ticks(type->second, record.body), offset);
+      check_count(ends_and_offsets.size(), kMaxChunkEvents, "events");
     }
     offset += record.size;
   }

@@ -236,6 +236,22 @@ TEST_CASE_METHOD(SoundRun, "a young pause needs its MMU event, and that its paus
   CHECK(as_recording() == Kinds{"missing-event"});
 }
 
+TEST_CASE_METHOD(SoundRun, "a JVM may write the pause of a marking cycle late, or never") {
+  constexpr uint64_t kCycleId = 99;
+  Event remark_mmu = *find("jdk.G1MMU", 3);
+  remark_mmu.fields[0].value = kCycleId;
+  remark_mmu.start_ns += 50 * kMilli;
+  events.insert(find("jdk.AllocationRequiringGC", 4), remark_mmu);
+  set("jdk.G1MMU", 4, {"gcTime", 30 * kMilli});
+  if (GENERATE(false, true)) {
+    events.insert(
+        find("jdk.GarbageCollection", 6) + 1,
+        {"jdk.GCPhasePause", remark_mmu.start_ns - 10 * kMilli, 10 * kMilli, "", {}, {{"gcId", kCycleId}}});
+  }
+  CHECK(as_recording().empty());
+  CHECK(as_run().contains("missing-event"));
+}
+
 TEST_CASE_METHOD(SoundRun, "an event without a field is malformed") {
   find("jdk.AllocationRequiringGC", 3)->fields.pop_back();
   CHECK(as_run() == Kinds{"malformed-event"});

@@ -106,14 +106,45 @@ TEST_CASE_METHOD(ScratchFile, "a chunk that is truncated anywhere is refused") {
   CHECK(accepted == 0);
 }
 
-// The folder also holds every input on which the fuzzer has found a fault.
+// One event refers to a constant, whose class has one field of that same class with this attribute.
+std::string chunk_with_pooled_class(const std::string& attribute) {
+  const std::vector<std::string> words{"root",    "metadata",    "class", "field",     "name",
+                                       "id",      "2",           "3",     "superType", "jdk.jfr.Event",
+                                       attribute, "constantPool"};
+  jfr::Encoder metadata, checkpoint, event, records;
+  for (const uint64_t value : {0, 0, 0, 1}) metadata.varint(value);
+  metadata.varint(words.size());
+  for (const std::string& word : words) metadata.string(word);
+  // An element is its name, its attributes and its children, with each list after its length.
+  // clang-format off
+  for (const uint64_t value : {0, 0, 1,  1, 0, 2,
+                               2, 3, 4, 0, 5, 6, 8, 9, 1,   3, 3, 4, 4, 2, 7, 11, 0, 0,
+                               2, 2, 4, 0, 5, 7, 1,         3, 3, 4, 4, 2, 7, 10, 0, 0}) metadata.varint(value);
+  // clang-format on
+  for (const uint64_t value : {1, 0, 0, 0, 1, 1, 3, 1, 1, 1}) checkpoint.varint(value);
+  for (const uint64_t value : {2, 1}) event.varint(value);
+
+  jfr::ChunkHeader header{.last_checkpoint_offset = jfr::ChunkHeader::kBytes};
+  records.record(checkpoint);
+  records.record(event);
+  header.metadata_offset = header.size + records.size();
+  records.record(metadata);
+  header.size += records.size();
+  return header.encode() + records.bytes();
+}
+
+TEST_CASE("a class that contains itself, or a constant that names itself, is refused") {
+  std::istringstream file(chunk_with_pooled_class(GENERATE("constantPool", "inline")));
+  CHECK_THROWS_WITH(jfr::Reader().read(file, [](const Event&) {}), Catch::Contains("nested over"));
+}
+
 TEST_CASE("the fuzzer's seeds, whole or damaged at random, are read or refused") {
   Random random(1);
   size_t refused = 0;
   for (const auto& seed : std::filesystem::directory_iterator("../../../fuzz/jfr_seeds")) {
     INFO(seed.path());
     const std::string whole = read_file(seed);
-    CHECK(is_accepted(whole) == !seed.path().filename().string().starts_with("refused-"));
+    CHECK(is_accepted(whole));
     for (int trial = 0; trial < 300; ++trial) {
       std::string damaged = whole;
       for (int bytes = 0; bytes <= trial % 3; ++bytes) {
