@@ -54,7 +54,7 @@ Fuzzer::Fuzzer(Mutator& mutator, Controller& controller)
   largest_array_slots_ = 64 + swarm.skewed(8000);
   moves_for_each_collection_ = (150 + swarm.skewed(3000)) * controller.thread_count();
   collections_for_each_full_ = 20 + swarm.skewed(400);
-  holds_cycles_ = !swarm.one_in(4);
+  holds_cycles_ = !swarm.one_in(4) && !mutator.cycle_phases().empty();
   fails_copies_ = swarm.one_in(3) && controller.thread_index() == 0;
   // A pin can hold a whole region back.
   const hs_heap_info& heap = controller.heap();

@@ -23,8 +23,7 @@ class CardEdges {
       : mutator_(mutator),
         controller_(controller),
         random_(controller.random()),
-        writes_(offered_writes(controller)),
-        is_leader_(controller.thread_index() == 0) {
+        writes_(offered_writes(controller)) {
     mutator_.allocate(kHolders, kHolderCount);
   }
 
@@ -38,7 +37,8 @@ class CardEdges {
   }
 
  private:
-  // The first two are large, some more span many cards, and the rest straddle at most a few.
+  // The first two lie on either side of the large threshold, some more span many cards, and the rest straddle
+  // at most a few.
   uint32_t slots_of_holder(uint32_t index) {
     const uint32_t large_slots = large_array_slots(controller_);
     if (index == 0) return large_slots + random_.below(64);
@@ -60,7 +60,7 @@ class CardEdges {
     } else {
       promote(mutator_, kHolder);
     }
-    if (is_leader_ && !complete_cycle(mutator_, controller_)) mutator_.collect(Collection::kCycle);
+    run_cycle(mutator_, controller_);
   }
 
   // An end of the holder, either side of an address that is a multiple of a power of two, or any slot.
@@ -153,7 +153,6 @@ class CardEdges {
   Controller& controller_;
   Random& random_;
   const std::vector<Write> writes_;
-  const bool is_leader_;
 };
 
 void probe_card_edges(Mutator& mutator, Controller& controller) {

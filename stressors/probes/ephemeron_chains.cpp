@@ -58,7 +58,7 @@ void collect_over_chain(Mutator& mutator, Controller& controller) {
   for (uint32_t count = random.between(1, 3); count > 0; --count) {
     if (random.one_in(3)) {
       mutator.collect(Collection::kFull);
-    } else if (random.one_in(2) || !complete_cycle(mutator, controller)) {
+    } else if (random.one_in(2) || !run_cycle(mutator, controller)) {
       collect_young(mutator);
     }
   }

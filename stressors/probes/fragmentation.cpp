@@ -15,54 +15,58 @@ namespace {
 constexpr Reg kFillers = r0, kFiller = r1;
 constexpr uint32_t kSmallFillerWords = 1000;
 
-void fill_heap(Mutator& mutator, Controller& controller, uint32_t words) {
+// Returns the number of fillers.
+uint32_t fill_heap(Mutator& mutator, Controller& controller, uint32_t words) {
   const uint64_t most = controller.heap().max_heap_bytes / controller.thread_count() / object_bytes(0, words);
   mutator.allocate(kFillers, std::min<uint64_t>(most, HS_SHAPE_MAX_COUNT));
   // No thread may fill the heap while another still needs its table.
   controller.barrier();
-  for (uint32_t slot = 0; slot < mutator.slot_count(kFillers) && mutator.try_allocate(kFiller, 0, words);
-       ++slot)
-    mutator.store(kFillers, slot, kFiller);
+  uint32_t count = 0;
+  while (count < mutator.slot_count(kFillers) && mutator.try_allocate(kFiller, 0, words))
+    mutator.store(kFillers, count++, kFiller);
   mutator.drop(kFiller);
+  return count;
 }
 
-// Zero keeps none.
-void keep_one_in(Mutator& mutator, uint32_t period) {
-  for (uint32_t slot = 0; slot < mutator.slot_count(kFillers); ++slot) {
+// Each slot is cleared, since a stray pointer may keep the table.
+void thin_out(Mutator& mutator, uint32_t fillers, uint64_t survivors) {
+  const uint32_t period = survivors == 0 ? 0 : fillers / survivors + 1;
+  for (uint32_t slot = 0; slot < fillers; ++slot) {
     if (period == 0 || slot % period != period / 2) mutator.store(kFillers, slot, kNull);
   }
   if (period == 0) mutator.drop(kFillers);
 }
 
+void request_huge_object(Mutator& mutator, Controller& controller) {
+  // Stray pointers keep some fillers of a conservative collector.
+  const uint64_t bytes = controller.heap().max_live_bytes / (controller.has("conservative") ? 16 : 2);
+  const bool starts_cycle = controller.iteration() % 3 == 2;
+  const bool holds_cycle = starts_cycle && !mutator.cycle_phases().empty();
+  if (starts_cycle) holds_cycle ? mutator.run_to(0) : mutator.collect(Collection::kCycle);
+  mutator.allocate(kFiller, 0, std::min<uint64_t>(bytes / 8, HS_SHAPE_MAX_COUNT - 1));
+  if (holds_cycle) mutator.finish_cycle();
+  mutator.check();
+  mutator.drop(kFiller);
+  controller.add("large_requests");
+}
+
 void fragment_then_allocate(Mutator& mutator, Controller& controller) {
   const hs_heap_info& heap = controller.heap();
   const bool moves = controller.has("moving");
-  const bool may_be_large = moves && heap.region_bytes != 0 && heap.large_object_bytes != 0 &&
+  const bool may_be_large = moves && heap.large_object_bytes != 0 &&
                             heap.large_object_bytes <= heap.region_bytes && !controller.has(HS_TABLE_HANDLES);
-  // Survivors take at most 2/5 of what was promised, and the request a half.
-  const uint32_t period =
-      moves ? 1 + heap.max_heap_bytes * 5 / 2 / std::max<uint64_t>(1, heap.max_live_bytes) : 0;
-  // Stray pointers keep some fillers of a conservative collector.
-  const uint64_t request_bytes = heap.max_live_bytes / (controller.has("conservative") ? 16 : 2);
+  // With the request, this stays within what was promised.
+  const uint64_t surviving_bytes = moves ? controller.live_share_bytes() * 2 / 5 : 0;
   while (controller.next_iteration()) {
     const bool is_large = may_be_large && controller.iteration() % 2 == 1;
-    fill_heap(mutator, controller, is_large ? heap.large_object_bytes / 8 : kSmallFillerWords);
+    const uint32_t words = is_large ? heap.large_object_bytes / 8 : kSmallFillerWords;
+    const uint32_t fillers = fill_heap(mutator, controller, words);
     controller.barrier();
-    // Large fillers are about half a region each.
-    keep_one_in(mutator,
-                is_large && heap.large_object_bytes <= heap.region_bytes / 2 ? (period + 1) / 2 : period);
+    thin_out(mutator, fillers, surviving_bytes / object_bytes(0, words));
     controller.barrier();
-    if (controller.thread_index() == 0) {
-      const bool holds_cycle = controller.iteration() % 3 == 2 && !mutator.cycle_phases().empty();
-      if (controller.iteration() % 3 == 2)
-        holds_cycle ? mutator.run_to(0) : mutator.collect(Collection::kCycle);
-      mutator.allocate(kFiller, 0, std::min<uint64_t>(request_bytes / 8, HS_SHAPE_MAX_COUNT - 1));
-      if (holds_cycle) mutator.finish_cycle();
-      mutator.check();
-      controller.add("large_requests");
-    }
-    mutator.drop(kFiller);
-    keep_one_in(mutator, 0);
+    if (controller.thread_index() == 0) request_huge_object(mutator, controller);
+    controller.barrier();
+    thin_out(mutator, mutator.slot_count(kFillers), 0);
     controller.barrier();
   }
 }

@@ -34,7 +34,7 @@ void collect_somehow(Mutator& mutator, Controller& controller) {
   for (uint32_t count = random.between(1, 4); count > 0; --count) {
     if (random.one_in(4)) {
       mutator.collect(Collection::kFull);
-    } else if (!random.one_in(3) || !complete_cycle(mutator, controller)) {
+    } else if (!random.one_in(3) || !run_cycle(mutator, controller)) {
       collect_young(mutator);
     }
   }

@@ -22,6 +22,24 @@ void overwrite_freed_markers(Mutator& mutator, Controller& controller, uint64_t 
   }
 }
 
+void await_cycle(Mutator& mutator, Controller& controller, const CollectionCounts& before) {
+  constexpr uint32_t kMostRounds = 64;
+  if (!mutator.cycle_phases().empty()) return mutator.finish_cycle();
+  for (uint32_t round = 0; round < kMostRounds; ++round) {
+    const CollectionCounts now = controller.collections();
+    if (now.marking_cycles > before.marking_cycles || now.full > before.full) return;
+    overwrite_freed_markers(mutator, controller, controller.heap().max_heap_bytes / kMostRounds);
+  }
+}
+
+bool run_cycle(Mutator& mutator, Controller& controller) {
+  if (!mutator.cycle_phases().empty()) return complete_cycle(mutator, controller);
+  const CollectionCounts before = controller.collections();
+  if (controller.thread_index() != 0 || !mutator.collect(Collection::kCycle)) return false;
+  await_cycle(mutator, controller, before);
+  return true;
+}
+
 void promote(Mutator& mutator, Reg object) {
   constexpr uint32_t kHighestUsualAge = 15;
   for (uint32_t age = 0; age <= kHighestUsualAge && mutator.collect(Collection::kYoung); ++age) {
@@ -64,6 +82,19 @@ void write_slot(Mutator& mutator, Write how, Reg holder, uint32_t slot, Reg valu
       mutator.copy_slots(kScratch, 0, holder, slot, 1);
       break;
   }
+  mutator.drop(kScratch);
+}
+
+void write_within_range(Mutator& mutator, Random& random, Reg holder, uint32_t slot, Reg value) {
+  const auto reach = [&](uint32_t most) { return random.one_in(2) ? 0 : random.below(most + 1); };
+  const uint32_t before = reach(slot);
+  const uint32_t count = before + 1 + reach(mutator.slot_count(holder) - 1 - slot);
+  mutator.allocate(kScratch, count);
+  // Around the slot, so that no barrier sees its old value early.
+  mutator.copy_slots(holder, slot - before, kScratch, 0, before);
+  mutator.copy_slots(holder, slot + 1, kScratch, before + 1, count - before - 1);
+  mutator.store(kScratch, before, value);
+  mutator.copy_slots(kScratch, 0, holder, slot - before, count);
   mutator.drop(kScratch);
 }
 

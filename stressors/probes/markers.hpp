@@ -17,6 +17,11 @@ void allocate_marker(Mutator& mutator, Reg to);
 // Allocates garbage of the markers' size until the next collection, or for at most `most_bytes`.
 void overwrite_freed_markers(Mutator& mutator, Controller& controller, uint64_t most_bytes);
 
+// Waits for the end of the cycle that began after `before`: by allocating, if the plugin cannot be asked to.
+void await_cycle(Mutator& mutator, Controller& controller, const CollectionCounts& before);
+// Runs a whole concurrent cycle. False if the plugin has none, or this is not thread 0.
+bool run_cycle(Mutator& mutator, Controller& controller);
+
 // Young collections, until `object` has left the young generation or should have.
 void promote(Mutator& mutator, Reg object);
 // Slots for an array that is just large enough to be treated as large, if a sixth of the thread's share
@@ -27,6 +32,8 @@ uint32_t large_array_slots(const Controller& controller);
 enum class Write { kStore, kExchange, kCompareExchange, kCopy };
 std::vector<Write> offered_writes(const Controller& controller);
 void write_slot(Mutator& mutator, Write how, Reg holder, uint32_t slot, Reg value);
+// The same by a bulk copy of any length, which leaves the other slots as they were.
+void write_within_range(Mutator& mutator, Random& random, Reg holder, uint32_t slot, Reg value);
 
 template <typename Item>
 Item any_of(const std::vector<Item>& items, Random& random) {

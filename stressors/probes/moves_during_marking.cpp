@@ -139,20 +139,22 @@ class MarkingProbe {
     mutator_.limit_mark_stack(random_.one_in(3) ? random_.between(2, 32) : 0);
   }
 
+  // Long copies are rare, since their barriers see other markers too.
+  void write(Write how, const Place& place, Reg value) {
+    const uint32_t slot = place.cell.first_slot + place.offset;
+    if (how == Write::kCopy && random_.one_in(8))
+      return write_within_range(mutator_, random_, kShelf, slot, value);
+    write_slot(mutator_, how, kShelf, slot, value);
+  }
+
   // Both leave nothing but `kMarker` or the new place referring to the marker.
   void take(uint32_t number, Write how) {
     const Place& place = places_[number];
     if (place.hold) return holds_.take(*place.hold, number, kMarker);
     find_shelf(kShelf, place);
     mutator_.load(kMarker, kShelf, place.cell.first_slot + place.offset);
-    if (how == Write::kCopy && random_.one_in(2)) {
-      mutator_.allocate(kOtherShelf, kCellSlots);
-      mutator_.copy_slots(kOtherShelf, 0, kShelf, place.cell.first_slot, kCellSlots);
-    } else {
-      // Overwriting with null and with a reference may take different paths.
-      write_slot(mutator_, how, kShelf, place.cell.first_slot + place.offset,
-                 random_.one_in(2) ? kNull : kFirstShelf);
-    }
+    // Overwriting with null and with a reference may take different paths.
+    write(how, place, random_.one_in(2) ? kNull : kFirstShelf);
     drop_shelves();
   }
 
@@ -161,7 +163,7 @@ class MarkingProbe {
       place.hold = holds_.put(*place.hold, number, kMarker);
     } else {
       find_shelf(kShelf, place);
-      write_slot(mutator_, how, kShelf, place.cell.first_slot + place.offset, kMarker);
+      write(how, place, kMarker);
       mutator_.drop(kMarker);
       drop_shelves();
     }
@@ -212,17 +214,7 @@ class MarkingProbe {
       if (is_leader_ && random_.one_in(4)) mutator_.collect(Collection::kYoung);
       if (!is_held) overwrite_freed_markers(mutator_, controller_, 8 * kKiB << beat);
     }
-    lead([&] { await_end_of_cycle(before); });
-  }
-
-  void await_end_of_cycle(const CollectionCounts& before) {
-    constexpr uint32_t kMostRounds = 16;
-    if (phases_ > 0) return mutator_.finish_cycle();
-    for (uint32_t round = 0; round < kMostRounds; ++round) {
-      const CollectionCounts now = controller_.collections();
-      if (now.marking_cycles > before.marking_cycles || now.full > before.full) return;
-      overwrite_freed_markers(mutator_, controller_, controller_.heap().max_heap_bytes / kMostRounds);
-    }
+    lead([&] { await_cycle(mutator_, controller_, before); });
   }
 
   // A marker that was missed is freed by the cycle's sweep, or by the evacuations that follow it.

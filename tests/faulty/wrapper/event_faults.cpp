@@ -94,7 +94,7 @@ void invent_closing_collection() {
       ++event["gcId"].number;
       event.emit();
     }
-    sound.core.shut_down(heap);
+    if (sound.core.shut_down != nullptr) sound.core.shut_down(heap);
   };
 }
 
