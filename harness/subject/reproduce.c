@@ -57,7 +57,7 @@ static const char* watch(int process, const struct reproduction* plan) {
 int reproduce(struct reproduction plan, char** arguments) {
   const long first_try = arguments[1] ? atol(arguments[1]) : time(NULL);
   if (!find_entry(MALLOC, plan.settings.prefix)) plan.settings.prefix[0] = '\0'; /* nothing is preloaded */
-  state = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  state = mmap(STATE_ADDRESS, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   state->settings = plan.settings;
   const int process = fork();
   if (process == 0) {

@@ -67,6 +67,9 @@ struct settings {
 
 enum { STATE_DESCRIPTOR = 3, ACTOR_COUNT = 320, CRASH_FRAME_COUNT = 16, MOST_PROBE_REPEATS = 64 };
 
+/* Far from other mappings, so that a library's write beside one of its own does not garble the record. */
+#define STATE_ADDRESS ((void*)0x1700000000)
+
 struct crash {
   int signal;
   int actor;

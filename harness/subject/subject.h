@@ -54,7 +54,7 @@ void pause_microseconds(long microseconds);
 
 /* Runs `body` while a timer puts the thread to sleep at random instructions. Other threads then run in the
  * middle of its calls, however few cores there are. */
-void with_interruptions(void (*body)(void* data), void* data);
+void with_interruptions(long mean_interval_microseconds, void (*body)(void* data), void* data);
 
 /* ---- Choices, from the calling thread's own generator ---- */
 

@@ -42,11 +42,18 @@ void pause_microseconds(long microseconds) {
 
 static _Thread_local timer_t interruption_timer;
 static _Thread_local uint64_t interruption_random; /* apart, so that timing does not change the calls */
+static _Thread_local long interruption_interval_ns;
 static _Thread_local volatile bool interrupting;
 
 static void arm_interruption(void) {
   interruption_random = interruption_random * UINT64_C(6364136223846793005) + 1;
-  const struct itimerspec once = {.it_value.tv_nsec = 20000 + (long)(interruption_random >> 47)};
+  /* Where arming takes longer than the interval, the thread would never get on. */
+  static _Thread_local uint64_t last_steps;
+  static _Thread_local long grace_ns;
+  grace_ns = self->steps == last_steps ? grace_ns + 250 : 0;
+  last_steps = self->steps;
+  const long spread_ns = (long)(interruption_random >> 33) % interruption_interval_ns;
+  const struct itimerspec once = {.it_value.tv_nsec = interruption_interval_ns / 2 + spread_ns + grace_ns};
   timer_settime(interruption_timer, 0, &once, NULL);
 }
 
@@ -60,13 +67,14 @@ static void on_interruption(int signal) {
   errno = saved_errno;
 }
 
-void with_interruptions(void (*body)(void* data), void* data) {
+void with_interruptions(long mean_interval_microseconds, void (*body)(void* data), void* data) {
   const struct sigaction action = {.sa_handler = on_interruption, .sa_flags = SA_RESTART};
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN + 5};
   event._sigev_un._tid = gettid();
   sigaction(event.sigev_signo, &action, NULL);
   if (timer_create(CLOCK_MONOTONIC, &event, &interruption_timer) != 0) give_up("the system refused a timer");
   interruption_random = random_bits();
+  interruption_interval_ns = 1000 * mean_interval_microseconds;
   interrupting = true;
   arm_interruption();
   body(data);

@@ -42,7 +42,7 @@ static void call_once(void* unused) {
   release(&block);
 }
 
-static void visit(void* unused) { with_interruptions(call_once, unused); }
+static void visit(void* unused) { with_interruptions(80, call_once, unused); }
 
 /* A thread's start and exit take locks of their own. */
 static void start_threads_until_forked(void) {
@@ -61,7 +61,7 @@ static void run_churner(void* data) {
     if (churner == churners && one_in(2)) {
       start_threads_until_forked();
     } else {
-      with_interruptions(churn_until_forked, NULL);
+      with_interruptions(80, churn_until_forked, NULL);
     }
     sem_post(&churner_busy);
   }

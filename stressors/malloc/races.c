@@ -1,10 +1,8 @@
 /* A7: threads swap blocks through mailboxes, so that the owner and others free neighbours at the same time.
  * All work on one size class at a time, take no lock of ours, and are put to sleep in the middle of calls. */
-#include <time.h>
-
 #include "harness/subject/blocks.h"
 
-enum { RACER_COUNT = 6, MAILBOX_COUNT = 256, HAND_COUNT = 96, LONGEST_RACE_MS = 400 };
+enum { RACER_COUNT = 6, MAILBOX_COUNT = 256, HAND_COUNT = 96, MOST_INTERRUPTIONS = 1200 /* in a race */ };
 
 struct mailbox {
   bool taken;
@@ -13,17 +11,11 @@ struct mailbox {
 
 struct race {
   size_t size;
-  size_t blocks; /* for each thread to allocate */
-  long end_ms;   /* a slow library gets fewer blocks, and as many interruptions */
+  size_t blocks;        /* for each thread to allocate */
+  size_t interruptions; /* with a slow library, a thread stops early after so many */
 };
 
 static struct mailbox mailboxes[MAILBOX_COUNT];
-
-static long now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void swap_with_mailbox(struct block* block) {
   struct mailbox* mailbox = &mailboxes[random_below(MAILBOX_COUNT)];
@@ -37,7 +29,8 @@ static void swap_with_mailbox(struct block* block) {
 static void trade_blocks(void* data) {
   const struct race* race = data;
   struct block hand[HAND_COUNT] = {0};
-  for (size_t done = 0; done == 0 || (done < race->blocks && now_ms() < race->end_ms);) {
+  const uint64_t last_interruption = self->tallies[INTERRUPTIONS] + race->interruptions;
+  for (size_t done = 0; done < race->blocks && self->tallies[INTERRUPTIONS] < last_interruption;) {
     /* Bursts overflow and drain the thread's cache. */
     const size_t count = 1 + random_below(clamped(2 * MIB / race->size, 2, HAND_COUNT));
     const struct call call = one_in(8) ? any_call(race->size) : call_of(MALLOC, race->size, 0);
@@ -51,7 +44,7 @@ static void trade_blocks(void* data) {
   }
 }
 
-static void run_racer(void* race) { with_interruptions(trade_blocks, race); }
+static void run_racer(void* race) { with_interruptions(80, trade_blocks, race); }
 
 static void run_race(struct race race, size_t thread_count) {
   struct thread threads[RACER_COUNT];
@@ -70,10 +63,11 @@ static void run_races(size_t thread_count, size_t blocks_in_each_race) {
        size = size < 4 * KIB ? next_class(size) : next_class(next_class(size))) {
     const size_t chosen = size <= 4 * KIB ? size : size - random_below(size / 4);
     const size_t cost = size <= 128 ? 1 : clamped(size / 512, 3, 400);
-    run_race((struct race){chosen, blocks_in_each_race / cost / thread_count + 1, now_ms() + LONGEST_RACE_MS},
+    run_race((struct race){chosen, blocks_in_each_race / cost / thread_count + 1,
+                           MOST_INTERRUPTIONS / thread_count},
              thread_count);
   }
 }
 
-void shared_frees(void) { run_races(RACER_COUNT, 180000); }
+void shared_frees(void) { run_races(RACER_COUNT, 110000); }
 void thread_handover(void) { run_races(15 * RACER_COUNT, 60000); }

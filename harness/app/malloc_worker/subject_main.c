@@ -92,7 +92,7 @@ static bool choose_prefix(const char* library) {
 }
 
 int main(int argc, char** argv) {
-  state = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, STATE_DESCRIPTOR, 0);
+  state = mmap(STATE_ADDRESS, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, STATE_DESCRIPTOR, 0);
   if (argc < 2 || state == MAP_FAILED) {
     fputs("this program is started by heapstress\n", stderr);
     return 1;

@@ -1,5 +1,6 @@
 #include <pthread.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -54,6 +55,7 @@ struct header* take_from_pool(void) {
 void return_to_pool(struct header* header, bool locked) {
   if (locked) lock_pool();
   header->owner = pool;
+  memset(header + 1, 0xDD, 64); /* freed blocks are poisoned */
   pool = header;
   if (locked) unlock_pool();
 }
