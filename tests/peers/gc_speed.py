@@ -1,21 +1,22 @@
 #!/usr/bin/env python3
 """Runs `heapstress bench` interleaved with PeerWorkloads.java on the installed JDK, and prints median ratios.
 
-Wall time and pauses are those of the timed pass. CPU time and peak resident memory are those of the whole
-process tree, warm-up included. A ratio is the median of the rounds' ratios. Exits with 1 if a target is missed.
+Wall time and pauses are those of the timed pass. CPU time is that of the whole process tree, and peak resident
+memory that of its largest process, warm-up included. A ratio is the median of the rounds' ratios.
+The output is Markdown. Exits with 1 if a target is missed.
 """
 
 import argparse
 import json
 import os
 import re
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -26,6 +27,14 @@ HEAPS = {
     "lru": ["-Xms104m", "-Xmx104m"],
     "humongous": ["-Xms120m", "-Xmx120m"],
 }
+# Half of each workload's steps, and a quarter of that when checked.
+SCALING_STEPS = {"trees": 80, "remset": 80_000, "lru": 120_000}
+LARGE_RUNS = [
+    "old-fill -Xmx4g --iterations 1",
+    "remembered-set -Xmx4g --time 20s",
+    "remembered-set -t 64 -Xmx256m",
+    "graph-fuzz -t 64",
+]
 WORKERS_AND_LOG = ["-XX:ParallelGCThreads=2", "-Xlog:gc"]
 HOTSPOT_VERIFIES = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+VerifyBeforeGC", "-XX:+VerifyAfterGC"]
 PAUSE_LINE = re.compile(r"^\[([\d.]+)s\].* Pause (.*) ([\d.]+)ms$", re.MULTILINE)
@@ -49,16 +58,22 @@ Pairs = list[tuple[Sample, Sample]]
 UNITS = {"wall": "wall, s", "cpu": "CPU, s", "pause": "longest pause, ms", "memory": "peak memory, MiB"}
 
 
-def measure(command: Sequence[str]) -> Sample:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+def run_in(folder: str, command: Sequence[str]) -> tuple[str, resource.struct_rusage]:
+    with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         text = output.read()
-        log = "".join(file.read_text() for file in Path(folder).rglob("gc.log")) or text
     if process.returncode != 0:
         raise SystemExit(f"{' '.join(command)} exited with {process.returncode}:\n{text[-2000:]}")
+    return text, usage
+
+
+def measure(command: Sequence[str]) -> Sample:
+    with tempfile.TemporaryDirectory() as folder:
+        text, usage = run_in(folder, command)
+        log = text if command[0] == "java" else next(Path(folder).rglob("gc.log"), Path(os.devnull)).read_text()
     line = json.loads(re.findall(r"^\{.*\}$", text, re.MULTILINE)[-1])
     pauses_ms: list[float] = []
     for _, kind, milliseconds in PAUSE_LINE.findall(log):
@@ -103,11 +118,12 @@ class Comparison:
 
     def __init__(self, options: argparse.Namespace, classes: str) -> None:
         self.options = options
+        self.program = str(options.heapstress.resolve())
         self.classes = classes
         self.targets: list[tuple[str, float, str, bool]] = []
 
     def ours(self, workload: str, *arguments: str) -> list[str]:
-        return [str(self.options.heapstress.resolve()), "bench", workload, *arguments]
+        return [self.program, "bench", workload, *arguments]
 
     def hotspot(self, workload: str, threads: int, *flags: str) -> list[str]:
         return ["java", *flags, "-cp", self.classes, "PeerWorkloads", workload, str(threads)]
@@ -183,10 +199,10 @@ class Comparison:
     def scaling(self) -> None:
         print_header("Ten times the live heap and the work / once", ["workload", UNITS["wall"], UNITS["memory"]])
         for workload in self.chosen(*SCALING_STEPS):
-            for mode, arguments in (("unchecked", []), ("checked", ["--verify"])):
+            for mode, arguments in (("unchecked", ()), ("checked", ("--verify",))):
                 steps = SCALING_STEPS[workload] // (4 if arguments else 1)
-                command = partial(self.ours, workload, "--steps", str(steps), *arguments, *WORKERS_AND_LOG)
-                pairs = self.interleave(command("--scale", "10"), command(), same_work=False)
+                command = self.ours(workload, "--steps", str(steps), *arguments, *WORKERS_AND_LOG)
+                pairs = self.interleave([*command, "--scale", "10"], command, same_work=False)
                 print_pairs(f"{workload}, {mode}", pairs, ["wall", "memory"])
                 self.at_most(f"tenfold time, {workload}, {mode}", ratio(pairs, "wall"), 13)
                 self.at_most(f"tenfold memory, {workload}, {mode}", ratio(pairs, "memory"), 11)
@@ -200,6 +216,16 @@ class Comparison:
             pauses = [pause for sample in side for pause in sample.pauses_ms]
             share = sum(pause <= goal_ms for pause in pauses) / len(pauses)
             print_row([name, str(len(pauses)), f"{share:.1%}", f"{max(pauses):.1f}"])
+
+    def large(self) -> None:
+        columns = ["heapstress stress", "verdict", "collections", "checkpoints", UNITS["wall"], UNITS["memory"]]
+        print_header("Large runs under the oracle, once each", columns)
+        for arguments in LARGE_RUNS:
+            with tempfile.TemporaryDirectory() as folder:
+                _, usage = run_in(folder, [self.program, "stress", *arguments.split(), "--out", "results"])
+                (case,) = json.loads(Path(folder, "results/result.json").read_text())["cases"]
+            figures = [case["counts"]["collections"], case["counts"]["checkpoints"], case["seconds"], usage.ru_maxrss / 1024]
+            print_row([f"`{arguments}`", case["verdict"], *(f"{figure:.0f}" for figure in figures)])
 
 
 def collections_a_second(java: list[str]) -> float:
@@ -216,8 +242,6 @@ def collections_a_second(java: list[str]) -> float:
     return (len(times) - 1) / (times[-1] - times[0])
 
 
-# Half of each workload's steps, and a quarter of that when checked.
-SCALING_STEPS = {"trees": 80, "remset": 80_000, "lru": 120_000}
 ROWS: dict[str, Callable[[Comparison], None]] = {
     "g1": Comparison.g1,
     "parallel": Comparison.parallel,
@@ -226,6 +250,7 @@ ROWS: dict[str, Callable[[Comparison], None]] = {
     "rate": Comparison.rate,
     "scaling": Comparison.scaling,
     "goal": Comparison.goal,
+    "large": Comparison.large,
 }
 
 
@@ -239,6 +264,8 @@ def main() -> int:
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if not options.heapstress.is_file():
+        parser.error(f"{options.heapstress} is missing: build it, or name another with --heapstress")
 
     with tempfile.TemporaryDirectory() as classes:
         subprocess.run(["javac", "-d", classes, HERE / "PeerWorkloads.java"], check=True)

@@ -1,0 +1,1 @@
+heapstress_unit_test(tracing LINK hs_kit_tracing)
