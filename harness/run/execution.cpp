@@ -248,6 +248,11 @@ void Execution::fail(const HeapFault& fault, Mutator& mutator) {
   }
   reporter_.add_finding(finding);
   note_stats(mutator.stats());
+  try {
+    if (heap.tables().recording != nullptr) flush_events(mutator);
+  } catch (const FileError&) {
+    // The finding stands without the events that led to it.
+  }
   outcome.cut_short();
 }
 

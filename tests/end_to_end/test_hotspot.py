@@ -66,6 +66,7 @@ def test_the_oracle_sees_a_lost_store_through_handles(heapstress, build, tmp_pat
 def test_a_jvm_that_keeps_dead_loaders_fails(heapstress):
     run = heapstress("stress", "metaspace", "-a", "hotspot", "-XX:-ClassUnloading", "--iterations", 2, expect=2)
     assert run.kinds == {"not-reclaimed"}
+    assert run.case["counts"]["cause.WhiteBox Initiated Full GC"] == 2  # the recording is read after a failure too
 
 
 def test_a_crash_keeps_the_jvms_own_report(heapstress):

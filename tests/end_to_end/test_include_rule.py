@@ -23,6 +23,8 @@ def may_include(path, included):
         return used != "tests" and (not used.startswith("allocators/") or used in (ABI, "allocators/malloc"))
     if user.startswith("allocators/"):
         return user != ABI and used in (ABI, "allocators/kit")
+    if path.startswith("suites/api/") and included.startswith("checkers/logs/"):
+        return True  # tests read GC logs with the checkers' parser
     if user == "reports" or path.startswith("suites/engine/"):
         return used in ("harness/base", "harness/model")
     allowed = HARNESS[: HARNESS.index(user)] if user in HARNESS else HARNESS
