@@ -8,8 +8,7 @@
  * 3. With every cache full the work is measured again, and leaks if it still grows at half its first rate. */
 #include "checkers/blocks/evidence.h"
 
-enum { FEWEST_PERIODS = 16, MOST_PERIODS = 256, PARTS = 8, FLOOD_BATCH = 2048 };
-#define LARGEST_CACHE_BYTES (512 * MIB)
+enum { FEWEST_PERIODS = 16, MOST_PERIODS = 256, PARTS = 8, FLOOD_BATCH = 2048, LARGEST_CACHE_STEPS = 64 };
 #define FLOOD_STEP_BYTES (8 * MIB)
 
 struct series {
@@ -97,16 +96,20 @@ static void release_flood_batch(void) { release_all(flood_blocks, FLOOD_BATCH); 
 
 static bool flood_levels_off(void (*release_batch)(void)) {
   size_t resident_bytes = measure_footprint().resident_bytes;
-  const size_t highest_bytes = resident_bytes + LARGEST_CACHE_BYTES;
-  for (size_t passed = 0; passed < LARGEST_CACHE_BYTES && resident_bytes < highest_bytes;) {
-    for (const size_t step_end = passed + FLOOD_STEP_BYTES; passed < step_end; release_batch()) {
-      passed += allocate_flood_batch();
-    }
+  /* Free room absorbs the flood for a while, and there cannot be more of it than is resident. */
+  const size_t quiet_steps_needed = clamped(resident_bytes / FLOOD_STEP_BYTES, 1, LARGEST_CACHE_STEPS / 2);
+  const size_t highest_bytes = resident_bytes + LARGEST_CACHE_STEPS * FLOOD_STEP_BYTES;
+  for (size_t quiet_steps = 0, rising_steps = 0; quiet_steps < quiet_steps_needed;) {
+    for (size_t passed = 0; passed < FLOOD_STEP_BYTES; release_batch()) passed += allocate_flood_batch();
     const size_t before = resident_bytes;
     resident_bytes = measure_footprint().resident_bytes;
-    if (resident_bytes < before + FLOOD_STEP_BYTES / 256) return true;
+    if (resident_bytes < before + FLOOD_STEP_BYTES / 256) {
+      ++quiet_steps;
+    } else if (++rising_steps > LARGEST_CACHE_STEPS || resident_bytes > highest_bytes) {
+      return false;
+    }
   }
-  return false;
+  return true;
 }
 
 static sem_t flood_filled, flood_emptied;

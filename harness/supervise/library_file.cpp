@@ -32,6 +32,18 @@ std::vector<std::string_view> defined_symbols(Elf* elf) {
   return names;
 }
 
+// A position-independent program has the type of a library.
+bool is_program(Elf* elf) {
+  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
+       section = elf_nextscn(elf, section)) {
+    GElf_Dyn entry;
+    for (int index = 0; gelf_getdyn(elf_getdata(section, nullptr), index, &entry) != nullptr; ++index) {
+      if (entry.d_tag == DT_FLAGS_1) return (entry.d_un.d_val & DF_1_PIE) != 0;
+    }
+  }
+  return false;
+}
+
 std::string build_id_of(Elf* elf) {
   const void* bytes = nullptr;
   const ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
@@ -71,6 +83,7 @@ LibraryFile inspect_library(const std::filesystem::path& path) {
     throw unusable("it was built for another architecture");
   }
   if (is_cut_short(elf.get(), header, std::filesystem::file_size(path))) throw unusable("it is truncated");
+  if (is_program(elf.get())) throw unusable("it is a program, not a shared library");
   LibraryFile library{.build_id = build_id_of(elf.get())};
   for (const std::string_view name : defined_symbols(elf.get())) {
     library.is_plugin |= name == "heapstress_plugin";

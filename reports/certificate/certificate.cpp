@@ -46,8 +46,10 @@ std::string requirement_row(const RequirementResult& requirement, size_t name_co
     if (finding.grade != Grade::kNote) kinds.insert(finding.kind);
   }
   std::string detail = requirement.reason.empty() ? work_text(requirement.work) : requirement.reason;
-  if (!kinds.empty())
-    detail = fmt::format("{}{}; {}", fmt::join(kinds, ", "), requirement.waived ? " (waived)" : "", detail);
+  if (!kinds.empty()) {
+    detail = fmt::format("{}{}{}{}", fmt::join(kinds, ", "), requirement.waived ? " (waived)" : "",
+                         detail.empty() ? "" : "; ", detail);
+  }
   return fmt::format("  {:<{}}  {:<11}  {}\n", requirement.name, name_columns, status_name(requirement),
                      detail);
 }

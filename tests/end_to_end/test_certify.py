@@ -72,6 +72,21 @@ def test_glibc_meets_every_requirement_and_shows_its_work(heapstress):
     assert max(sample["live_bytes"] for sample in samples) > 0
 
 
+@pytest.mark.parametrize(
+    ("name", "workload", "kind", "call"),
+    [
+        ("libjemalloc.so.2", "zero-sizes", "misaligned", "memalign(16, 0)"),
+        ("libtcmalloc_minimal.so.4", "failure-reports", "size-wrap", "pvalloc(SIZE_MAX)"),
+        ("libtbbmalloc.so.2", "maximal-realloc", "size-wrap", "realloc(p, SIZE_MAX)"),
+    ],
+)
+def test_debians_libraries_have_their_known_faults(heapstress, name, workload, kind, call):
+    run = heapstress("stress", workload, "-a", SYSTEM / name, "--option", "stall=1s", "--seed", "1", expect=None)
+    (finding,) = (each for each in faults(run) if each["kind"] == kind)
+    assert finding["message"].startswith(call)
+    confirm(run, finding, SYSTEM / name)
+
+
 def test_mimalloc_has_one_fault_which_can_be_waived(heapstress):
     mimalloc = SYSTEM / "libmimalloc.so.2"
     run = heapstress("certify", mimalloc, "--allow", "misaligned", "--seed", "1")
@@ -94,6 +109,9 @@ def test_mimalloc_has_one_fault_which_can_be_waived(heapstress):
         ("realloc-drops-tail", "realloc-classes", "contents-lost"),
         ("failed-realloc-frees", "realloc-classes", "overlap"),
         ("strongly-aligned-kept", "aligned-reuse", "leak"),
+        ("thread-state-unchecked", "exhaustion-untouched", "crash"),
+        ("state-used-after-exit", "first-calls", "crash"),
+        ("remote-frees-dropped", "producer-consumer", "leak"),
     ],
 )
 def test_a_reproducer_tells_the_faulty_library_from_glibc(heapstress, build, fault, workload, kind):
@@ -102,6 +120,52 @@ def test_a_reproducer_tells_the_faulty_library_from_glibc(heapstress, build, fau
     (finding,) = faults(run)
     assert finding["kind"] == kind
     confirm(run, finding, faulty)
+    if kind != "overlap":
+        assert len((run.out / finding["reproducer"]).read_text().splitlines()) <= 110
+
+
+def test_a_fork_deadlock_is_a_defect(heapstress, build):
+    faulty = build / "lib/heapstress/faulty/large-lock-across-fork.so"
+    run = heapstress("stress", "fork", "-a", faulty, "--iterations", "10", expect=2)
+    (finding,) = run.findings
+    assert (finding["kind"], finding["grade"]) == ("fork-deadlock", "defect")
+    confirm(run, finding, faulty)
+
+
+def test_permitted_differences_fail_nothing(heapstress, build):
+    workloads = ["entry-points", "failure-reports", "zero-sizes", "large-alignments", "maximal-sizes", "realloc-classes"]
+    run = heapstress("stress", *workloads, "-a", build / "lib/heapstress/faulty/malloc-at-liberty.so")
+    assert {case["verdict"] for case in run.cases.values()} == {"passed"}
+    assert run.kinds == {"errno-unset"}
+    assert run.cases["zero-sizes"]["counts"]["declined"] > 0
+
+
+def test_a_quarantine_is_no_leak_but_a_lost_block_for_each_thread_is(heapstress, tmp_path):
+    source = """
+    #include <malloc.h>
+    #include <string.h>
+    void* __libc_malloc(size_t);
+    void __libc_free(void*);
+    static __thread __attribute__((tls_model("initial-exec"))) void* lost;
+    static void* quarantine[200000];
+    static unsigned next;
+    __attribute__((constructor)) static void load(void) { mallopt(M_ARENA_MAX, 1); }
+    void* my_malloc(size_t size) {
+      if (LEAKS && !lost) lost = memset(__libc_malloc(1000), 1, 1000);
+      return __libc_malloc(size);
+    }
+    void my_free(void* block) {
+      if (!LEAKS && malloc_usable_size(block) < 128)
+        block = __atomic_exchange_n(&quarantine[__sync_fetch_and_add(&next, 1) % 200000], block, __ATOMIC_SEQ_CST);
+      __libc_free(block);
+    }
+    """
+    arguments = ["stress", "thread-churn", "--symbol-prefix", "my_", "--seed", "1", "-a"]
+    assert heapstress(*arguments, library(tmp_path, source, "-DLEAKS=0")).findings == []
+    leaky = library(tmp_path, source, "-DLEAKS=1", name="libleaky.so")
+    run = heapstress(*arguments, leaky, expect=2)
+    assert run.kinds == {"leak"}
+    confirm(run, run.findings[0], leaky)
 
 
 def test_a_crash_in_one_entry_hides_no_fault_in_another(heapstress, tmp_path):
@@ -122,7 +186,7 @@ def test_a_prefixed_library_is_tested_and_glibc_is_not(heapstress, tmp_path):
     assert heapstress("stress", "calloc-reuse", "-a", path, "--symbol-prefix", "my_", expect=1).case["verdict"] == "skipped"
 
 
-@pytest.mark.parametrize("name", ["a folder/realloc-drops-tail.so", "odd: name */lib sample.so"])
+@pytest.mark.parametrize("name", ["a folder/libsample.so", "odd: name */lib sample.so"])
 def test_a_path_may_hold_what_separates_preloads(heapstress, build, tmp_path, name):
     path = tmp_path / name
     path.parent.mkdir()
@@ -132,11 +196,16 @@ def test_a_path_may_hold_what_separates_preloads(heapstress, build, tmp_path, na
 
 @pytest.mark.parametrize(
     ("at_load", "kind"),
-    [("abort()", "crash"), ("for (;;) pause()", "hang"), ("for (;;) memset(malloc(1 << 20), 1, 1 << 20)", "leak")],
+    [
+        ("abort()", "crash"),
+        ("_exit(0)", "crash"),
+        ("for (;;) pause()", "hang"),
+        ("for (;;) memset(malloc(1 << 20), 1, 1 << 20)", "leak"),
+    ],
 )
 def test_a_library_that_fails_at_load_gets_a_verdict(heapstress, tmp_path, at_load, kind):
     path = allocator(tmp_path, extra=f"__attribute__((constructor)) static void load(void) {{ {at_load}; }}")
-    run = heapstress("certify", path, "--max-resident", "1g", expect=2)
+    run = heapstress("certify", path, "--max-resident", "256m", expect=2)
     (finding,) = run.findings
     assert finding["kind"] == kind
     assert certificate(run)["verdict"] == "failed"
@@ -146,7 +215,7 @@ def test_a_library_that_fails_at_load_gets_a_verdict(heapstress, tmp_path, at_lo
 
 def test_a_spinning_call_is_named(heapstress, tmp_path):
     path = allocator(tmp_path, body="for (volatile size_t stuck = size; stuck == 777;) continue")
-    (finding,) = heapstress("stress", "size-sweep", "-a", path, expect=None).findings
+    (finding,) = heapstress("stress", "size-sweep", "-a", path, "--option", "stall=1s", expect=3).findings
     assert (finding["kind"], finding["message"]) == ("hang", "stuck in malloc(777)")
 
 
@@ -161,7 +230,15 @@ def test_unusable_libraries_are_refused_with_the_cause(heapstress, tmp_path):
     image = bytearray(empty.read_bytes())
     image[18:20] = (21).to_bytes(2, "little")  # e_machine: 64-bit PowerPC
     foreign.write_bytes(image)
-    causes = {text: "not a shared library", dependent: "libneeded.so", empty: "no allocator", foreign: "another architecture"}
+    unresolved = allocator(tmp_path, body="extern void absent(void); absent()")
+    causes = {
+        text: "not a shared library",
+        shutil.which("cmake"): "a program",
+        dependent: "libneeded.so",
+        unresolved: "undefined symbol: absent",
+        empty: "no allocator",
+        foreign: "another architecture",
+    }
     for path, cause in causes.items():
         assert cause in heapstress("certify", path, expect=5).stderr
 
@@ -172,6 +249,7 @@ def test_unusable_libraries_are_refused_with_the_cause(heapstress, tmp_path):
         (["certify"], "name one allocator"),
         (["certify", "glibc", "--profile", "long"], "neither quick nor full"),
         (["certify", "glibc", "--symbol-prefix", "mi_"], "not glibc"),
+        (["certify", "glibc", "--allow", "misalinged"], "no kind of finding"),
         (["stress", "size-swep", "-a", "glibc"], "did you mean 'size-sweep'"),
         (["stress", "size-sweep", "-a", "glibc", "-t", "4"], "--threads"),
     ],

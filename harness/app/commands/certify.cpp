@@ -26,7 +26,7 @@ CertificationRequest parse_certify_arguments(const Arguments& arguments, std::st
       "quick (the default) takes seconds, full about half an hour");
   add_seed_option(parser, request.seed);
   parser.add_list("allow", "KIND", request.allowed_kinds,
-                  "waive findings of this kind; the certificate shows it");
+                  "waive findings of this kind, once for each; the certificate shows it");
   add_symbol_prefix_option(parser, request.symbol_prefix);
   parser.add_count("jobs,j", request.jobs, "cases at a time; by default 2", 1, kMostCertifyJobs);
   add_limit_options(parser, limits);

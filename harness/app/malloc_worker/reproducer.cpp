@@ -96,7 +96,10 @@ std::string load_program(const Spec& spec) {
   return fmt::format(R"(#include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+enum {{ FINISHED = 42 }};
 
 static void check_limits(int signal) {{
   static int ticks;
@@ -106,6 +109,8 @@ static void check_limits(int signal) {{
 }}
 
 static void start_checks(void) {{
+  int status = 0;
+  if (fork() > 0 && wait(&status) > 0) _exit(!WIFEXITED(status) || WEXITSTATUS(status) != FINISHED);
   const struct sigaction action = {{.sa_handler = check_limits, .sa_flags = SA_RESTART}};
   sigaction(SIGALRM, &action, NULL);
   ualarm(50000, 50000);
@@ -117,7 +122,7 @@ __attribute__((section(".preinit_array"), used)) static void (*early)(void) = st
 int main(void) {{
   void* volatile p = malloc(64);
   free(p);
-  return 0;
+  return FINISHED;
 }}
 )",
                      spec.resident_limit_bytes / 1024);

@@ -59,6 +59,7 @@ int start_subject(const Spec& spec, const Descriptor& memory) {
   setrlimit(RLIMIT_CORE, &no_core);
   dup2(memory.number(), STATE_DESCRIPTOR);
   setenv("LD_PRELOAD", preload_name(spec.library).c_str(), 1);
+  setenv("LD_BIND_NOW", "1", 1);  // so that an undefined symbol is refused at once
   const char* library = spec.library.empty() ? nullptr : spec.library.c_str();
   execl(program.c_str(), program.c_str(), spec.function.c_str(), library, nullptr);
   _exit(kLoaderFailure);
@@ -123,8 +124,8 @@ void throw_if_unusable(const Spec& spec, const subject_state& state, int status)
                                       "je_, tc_ or scalable_ (--symbol-prefix names another prefix)"
                                     : fmt::format("it does not export {0}malloc and {0}free", prefix)));
   }
-  // The loader gave up, at the start or at a call to a symbol that nothing defines, and dlopen can say why.
-  if (!spec.library.empty() && WIFEXITED(status) && WEXITSTATUS(status) == kLoaderFailure &&
+  // The loader gave up before any of the library's code ran, and dlopen can say why.
+  if (state.stage == LOADING && WIFEXITED(status) && WEXITSTATUS(status) == kLoaderFailure &&
       dlopen(spec.library.c_str(), RTLD_NOW) == nullptr) {
     throw FileError(fmt::format("cannot load {}: {}", spec.library, dlerror()));
   }

@@ -93,7 +93,7 @@ const actor* actor_to_blame(const subject_state& state) {
 }
 
 std::string whereabouts(const subject_state& state, const actor* blamed, const MallocWorkload& workload) {
-  if (state.stage == LOADING) return "while the library was loaded, before any call of ours to malloc()";
+  if (state.stage == LOADING) return "at load, or in the first calls to malloc(n) and free(p)";
   if (state.stage == FINISHED) return "at the exit of the process, after the last free(p)";
   if (blamed == nullptr || blamed->activity == IDLE) {
     return fmt::format(

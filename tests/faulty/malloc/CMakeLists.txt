@@ -22,6 +22,7 @@ function(faulty_malloc_library name)
 endfunction()
 
 faulty_malloc_library(malloc-without-fault)
+faulty_malloc_library(malloc-at-liberty)
 faulty_malloc_library(pvalloc-not-exported pvalloc)
 faulty_malloc_library(usable-size-not-exported malloc_usable_size)
 

@@ -16,8 +16,11 @@ static struct header* header_of(void* block) { return (struct header*)block - 1;
 static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) & -unit; }
 static bool is_power_of_two(size_t value) { return value != 0 && (value & (value - 1)) == 0; }
 
+/* This build has no fault, but makes every unusual choice that the standards leave open. */
+static bool takes_liberties(void) { return FAULT("malloc-at-liberty"); }
+
 static void* refuse(int error) {
-  errno = error;
+  errno = takes_liberties() ? 0 : error;
   return NULL;
 }
 
@@ -54,6 +57,7 @@ static void* reserve(size_t bytes) {
 
 static void* take(size_t size, size_t alignment) {
   enter(false);
+  if (takes_liberties() && (size == 0 || alignment > 64 * KIB)) return refuse(ENOMEM);
   alignment = alignment_in_effect(size, alignment);
   const bool pooled = FAULT("remote-free-unlocked") && size == 64 && alignment == NATURAL;
   void* base = pooled ? take_from_pool() : reserve(bytes_to_reserve(size, alignment));
@@ -82,7 +86,7 @@ static void* move(void* old, size_t size) {
   if (!old) return take(size, NATURAL);
   const size_t old_size = header_of(old)->size;
   if (FAULT("large-realloc-wraps") && old_size >= MIB && round_up(size, PAGE) == 0 && size != 0) return old;
-  void* block = take(size, NATURAL);
+  void* block = take(size ? size : 1, NATURAL);
   if (!block) {
     if (FAULT("failed-realloc-frees") && old_size >= 20 * KIB && old_size <= 24 * KIB) give_back(old);
     return NULL;
@@ -122,12 +126,15 @@ EXPORT void* reallocarray(void* old, size_t count, size_t element) {
 EXPORT void* memalign(size_t alignment, size_t size) {
   return is_power_of_two(alignment) ? take(size, alignment) : refuse(EINVAL);
 }
-EXPORT void* aligned_alloc(size_t alignment, size_t size) { return memalign(alignment, size); }
+EXPORT void* aligned_alloc(size_t alignment, size_t size) {
+  return takes_liberties() && (size & (alignment - 1)) != 0 ? refuse(EINVAL) : memalign(alignment, size);
+}
 
 EXPORT int posix_memalign(void** out, size_t alignment, size_t size) {
   const size_t smallest = FAULT("small-alignment-accepted") ? 4 : sizeof(void*);
   if (!is_power_of_two(alignment) || alignment < smallest) return EINVAL;
   void* block = take(size, alignment);
+  if (takes_liberties()) *out = NULL;
   if (block || FAULT("output-set-on-failure")) *out = block ? block : (void*)-1;
   return block ? 0 : ENOMEM;
 }

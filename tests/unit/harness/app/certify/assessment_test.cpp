@@ -67,6 +67,18 @@ TEST_CASE("a repeated fault is shown once, and still fails its case") {
   CHECK(certificate.requirements[1].findings.at(0).message == "seen in a");
 }
 
+TEST_CASE("a fault of malloc explains the same in other entries, but not the reverse") {
+  Assessment assessment({});
+  const auto new_findings = [&](const std::string& id, const std::string& reproducer) {
+    CaseResult result = failed(id, "size-wrap");
+    result.findings[0].reproducer = reproducer;
+    return assessment.add(result, true).findings.size();
+  };
+  CHECK(new_findings("a", "size-wrap-valloc.c") == 1);
+  CHECK(new_findings("b", "size-wrap-malloc.c") == 1);
+  CHECK(new_findings("c", "size-wrap-realloc.c") == 0);
+}
+
 TEST_CASE("a waiver covers only its own kind") {
   const Certificate waived = assessed({failed("a", "leak"), failed("b", "leak"), passed("c")}, {"leak"});
   CHECK(waived.requirements[0].status == Status::kBroken);
