@@ -27,11 +27,11 @@ HEAPS = {
     "lru": ["-Xms104m", "-Xmx104m"],
     "humongous": ["-Xms120m", "-Xmx120m"],
 }
-# Half of each workload's steps, and a quarter of that when checked.
+# Half of each workload's steps, and an eighth of that when checked.
 SCALING_STEPS = {"trees": 80, "remset": 80_000, "lru": 120_000}
 LARGE_RUNS = [
-    "old-fill -Xmx4g --iterations 1",
-    "remembered-set -Xmx4g --time 20s",
+    "old-fill -Xmx4g",
+    "remembered-set -Xmx4g",
     "remembered-set -t 64 -Xmx256m",
     "graph-fuzz -t 64",
 ]
@@ -200,7 +200,7 @@ class Comparison:
         print_header("Ten times the live heap and the work / once", ["workload", UNITS["wall"], UNITS["memory"]])
         for workload in self.chosen(*SCALING_STEPS):
             for mode, arguments in (("unchecked", ()), ("checked", ("--verify",))):
-                steps = SCALING_STEPS[workload] // (4 if arguments else 1)
+                steps = SCALING_STEPS[workload] // (8 if arguments else 1)
                 command = self.ours(workload, "--steps", str(steps), *arguments, *WORKERS_AND_LOG)
                 pairs = self.interleave([*command, "--scale", "10"], command, same_work=False)
                 print_pairs(f"{workload}, {mode}", pairs, ["wall", "memory"])

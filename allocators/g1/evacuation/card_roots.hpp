@@ -29,7 +29,14 @@ class CardRoots {
     if (!index) return false;
     const Chunk& chunk = chunks_[*index];
     const Region& region = heap_.regions.containing(heap_.cards.start_of(chunk.first));
-    heap_.cards.for_each_dirty_run(chunk.first, chunk.first + kChunkCards, [&](Card first, Card limit) {
+    // Asking for all of the memory first lets the cache misses overlap.
+    const auto prefetch = [&](Card first, Card limit) __attribute__((always_inline)) {
+      heap_.prefetch_cards(first, limit);
+    };
+    const Card used_limit =
+        std::min(chunk.first + kChunkCards, heap_.cards.card_of(chunk.region_top + kit::kCardBytes - 1));
+    heap_.cards.for_each_dirty_run(chunk.first, used_limit, prefetch);
+    heap_.cards.for_each_dirty_run(chunk.first, used_limit, [&](Card first, Card limit) {
       card_count += limit - first;
       heap_.for_each_live_span(region, heap_.cards.start_of(first),
                                std::min(heap_.cards.start_of(limit), chunk.region_top), visit);

@@ -38,6 +38,7 @@ Address CopyBuffer::refill_and_allocate(size_t bytes) {
     refused_bytes_ = bytes;
   } else if (!is_large) {
     retire();
+    start_ = extent.start;
     cursor_ = extent.start + bytes;
     limit_ = extent.end - kReserveBytes;
   }
@@ -45,7 +46,8 @@ Address CopyBuffer::refill_and_allocate(size_t bytes) {
 }
 
 void CopyBuffer::undo(Address start, size_t bytes) {
-  if (start + bytes == cursor_) {
+  // Memory of its own may end just where an empty buffer starts, in the next region.
+  if (start >= start_ && start + bytes == cursor_) {
     cursor_ = start;
   } else {
     space_.give_back({start, start + bytes});
@@ -54,7 +56,7 @@ void CopyBuffer::undo(Address start, size_t bytes) {
 
 void CopyBuffer::retire() {
   if (limit_ != 0) space_.give_back({cursor_, limit_ + kReserveBytes});
-  cursor_ = limit_ = 0;
+  start_ = cursor_ = limit_ = 0;
 }
 
 }  // namespace heapstress::g1

@@ -49,7 +49,7 @@ class CopyBuffer {
 
   Address refill_and_allocate(size_t bytes);
 
-  Address cursor_ = 0, limit_ = 0;
+  Address start_ = 0, cursor_ = 0, limit_ = 0;
   CopySpace& space_;
   size_t next_bytes_ = kFirstBytes;
   size_t refused_bytes_ = SIZE_MAX;

@@ -44,7 +44,15 @@ class alignas(kit::kCacheLineBytes) Evacuator {
 
   /// These three only queue work.
   void scan_root(hs_ref* slot) { scan<false>({slot, 1}); }
-  void scan_old_slots(std::span<hs_ref> slots) { scan<true>(slots); }
+  [[gnu::always_inline]] void scan_old_slots(std::span<hs_ref> slots) {
+    // Few slots of a dirty card lead anywhere that matters.
+    const TargetFlags target_flags = regions_.target_flags();
+#pragma GCC unroll 2
+    for (hs_ref& slot : slots) {
+      if (const RegionFlags flags = target_flags.of(slot)) [[unlikely]]
+        follow<true>(&slot, slot, flags);
+    }
+  }
   void keep_pinned(hs_ref object);
 
   size_t queued_tasks() const { return queue_.private_size(); }
@@ -62,15 +70,17 @@ class alignas(kit::kCacheLineBytes) Evacuator {
     // Backwards, so that copies come out in the order of the slots.
     for (hs_ref* slot = slots.data() + slots.size(); slot != slots.data();) {
       hs_ref target = *--slot;
-      if (target == nullptr) continue;
-      const RegionFlags flags = regions_.flags_of(target);
-      if ((flags & kInCollectionSet) != 0) {
-        __builtin_prefetch(target, 1);
-        queue_.push(kit::Task(slot));
-      } else if ((flags & kTracked) != 0) {
-        if ((flags & kReclaimCandidate) != 0) note_reached(target);
-        if (kHolderIsOld) heap_.remember(slot, target);
-      }
+      if (target != nullptr) follow<kHolderIsOld>(slot, target, regions_.flags_of(target));
+    }
+  }
+  template <bool kHolderIsOld>
+  [[gnu::always_inline]] void follow(hs_ref* slot, hs_ref target, RegionFlags flags) {
+    if ((flags & kInCollectionSet) != 0) {
+      __builtin_prefetch(target, 1);
+      queue_.push(kit::Task(slot));
+    } else if ((flags & kTracked) != 0) {
+      if ((flags & kReclaimCandidate) != 0) note_reached(target);
+      if (kHolderIsOld) heap_.remember(slot, target);
     }
   }
   void scan_object(hs_ref object, uint32_t slot_count, bool is_old);

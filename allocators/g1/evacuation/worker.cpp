@@ -17,10 +17,13 @@ void PauseWorker::timed(WorkerPhase phase, Work work) {
   times_[phase].add(start_ns, host_.now_ns() - start_ns - (copying_ns - copying_before_ns));
 }
 
-void PauseWorker::copy_if_due() {
+inline void PauseWorker::copy_if_due() {
   // Enough to pay for reading the clock, and few enough that their prefetched targets are still in cache.
   constexpr size_t kBatchTasks = 128;
-  if (evacuator_.queued_tasks() < kBatchTasks) return;
+  if (evacuator_.queued_tasks() >= kBatchTasks) copy_queued();
+}
+
+void PauseWorker::copy_queued() {
   const kit::ScopedSpan span(host_, times_[WorkerPhase::kObjectCopy]);
   evacuator_.drain_own_queue();
 }
@@ -92,7 +95,7 @@ void PauseWorker::filter_snapshot_buffers() {
 }
 
 void PauseWorker::scan_cards() {
-  const auto scan = [&](std::span<hs_ref> slots) {
+  const auto scan = [&](std::span<hs_ref> slots) __attribute__((always_inline)) {
     evacuator_.scan_old_slots(slots);
     copy_if_due();
   };

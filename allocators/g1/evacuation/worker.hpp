@@ -50,6 +50,7 @@ class PauseWorker {
   template <typename Work>
   void timed(kit::WorkerPhase phase, Work work);
   void copy_if_due();
+  void copy_queued();
 
   void merge_remembered_sets();
   void scan_external_roots();

@@ -60,6 +60,15 @@ class Heap {
     return kit::address_of(object) < region.marked_top && !completed_marks->is_marked(object);
   }
 
+  /// Starts to fetch what a scan of these cards will read. Inlined by force, since GCC drops the call of a
+  /// function that only prefetches.
+  [[gnu::always_inline]] void prefetch_cards(Card first, Card limit) const {
+    __builtin_prefetch(starts.object_covering(cards.start_of(first)));
+    for (Address line = cards.start_of(first); line < cards.start_of(limit); line += kit::kCacheLineBytes) {
+      __builtin_prefetch(kit::object_at(line));
+    }
+  }
+
   /// Visits the slots in [from, limit) of an old or humongous region, leaving out known dead objects.
   /// `from` is the start of a card, and `limit` is at most the region's top.
   template <typename Visit>

@@ -8,7 +8,7 @@ namespace heapstress::g1 {
 RegionTable::RegionTable(const Settings& settings, TypeListener on_type_change)
     : shift_(std::countr_zero(settings.region_bytes)),
       memory_(settings.max_heap_bytes(), kit::ReservedMemory::Pages::kHuge, settings.region_bytes),
-      flags_(settings.max_regions),
+      flags_(settings.max_regions + 1),
       regions_(settings.max_regions),
       on_type_change_(std::move(on_type_change)),
       capacity_(settings.initial_regions) {

@@ -13,6 +13,20 @@
 
 namespace heapstress::g1 {
 
+/// Looks up the flags of references' targets. Null has none, at the cost of no branch: in a sparse array that
+/// would be mispredicted all the time. A loop that takes its own copy keeps all of it in registers.
+struct TargetFlags {
+  const RegionFlags* by_region;  // and a zero after the last
+  Address heap_start;
+  size_t regions;
+  unsigned shift;
+
+  RegionFlags of(hs_ref target) const {
+    const size_t index = (kit::address_of(target) - heap_start) >> shift;
+    return by_region[index < regions ? index : regions];
+  }
+};
+
 /// The heap's memory, cut into regions: which are free, and how much each type of region holds.
 /// Young regions are taken from the high end and others from the low end, which keeps free runs long.
 class RegionTable {
@@ -41,6 +55,7 @@ class RegionTable {
   }
 
   RegionFlags flags_of(const void* pointer) const { return flags_[index_of(kit::address_of(pointer))]; }
+  TargetFlags target_flags() const { return {flags_.data(), start(), flags_.size() - 1, shift_}; }
   RegionFlags& flags(const Region& region) { return flags_[region.index]; }
 
   // ---- From any thread. ----

@@ -32,12 +32,14 @@ void Rebuild::scan_piece(Address start) {
   const Address limit = std::min(start + kPieceBytes, region.rebuild_top);
   if (heap_.settings.poison_freed_memory)
     poison_dead_objects(region, start, std::min(limit, region.marked_top));
-  if (!has_sets_to_fill_) return;
-  heap_.for_each_live_span(region, start, limit, [&](std::span<hs_ref> slots) {
+  if (!has_sets_to_fill_ || start >= limit) return;
+  // Hopping from header to header is too irregular for the processor to fetch ahead by itself.
+  heap_.prefetch_cards(heap_.cards.card_of(start), heap_.cards.card_of(limit));
+  const TargetFlags target_flags = heap_.regions.target_flags();
+  heap_.for_each_live_span(region, start, limit, [this, target_flags](std::span<hs_ref> slots) {
     for (const hs_ref& slot : slots) {
       hs_ref target = hs_slot_read(&slot);
-      if (target != nullptr && (heap_.regions.flags_of(target) & kTracked) != 0)
-        heap_.remember(&slot, target);
+      if ((target_flags.of(target) & kTracked) != 0) heap_.remember(&slot, target);
     }
   });
 }

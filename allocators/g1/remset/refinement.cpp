@@ -12,16 +12,15 @@ bool scan_for_refinement(Heap& heap, Card card) {
   const Address start = heap.cards.start_of(card);
   const Region& region = heap.regions.containing(start);
   bool refers_to_young = false;
-  heap.for_each_live_span(region, start, std::min(start + kit::kCardBytes, region.top()),
-                          [&](std::span<hs_ref> slots) {
-                            for (auto slot = slots.begin(); slot != slots.end() && !refers_to_young; ++slot) {
-                              hs_ref target = hs_slot_read(&*slot);
-                              if (target == nullptr) continue;
-                              const RegionFlags flags = heap.regions.flags_of(target);
-                              refers_to_young = (flags & kYoung) != 0;
-                              if ((flags & kTracked) != 0) heap.remember(&*slot, target);
-                            }
-                          });
+  const auto scan = [&, target_flags = heap.regions.target_flags()](std::span<hs_ref> slots) {
+    for (auto slot = slots.begin(); slot != slots.end() && !refers_to_young; ++slot) {
+      hs_ref target = hs_slot_read(&*slot);
+      const RegionFlags flags = target_flags.of(target);
+      refers_to_young = (flags & kYoung) != 0;
+      if ((flags & kTracked) != 0) heap.remember(&*slot, target);
+    }
+  };
+  heap.for_each_live_span(region, start, std::min(start + kit::kCardBytes, region.top()), scan);
   return refers_to_young;
 }
 
@@ -33,7 +32,11 @@ void refine_one_buffer(Heap& heap) {
   std::ranges::sort(buffer);
 
   CardBuffer young;
-  for (const Card card : buffer) {
+  for (size_t index = 0; index < buffer.size(); ++index) {
+    constexpr size_t kCardsAhead = 3;
+    const Card ahead = buffer[std::min(index + kCardsAhead, buffer.size() - 1)];
+    heap.prefetch_cards(ahead, ahead + 1);
+    const Card card = buffer[index];
     if (!HS_FAULT("refinement-cleans-after-scan")) heap.cards.exchange(card, kit::CardTable::kClean);
     const bool refers_to_young = scan_for_refinement(heap, card);
     if (HS_FAULT("refinement-cleans-after-scan")) heap.cards.exchange(card, kit::CardTable::kClean);

@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "allocators/g1/evacuation/copy_space.hpp"
 #include "allocators/g1/heap/eden.hpp"
 #include "allocators/g1/marking/mark_stack.hpp"
 #include "allocators/g1/remset/refinement.hpp"
@@ -48,6 +49,21 @@ TEST_CASE_METHOD(SampleHeap, "eden ends at its target, or earlier to leave room 
   CHECK(regions_until_full(60, 70) == 20);
   CHECK_FALSE(eden.allocate_humongous(kRegionBytes, Eden::Urgency::kNormal));
   CHECK(eden.allocate_humongous(kRegionBytes, Eden::Urgency::kAfterPause));
+}
+
+TEST_CASE_METHOD(SampleHeap, "copies that lose their race never draw a buffer into the region below") {
+  CopySpace survivors(heap, RegionType::kSurvivor, 2, nullptr);
+  CopyBuffer buffer(survivors);
+  const Address bottom = buffer.allocate(16);
+  buffer.undo(bottom, 16);
+  constexpr size_t kLargeBytes = 4096;
+  // Other workers fill the rest of that region, and most of the next, which lies below it.
+  survivors.allocate(16, kRegionBytes);
+  survivors.allocate(16, kRegionBytes - kLargeBytes);
+  const Address large = buffer.allocate(kLargeBytes);
+  REQUIRE(large + kLargeBytes == bottom);
+  buffer.undo(large, kLargeBytes);
+  CHECK(buffer.allocate(16) == bottom);
 }
 
 TEST_CASE_METHOD(SampleHeap, "pins may hold up only a quarter of the regions") {
