@@ -130,13 +130,12 @@ FieldAssertion assert_field(const Event& event, const std::string& field, const 
 void assert_stack(const Event& event, const std::vector<std::string>& frames, FrameGaps gaps,
                   const SourcePlace& where) {
   if (event.stack && stack_matches(*event.stack, frames, gaps)) return;
-  std::vector<std::string_view> found;
-  if (event.stack)
-    std::ranges::transform(*event.stack, std::back_inserter(found),
-                           [](const Frame& frame) { return std::string_view(frame.function); });
-  throw EventAssertionFailure(fmt::format("{}: the stack of {} is [{}], but should have [{}]",
-                                          place_of(where), event.type, fmt::join(found, ", "),
-                                          fmt::join(frames, ", ")));
+  std::string message = fmt::format("{}: the stack of {} should have [{}], but is{}", place_of(where),
+                                    event.type, fmt::join(frames, ", "), event.stack ? ":" : " missing");
+  if (event.stack) {
+    for (const Frame& frame : *event.stack) message += "\n  at " + frame.function;
+  }
+  throw EventAssertionFailure(message);
 }
 
 }  // namespace heapstress

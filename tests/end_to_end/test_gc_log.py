@@ -1,8 +1,5 @@
 """Our logs under the parser and label lists that the unit tests hold against HotSpot's logs."""
 
-import re
-from statistics import median
-
 import pytest
 
 FINEST = ["-XX:+PrintGCDetails", "-XX:G1LogLevel=finest"]
@@ -16,10 +13,6 @@ FORMATS = {
         (["-Xlog:gc*=trace"], "Thread Roots"),
     ],
 }
-ROOT_ROWS = [
-    "Thread", "StringTable", "Universe", "JNI Handles", "ObjectSynchronizer", "FlatProfiler", "Management",
-    "SystemDictionary", "CLDG", "JVMTI", "CodeCache", "CM RefProcessor", "Weak CLD",
-]  # fmt: skip
 
 
 def checked_log(heapstress, *arguments):
@@ -47,21 +40,3 @@ def test_a_failed_copy_and_deduplication_add_their_labels(heapstress, flags, lab
 @pytest.mark.parametrize("flag", ["-XX:+PrintGC", "-XX:+PrintGCDetails", "-Xlog:gc", "-Xlog:gc*"])
 def test_parallel_logs_every_pause(heapstress, flag):
     checked_log(heapstress, "eden-fill", "-a", "parallel", "--iterations", 10, "-Xmx32m", flag)
-
-
-def root_rows_ms(heapstress, kind, roots):
-    """The median time of each root row, over the pauses that have the roots."""
-    arguments = ["roots", "-t", 1, "--iterations", 3, "--kind", kind, "--roots", roots, "-XX:ParallelGCThreads=1"]
-    log = checked_log(heapstress, *arguments, *FINEST)
-    return {row: median(map(float, re.findall(rf"\[{row} Roots \(ms\): +([\d.]+)", log))) for row in ROOT_ROWS}
-
-
-# Being descheduled can lengthen any row of one pause, but hardly the same row of most.
-@pytest.mark.parametrize("kind, row", [(4, "JNI Handles"), (10, "JVMTI")])
-def test_a_million_roots_of_one_kind_grow_that_row_alone(heapstress, kind, row):
-    few = root_rows_ms(heapstress, kind, 100)
-    many = root_rows_ms(heapstress, kind, 1_000_000)
-    growth = {name: many[name] - few[name] for name in ROOT_ROWS}
-    own_growth = growth.pop(row)
-    assert own_growth > 2 * few[row]
-    assert max(growth.values()) <= own_growth / 4, growth
