@@ -63,11 +63,19 @@ std::string last_words(std::string_view output) {
   return "";
 }
 
+// They say what the case was doing, while most other threads are idle.
+std::vector<ThreadStack> mutators_first(std::vector<ThreadStack> stacks) {
+  std::stable_partition(stacks.begin(), stacks.end(),
+                        [](const ThreadStack& stack) { return stack.thread.starts_with("mutator-"); });
+  return stacks;
+}
+
 // What the supervisor itself has to say about how the worker ended.
 std::optional<Finding> judge_ending(const WorkerRecord& record, const ProcessSpec& limits,
                                     const ProcessResult& ended) {
   const auto finding = [&](const char* kind, Grade grade, std::string message) {
-    return Finding{.kind = kind, .grade = grade, .message = std::move(message), .stacks = ended.stacks};
+    return Finding{
+        .kind = kind, .grade = grade, .message = std::move(message), .stacks = mutators_first(ended.stacks)};
   };
   if (record.crash) {
     Finding crash = *record.crash;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "harness/model/model_json.hpp"
 
@@ -29,7 +30,8 @@ std::string indented(std::string_view text, size_t spaces) {
     lines += is_control ? '?' : letter;
     if (letter == '\n') lines.append(spaces, ' ');
   }
-  return lines + '\n';
+  // JSON text replaces what is not UTF-8, for which grep would call a whole log binary.
+  return parse_json(json_text(lines)).get<std::string>() + '\n';
 }
 
 std::string frame_text(const Frame& frame) {

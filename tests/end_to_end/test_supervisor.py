@@ -67,7 +67,7 @@ def test_an_abort_keeps_the_output(misbehave):
     run = misbehave("abort", expect=2)
     assert run.findings[0]["message"] == "SIGABRT"
     assert "abort_with_last_words" in functions(run.findings[0]["stacks"][0])
-    assert (run.out / run.case["files"]["output"]).read_text() == "the last words\n"
+    assert (run.out / run.case["files"]["output"]).read_bytes() == b"the last words \xff\n"
 
 
 def test_exit_zero_before_the_end_fails(misbehave):
@@ -82,6 +82,19 @@ def test_a_hang_shows_every_thread_and_leaves_no_process(misbehave):
     assert sum("wait_in_thread" in stack for stack in stacks) == 2
     assert sum("run_in_thread" in stack for stack in stacks) == 1
     assert not any(process.exists() for process in hanging_processes(run.stdout.splitlines()))
+
+
+def test_a_hang_shows_the_mutators_first(heapstress, misbehaving):
+    case = ["stress", "graph-fuzz", "-a", misbehaving, "-t", "1", "--calls-only", "--timeout", "5s"]
+    (finding,) = heapstress(*case, env={"MISBEHAVE": "hang-in-store"}, expect=3).findings
+    assert finding["stacks"][0]["thread"].startswith("mutator-0")
+    assert "hang_in_store" in functions(finding["stacks"][0])
+
+
+def test_quoted_output_is_printed_as_text(heapstress, tmp_path):
+    (tmp_path / "noisy.sh").write_text("# @test\nprintf 'a\\001\\377z'\nexit 1\n")
+    with heapstress.start("run", "noisy.sh") as run:
+        assert "a?\ufffdz" in run.stdout.read()
 
 
 def test_a_worker_that_eats_memory_is_stopped(misbehave):

@@ -38,7 +38,7 @@ OWN_FRAME static void* recurse(void* outer) {
 }
 
 OWN_FRAME static void abort_with_last_words(void) {
-  fputs("the last words\n", stderr);
+  fputs("the last words \xff\n", stderr);
   abort();
 }
 
@@ -90,6 +90,11 @@ static void store_but_not_to_slot_one(hs_thread* thread, hs_ref holder, uint32_t
   if (slot != 1) sound->store(thread, holder, slot, value);
 }
 
+static void hang_in_store(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
+  wait_in_thread(NULL);
+  sound->store(thread, holder, slot, value);
+}
+
 const hs_plugin* heapstress_plugin(void) {
   static hs_plugin plugin;
   void* library = dlopen(SOUND_PLUGIN, RTLD_NOW);
@@ -98,6 +103,7 @@ const hs_plugin* heapstress_plugin(void) {
   plugin = *sound;
   plugin.create_heap = create_heap;
   if (is_asked_to("lose-stores")) plugin.store = store_but_not_to_slot_one;
+  if (is_asked_to("hang-in-store")) plugin.store = hang_in_store;
   if (is_asked_to("other-abi")) ++plugin.abi_major;
   return &plugin;
 }
