@@ -39,6 +39,7 @@ std::vector<FlagSetting> settings_of(const std::string& flag) {
 std::string topic_of(const std::string& name) {
   if (name.find("NewSize") != std::string::npos || name == "NewRatio") return "young size";
   if (name == "MaxGCPauseMillis" || name == "GCPauseIntervalMillis") return "pause goal";
+  if (name.ends_with("GCThreads")) return "workers";
   if (name.ends_with("MetaspaceSize")) return "metaspace size";
   if (name.find("CodeCache") != std::string::npos || name.ends_with("CodeHeapSize")) return "code cache";
   return name;

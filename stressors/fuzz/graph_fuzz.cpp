@@ -14,7 +14,11 @@ std::vector<std::string> fuzz_flags(uint64_t heap_bytes, uint64_t seed) {
     if (swarm.one_in(one_in)) flags.push_back(flag);
   };
   sometimes(1, fmt::format("-XX:MaxTenuringThreshold={}", swarm.skewed(7)));
-  sometimes(2, fmt::format("-XX:ParallelGCThreads={}", swarm.between(1, 4)));
+  if (swarm.one_in(2)) {
+    const uint32_t workers = swarm.between(1, 4);
+    flags.push_back(fmt::format("-XX:ParallelGCThreads={}", workers));
+    flags.push_back(fmt::format("-XX:ConcGCThreads={}", swarm.between(1, workers)));
+  }
   sometimes(2, fmt::format("-XX:InitiatingHeapOccupancyPercent={}", swarm.below(30)));
   sometimes(2, fmt::format("-XX:G1MixedGCCountTarget={}", swarm.between(1, 4)));
   sometimes(2, fmt::format("-XX:G1RSetSparseRegionEntries={}", swarm.between(1, 4)));

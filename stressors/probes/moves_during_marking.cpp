@@ -248,6 +248,8 @@ std::vector<std::string> flags(uint64_t heap_bytes, uint64_t seed) {
   return {young_flag(heap_bytes, 12),
           fmt::format("-XX:MaxTenuringThreshold={}", swarm.between(1, 3)),
           fmt::format("-XX:G1SATBBufferSize={}", swarm.between(8, 64)),
+          "-XX:ParallelGCThreads=3",
+          "-XX:ConcGCThreads=3",
           "-XX:InitiatingHeapOccupancyPercent=100",
           "-XX:-G1UseAdaptiveIHOP",
           "-XX:G1HeapWastePercent=0",

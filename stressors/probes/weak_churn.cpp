@@ -75,7 +75,7 @@ const Registration kRegistration({
     .summary = "replaces weak references and ephemerons without end; memory must level off",
     .needs = {HS_TABLE_WEAK},
     .threads = 1,
-    .heap_bytes = 8 * kMiB,
+    .heap_bytes = 12 * kMiB,
     .run = churn_weak_tables,
     .prove = [](Proof& proof) { proof.require("weak_references_made"); },
 });

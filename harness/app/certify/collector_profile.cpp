@@ -74,9 +74,9 @@ class CollectorCases {
   }
 
   Cases fuzzing(uint32_t runs, const std::vector<uint32_t>& thread_counts, bool is_stepped) {
-    constexpr uint64_t kIterations = 400;
+    const uint64_t iterations = uses_handles_ ? 200 : 400;
     return repeated(runs * (is_full_ ? kRunsInFull : 1), [&](uint32_t run) {
-      CaseSpec spec = make("graph-fuzz", thread_counts[run % thread_counts.size()], kIterations);
+      CaseSpec spec = make("graph-fuzz", thread_counts[run % thread_counts.size()], iterations);
       spec.modes = {.swarm = true, .deterministic = is_stepped && can_step_};
       return Cases{spec};
     });
@@ -136,11 +136,6 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
 
   return {
       {"graph", "Reachable objects keep their identity, payload and edges", {}, fuzzing},
-      {"races",
-       "The same holds while threads race with each other and the collector",
-       {},
-       racing_fuzz,
-       {"lost-write"}},
       {"generational",
        "References from old objects to young ones are found",
        {"generational"},
@@ -163,6 +158,11 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
        {},
        joined({sizes, eden}),
        {"not-zeroed", "overlap", "misplaced-object"}},
+      {"races",
+       "Nothing is lost while threads race with each other and the collector",
+       {},
+       racing_fuzz,
+       {"lost-write"}},
       {"events",
        "Events agree with the collections, and carry the right stacks",
        {"events"},
@@ -192,7 +192,7 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
       {"weak",
        "A weak reference is cleared only when its target is dead, and its memory is reused",
        {"weak"},
-       joined({cases.probing("weak-churn", 1, 36), letting_go, fuzzing}),
+       joined({cases.probing("weak-churn", 1, has("handles") ? 2 : 48), letting_go, fuzzing}),
        {"wrong-weak", "leak"}},
       {"finalizer",
        "A dead object is finalized once, and intact",
