@@ -98,8 +98,8 @@ Json row_json(const CaseResult& result) {
 Json details_json(const CaseResult& result) {
   std::vector<const Finding*> findings;
   for (const Finding& finding : result.findings) findings.push_back(&finding);
-  std::ranges::stable_partition(findings,
-                                [](const Finding* finding) { return finding->grade != Grade::kNote; });
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding* finding) { return finding->grade != Grade::kNote; });
   return {{"reason", readable(result.reason, kMessageBytes)},
           {"findings", first_of(findings, kMostFindings,
                                 [](const Finding* finding) { return shown_finding_json(*finding); })},

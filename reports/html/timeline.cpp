@@ -32,7 +32,7 @@ void drop_parts_of_root_scan(PhaseTotals& totals) {
   std::erase_if(totals, [](const auto& phase) {
     const std::string& name = phase.first;
     return (name.ends_with("Roots") && !name.ends_with("CodeRoots")) || name == "WaitForStrongCLD" ||
-           name == "SATBFiltering";
+           name == "SATBFiltering" || name.ends_with(" Global") || name.ends_with("OopStorage");
   });
 }
 

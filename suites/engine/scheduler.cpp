@@ -46,7 +46,7 @@ class JobQueue {
   JobQueue(const std::vector<JobNeeds>& jobs, const Capacity& capacity)
       : jobs_(jobs), capacity_(capacity), order_(jobs.size()) {
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_partition(order_, [&](size_t job) { return !jobs[job].exclusive; });
+    std::stable_partition(order_.begin(), order_.end(), [&](size_t job) { return !jobs[job].exclusive; });
   }
 
   void work(const std::function<void(size_t)>& run) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <charconv>
 #include <tao/pegtl/contrib/unescape.hpp>
 
@@ -74,7 +75,7 @@ std::string read_text(const std::filesystem::path& file) {
   if (contents.substr(0, contents.find('\n')).find('\0') != std::string::npos) {
     throw FileError(fmt::format("{}:1: not UTF-8 text, as it holds a NUL byte", file.string()));
   }
-  return normalize_text(contents);
+  return boost::replace_all_copy(normalize_text(contents), "\u00A0", " ");
 }
 
 std::string_view trim(std::string_view text) {

@@ -22,7 +22,8 @@ struct TagError : std::runtime_error {
 
 // Without a byte-order mark, and with every line ending in "\n".
 std::string normalize_text(std::string_view text);
-// The normalized contents. Throws a FileError for a file that is unreadable, too large or not text.
+// The normalized contents, with plain spaces for the no-break ones of text pasted from a web page. Throws a
+// FileError for a file that is unreadable, too large or not text.
 std::string read_text(const std::filesystem::path& file);
 
 std::string_view trim(std::string_view text);

@@ -175,7 +175,7 @@ def test_untidy_suite_files_select_the_same_tests(heapstress, write):
         return run.result["cases"]
 
     def untidy(text):
-        return "\ufeff" + text.rstrip().replace(" ", "\t").replace("\n", " \r\n")
+        return "\ufeff" + text.rstrip().replace(" ", "\t\xa0").replace("\n", " \r\n")
 
     def facts(cases):
         return [(case["id"], case["selected"], case["keywords"], case["reason"]) for case in cases]

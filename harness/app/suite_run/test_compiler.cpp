@@ -13,7 +13,6 @@
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
-#include "harness/supervise/library_file.hpp"
 
 namespace heapstress {
 namespace {
@@ -89,7 +88,7 @@ class CachedCompilation {
  public:
   CachedCompilation(const Paths& sources, const ActionRun& run)
       : run_(run), command_(suites::split_words(variable_or("CXX", "g++"))), cache_(open_cache()) {
-    recipe_ = inspect_library(installation::worker_folder() / "heapstress-worker").build_id;
+    recipe_ = program_identity(installation::worker_folder() / "heapstress-worker");
     for (const std::string& word : command_) recipe_ += "\n" + program_identity(word);
     command_.insert(command_.end(), {"-std=c++20", "-Og", "-g", "-fno-optimize-sibling-calls", "-fPIC",
                                      "-shared", "-I" + (installation::prefix() / "include").string(),

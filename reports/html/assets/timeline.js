@@ -183,7 +183,7 @@ function headlineFigures({ timeline: { seconds, statistics, used_after: after },
 
 function drawCase(panel, { charts }) {
   const { timeline, problem } = charts;
-  // A recording that outgrows its limit loses its start too.
+  // A recording that outgrows its limit loses its start too, and a JVM collects before it records.
   const onlyTheEnd = charts.only_the_end || timeline.first_gc_id > 1;
   const plots = [
     heapPlot(timeline), pausesPlot(timeline), regionsPlot(timeline, onlyTheEnd), footprintPlot(charts),
@@ -194,8 +194,8 @@ function drawCase(panel, { charts }) {
   ];
   drawPlots(panel, [
     problem && element("p.notice", `This case's file could not be read to its end: ${problem}`),
-    onlyTheEnd && element("p.notice", `These figures and charts cover the last ${
-      formatSeconds(timeline.seconds)} of a longer recording, from GC(${timeline.first_gc_id}) on.`),
+    onlyTheEnd && element("p.notice",
+      `These figures and charts cover the last ${formatSeconds(timeline.seconds)}, from GC(${timeline.first_gc_id}) on.`),
     !problem && !plots.some(Boolean) && element("p.muted", "This case ended before it recorded anything to chart."),
     headlineFigures(charts),
   ], plots);
