@@ -1,6 +1,7 @@
 /* Judges each call by what C, POSIX and the manuals promise. Any request may be refused. */
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "checkers/blocks/evidence.h"
@@ -233,4 +234,24 @@ void release(struct block* block) {
 
 void release_all(struct block* blocks, size_t count) {
   for (size_t i = 0; i < count; ++i) release(&blocks[i]);
+}
+
+static bool library_fills_blocks(void) {
+  const size_t size = 8 * MIB;
+  struct rusage before, after;
+  getrusage(RUSAGE_THREAD, &before);
+  void* start = (void*)perform(&(struct call){.entry = MALLOC, .size = size, .count = 1}, NULL, NULL);
+  perform(&(struct call){.entry = FREE, .old_size = size, .has_block = true}, start, NULL);
+  getrusage(RUSAGE_THREAD, &after);
+  return (size_t)(after.ru_minflt - before.ru_minflt) > size / (size_t)getpagesize() / 2;
+}
+
+bool is_affordable(size_t bytes) {
+  static bool is_known, fills_blocks;
+  if (bytes < 512 * KIB) return true;
+  if (!is_known) fills_blocks = library_fills_blocks();
+  is_known = true;
+  if (!fills_blocks || one_in(bytes / (512 * KIB))) return true;
+  ++self->tallies[UNAFFORDABLE];
+  return false;
 }

@@ -27,6 +27,10 @@ void verify(const struct block* block);
 void release(struct block* block);
 void release_all(struct block* blocks, size_t count);
 
+/* True, unless the library fills its blocks as it hands them out or takes them back. Large blocks then cost
+ * by their size, so the chance of true falls with `bytes`. */
+bool is_affordable(size_t bytes);
+
 /* An unjudged call, which a crash or a hang is still attributed to. */
 uintptr_t perform(const struct call* call, void* block, void** out);
 

@@ -32,6 +32,7 @@ enum tally {
   FORKS,
   PERIODS,
   INTERRUPTIONS,
+  UNAFFORDABLE,
   TALLY_COUNT
 };
 

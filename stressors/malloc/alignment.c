@@ -4,7 +4,7 @@
 static void try_cell(enum entry entry, size_t size, size_t alignment, size_t live_count) {
   static struct block blocks[64];
   const struct call call = call_of(entry, size, alignment);
-  if (!may_be_called(&call)) return;
+  if (!may_be_called(&call) || !is_affordable(size * live_count / 2)) return;
   /* A freed block of the same size, but of no special alignment, tempts a fast path. */
   allocate(&blocks[0], call_of(MALLOC, size, 0));
   allocate(&blocks[1], call_of(MALLOC, size, 0));

@@ -4,6 +4,7 @@
 static struct block reused[140000];
 
 static void try_size(size_t size, size_t count) {
+  if (!is_affordable(size)) return;
   for (size_t i = 0; i < count; ++i) {
     const enum entry entry = i % 4 == 1 && size <= MIB ? CALLOC : MALLOC;
     allocate(&reused[i], i % 4 == 3 ? plain_call(size) : call_of(entry, size, 0));
@@ -66,7 +67,9 @@ static void churn_in_waves(struct churn churn) {
     struct block* block = &reused[random_below(churn.count)];
     if (one_in(10) && resize(block, resize_call(random_size(churn.lowest, churn.highest)))) continue;
     release(block);
-    if (ebbing ? one_in(8) : !one_in(8)) allocate(block, churn_call(&churn));
+    if (ebbing ? !one_in(8) : one_in(8)) continue;
+    const struct call call = churn_call(&churn);
+    if (is_affordable(requested_bytes(&call))) allocate(block, call);
   }
   release_all(reused, churn.count);
 }

@@ -52,7 +52,7 @@ void aligned_reuse(void) {
     for (size_t i = 0; i < LENGTH(sizes); ++i) {
       const enum entry entry = entries[(turn + i) % LENGTH(entries)];
       struct call call = call_of(offered(entry) ? entry : POSIX_MEMALIGN, sizes[i], alignment);
-      in_child(repeat_under_cap, &call);
+      if (is_affordable(4 * call.size)) in_child(repeat_under_cap, &call);
     }
     ++turn;
   }
@@ -66,7 +66,7 @@ static void cycle_through_entries(void* largest_size) {
       if (large && entry != MALLOC && (entry == CALLOC || !one_in(8))) continue;
       struct block blocks[2] = {0};
       const struct call call = call_of(entry, size, (size_t)32 << random_below(8));
-      if (!may_be_called(&call)) continue;
+      if (!may_be_called(&call) || !is_affordable(size)) continue;
       for (size_t i = 0; i < LENGTH(blocks); ++i) allocate(&blocks[i], call);
       if (size <= 256 * KIB) resize(&blocks[0], resize_call(one_in(2) ? size / 3 + 1 : 2 * size + 1));
       release_all(blocks, LENGTH(blocks));

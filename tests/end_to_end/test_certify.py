@@ -140,6 +140,12 @@ def test_permitted_differences_fail_nothing(heapstress, build):
     assert run.cases["zero-sizes"]["counts"]["declined"] > 0
 
 
+def test_a_library_that_fills_its_blocks_gets_fewer_large_ones(heapstress, tmp_path):
+    path = allocator(tmp_path, prefix="je_", body="void* block = __libc_malloc(size); return block ? memset(block, 7, size) : 0")
+    counts = heapstress("stress", "size-sweep", "-a", path).case["counts"]
+    assert counts["left_out_as_too_costly"] > 0
+
+
 def test_a_quarantine_is_no_leak_but_a_lost_block_for_each_thread_is(heapstress, tmp_path):
     source = """
     #include <malloc.h>

@@ -25,9 +25,10 @@ constexpr double kCountsEverySeconds = 0.2;
 constexpr double kRepeatStallSeconds = 0.5;  // for a library that is known to hang
 constexpr int kMostReruns = 3;
 constexpr int kSketchTrials = 3;
-constexpr const char* kTallyNames[TALLY_COUNT] = {"allocations", "reallocations",  "refusals", "declined",
-                                                  "frees",       "bytes_verified", "threads",  "forks",
-                                                  "periods",     "interruptions"};
+constexpr const char* kTallyNames[TALLY_COUNT] = {
+    "allocations",           "reallocations", "refusals", "declined", "frees",
+    "bytes_verified",        "threads",       "forks",    "periods",  "interruptions",
+    "left_out_as_too_costly"};
 
 void set_prefix(const std::string& prefix, settings& settings) {
   const auto fits_symbol = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
