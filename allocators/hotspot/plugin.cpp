@@ -126,7 +126,12 @@ void shut_down(hs_heap* /*heap*/) noexcept {
 // Outside a JNI call a thread never holds up a pause, so it needs neither polls nor blocking regions.
 void run_thread(hs_heap* /*heap*/, const hs_thread_config* config, hs_thread_body body, void* data) noexcept {
   config->fast_paths->poll_flag = &kNeverPoll;
-  run_attached(*jvm.vm, config->name, [&] { body(reinterpret_cast<hs_thread*>(&env()), data); });
+  run_attached(*jvm.vm, config->name, [&] {
+    // Without a Java frame, what JNI itself allocates would be recorded with no stack.
+    std::function run([&] { body(reinterpret_cast<hs_thread*>(&env()), data); });
+    kRecordingTable.run_in_frame(
+        nullptr, "run_mutator", [](void* pending) { (*static_cast<decltype(run)*>(pending))(); }, &run);
+  });
 }
 
 const void* find_table(const char* name) {

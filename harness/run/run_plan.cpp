@@ -13,6 +13,7 @@ namespace heapstress {
 namespace {
 
 constexpr double kDefaultSeconds = 3;
+constexpr uint64_t kLeastHeapBytesWithHandles = 16 * kMiB;  // a virtual machine has objects of its own
 
 std::map<std::string, uint64_t> read_options(const CaseSpec& spec, const Stressor& stressor) {
   std::map<std::string, uint64_t> values;
@@ -66,8 +67,10 @@ std::vector<std::string> preferred_flags(const RunPlan& plan) {
 }  // namespace
 
 RunPlan plan_run(const CaseSpec& spec, const Stressor& stressor, const PluginLibrary& library) {
+  const uint64_t usual_heap_bytes =
+      std::max(stressor.heap_bytes, library.tables().handles != nullptr ? kLeastHeapBytesWithHandles : 0);
   RunPlan plan{spec, stressor, read_options(spec, stressor),
-               max_heap_bytes_for(spec.flags, stressor.heap_bytes)};
+               max_heap_bytes_for(spec.flags, usual_heap_bytes)};
   if (spec.threads == 0) plan.spec.threads = stressor.threads;
   if (spec.kind == CaseKind::kScript) {
     plan.spec.threads = stressor.threads;

@@ -19,8 +19,8 @@
  * @test id=g1-humongous
  * @key g1 events
  * @requires vm.gc.G1
- * @run main/othervm -XX:+UseG1GC -Xlog:gc* -Xms64M -Xmx64M -XX:InitiatingHeapOccupancyPercent=100
- *      AllocationStackTrace g1-humongous
+ * @run main/othervm -XX:+UseG1GC -Xlog:gc* -Xms64M -Xmx64M -Xmn16M
+ *      -XX:InitiatingHeapOccupancyPercent=100 AllocationStackTrace g1-humongous
  */
 
 /*
@@ -154,11 +154,15 @@ const Event& trigger_of(const Event& collection, const std::vector<Event>& trigg
   return *latest;
 }
 
+// With an empty eden, the last humongous object may start marking, for which a JVM records no allocation.
+void occupy_eden(Mutator& mutator) { mutator.churn((kHumongousBytes + kMiB) / kArrayBytes, kArrayBytes / 8); }
+
 void attempt(Mutator& mutator, Controller& controller, const Scenario& scenario) {
   Recording recording(controller);
   recording.enable("jdk.AllocationRequiringGC").enable("jdk.GarbageCollection").start();
   // What a JVM allocates to start a recording must not be what fills the heap.
   mutator.collect(Collection::kFull);
+  if (scenario.allocate == keep_last_humongous) occupy_eden(mutator);
   mutator.in_frame("allocate_until_collection",
                    [&] { allocate_until_collection(mutator, controller, scenario); });
   mutator.drop(r0);
@@ -167,7 +171,13 @@ void attempt(Mutator& mutator, Controller& controller, const Scenario& scenario)
 
   const std::vector<Event> collections = recording.read("jdk.GarbageCollection");
   const Event& collection = forced_collection(collections, scenario);
-  assert_field(collection, "cause").is_one_of(scenario.causes);
+  std::vector<std::string> causes = scenario.causes;
+  // JDK 17 collects before an allocation that would leave too few regions to copy into.
+  if (controller.has(HS_TABLE_RECORDING) && scenario.collection == "G1New" &&
+      scenario.allocate != load_class) {
+    causes.emplace_back("G1 Preventive Collection");
+  }
+  assert_field(collection, "cause").is_one_of(causes);
 
   const std::vector<Event> triggers = recording.read("jdk.AllocationRequiringGC");
   const Event& trigger = trigger_of(collection, triggers);

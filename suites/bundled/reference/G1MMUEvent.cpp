@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <heapstress/test.hpp>
 
 using namespace heapstress;
@@ -16,7 +17,12 @@ using namespace heapstress;
 namespace {
 
 constexpr uint64_t kSliceNs = milliseconds(150), kTargetNs = milliseconds(75);
-constexpr uint64_t kRoundingNs = milliseconds(1);  // a recording holds whole milliseconds
+constexpr uint64_t kRoundingNs = milliseconds(1);    // a recording holds whole milliseconds
+constexpr uint64_t kClockSkewNs = milliseconds(20);  // a JVM's events are timed by a clock of its own
+
+uint64_t monotonic_ns() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 // Pauses over nothing but garbage would all round to zero, so a list is kept for them to copy.
 void allocate_arrays(Mutator& mutator) {
@@ -58,8 +64,10 @@ const Event* pause_of(const Event& event, const std::vector<Event>& pauses) {
 HEAPSTRESS_TEST(mutator, controller) {
   Recording recording(controller);
   recording.enable("jdk.G1MMU").enable("jdk.GCPhasePause").start();
-  // Earlier pauses, such as those of a JVM's start, must have left the window.
-  mutator.blocking([] { usleep(kSliceNs / 1000); });
+  // A JVM pauses while it starts the recording, which holds only some of those pauses. gcTime can be
+  // recomputed once they have left the window.
+  const uint64_t recomputable_from_ns = monotonic_ns() + kSliceNs + kClockSkewNs;
+  mutator.blocking([] { usleep((kSliceNs + 2 * kClockSkewNs) / 1000); });
   const CollectionCounts before = controller.collections();
   for (int round = 0; round < 4; ++round) allocate_arrays(mutator);
   const CollectionCounts after = controller.collections();
@@ -75,7 +83,7 @@ HEAPSTRESS_TEST(mutator, controller) {
     assert_field(event, "timeSlice").equals(kSliceNs);
     assert_field(event, "pauseTarget").equals(kTargetNs);
     const Event* pause = pause_of(event, pauses);
-    if (pause == nullptr) continue;
+    if (pause == nullptr || pause->start_ns < recomputable_from_ns) continue;
     const uint64_t in_window_ns = paused_ns(pauses, end_ns(*pause), end_ns(*pause));
     // A JVM times the pause anew, from a little later to a little earlier. Its window then reaches further
     // back.
