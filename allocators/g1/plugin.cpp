@@ -69,6 +69,7 @@ void read_stats(hs_thread* thread, hs_stats* stats) {
   stats->mixed = collector.pauses.counts().mixed;
   stats->full = collector.pauses.counts().full;
   stats->marking_cycles = collector.cycle.completed_count();
+  stats->cycles_started = collector.cycle.ended_count() + (collector.cycle.is_running() ? 1 : 0);
   stats->used_bytes = collector.heap.regions.used_bytes();
   stats->committed_bytes = collector.heap.regions.capacity() * collector.heap.settings.region_bytes;
 }

@@ -50,7 +50,8 @@ struct CaseSpec {
   uint64_t total_iterations = 0;  // on all threads together; a deterministic replay ends where its run did
   Modes modes;
 
-  bool checked = true;  // only benchmarks run without the oracle
+  bool checked = true;        // only benchmarks run without the oracle
+  bool checks_events = true;  // off in those of the shrinker's trials that do not need stacks
   bool record_operations = false;
 
   double timeout_seconds = 0;

@@ -75,6 +75,7 @@ void list_fields(auto& field, CaseSpec& spec) {
   field("total_iterations", spec.total_iterations);
   field("modes", spec.modes);
   field.always("checked", spec.checked);
+  field.always("checks_events", spec.checks_events);
   field("record_operations", spec.record_operations);
   field("timeout_seconds", spec.timeout_seconds);
   field("max_resident_bytes", spec.max_resident_bytes);

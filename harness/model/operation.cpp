@@ -4,11 +4,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/split.hpp>
+#include <cctype>
 #include <charconv>
 #include <span>
+#include <utility>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/suggestion.hpp"
@@ -106,6 +105,17 @@ uint32_t parse_argument(char kind, std::string_view word) {
   return name - names.begin();
 }
 
+// By hand, because the shrinker has scripts of 100,000 lines read many times a second.
+void split_in_lower_case(std::string_view line, std::vector<std::string>& words) {
+  words.clear();
+  bool is_in_word = false;
+  for (const unsigned char letter : line) {
+    const bool was_in_word = std::exchange(is_in_word, letter != ' ' && letter != '\t');
+    if (is_in_word && !was_in_word) words.emplace_back();
+    if (is_in_word) words.back() += static_cast<char>(std::tolower(letter));
+  }
+}
+
 Operation parse_operation(const std::vector<std::string>& words) {
   const auto thread = static_cast<uint16_t>(parse_prefixed(words[0], "t", kMaxThreads));
   const std::string_view name = words.size() > 1 ? std::string_view(words[1]) : "";
@@ -154,9 +164,7 @@ Script parse_script(std::string_view text) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-    const std::string code = boost::to_lower_copy(std::string(line.substr(0, line.find('#'))));
-    boost::split(words, code, boost::is_any_of(" \t"));
-    std::erase(words, "");
+    split_in_lower_case(line.substr(0, line.find('#')), words);
     try {
       if (!words.empty()) script.push_back(parse_operation(words));
     } catch (const FileError& error) {

@@ -57,6 +57,8 @@ enum class OpCode : uint16_t {
   kCollected,  // does nothing: it notes that the operation before it caused a collection
 };
 
+constexpr bool is_allocation(OpCode code) { return code <= OpCode::kClone; }
+
 struct Operation {
   OpCode code;
   std::array<uint32_t, 5> arguments{};

@@ -95,6 +95,10 @@ hs_stats Mutator::stats() {
 }
 
 void Mutator::blocking(const std::function<void()>& body) {
+  leave_heap_for([&] { hooks_.run_parked(body); });
+}
+
+void Mutator::leave_heap_for(const std::function<void()>& body) {
   call_through_plugin(
       body, [&](auto function, void* data) { heap_.core().run_blocking(access_.thread(), function, data); });
 }

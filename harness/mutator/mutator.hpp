@@ -134,7 +134,8 @@ class Mutator {
   // False if the plugin has no such kind. A cycle is started, and not waited for.
   bool collect(Collection kind);
   hs_stats stats();
-  // Runs `body`, which must not use this Mutator, without holding up pauses.
+  // Runs `body`, which must not use this Mutator, without holding up pauses or checkpoints. In a
+  // deterministic run the thread keeps its turn, so `body` must not wait for another mutator there.
   void blocking(const std::function<void()>& body);
   // Runs `body` so that a JVM's recording shows a frame of this name, as native stacks show a function's.
   void in_frame(const char* name, const std::function<void()>& body);
@@ -237,6 +238,8 @@ class Mutator {
   // ---- For the harness
 
   uint64_t execute(const Operation& operation);
+  // As blocking, but a checkpoint still waits for this thread.
+  void leave_heap_for(const std::function<void()>& body);
   HeapAccess& access() { return access_; }
   CheckedMutator* checked() { return checked_.get(); }
 

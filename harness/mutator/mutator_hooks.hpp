@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <functional>
 #include <string>
 
 #include "harness/model/operation.hpp"
@@ -35,6 +36,8 @@ class MutatorHooks {
   virtual void after_slow_path(const Operation& done) = 0;
 
   virtual CheckpointResult checkpoint(CheckpointKind kind) = 0;
+  // Lets checkpoints go ahead during `body`.
+  virtual void run_parked(const std::function<void()>& body) = 0;
   virtual ThreadModels thread_models() const = 0;
   // A script may break the rules of ownership and range, so that every part of one is valid too.
   virtual bool tolerates_misuse() const = 0;

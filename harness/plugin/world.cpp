@@ -2,6 +2,8 @@
 //
 // `running` counts joined threads that are not parked. A stop is granted to one thread at a time, and is
 // complete when that thread is the only one running. No thread starts to run while a stop is requested.
+// The end of a stop makes all that waited for it run again, before they have even woken, so a thread that
+// stops the world in a loop cannot starve them.
 // Every hand-over passes through the mutex, which gives the ordering that the ABI promises.
 
 #include "harness/plugin/world.hpp"
@@ -9,6 +11,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <utility>
 
 namespace heapstress {
 namespace {
@@ -50,14 +53,20 @@ class World {
     {
       const std::lock_guard lock(mutex_);
       std::atomic_ref(stop_requested_).store(0, std::memory_order_relaxed);
+      running_ += std::exchange(waiting_, 0);
+      ++ended_stops_;
     }
     resumed_.notify_all();
   }
 
  private:
   void start_running(std::unique_lock<std::mutex>& lock) {
-    resumed_.wait(lock, [&] { return stop_requested_ == 0; });
-    ++running_;
+    if (stop_requested_ == 0) {
+      ++running_;
+      return;
+    }
+    ++waiting_;
+    resumed_.wait(lock, [&, seen = ended_stops_] { return ended_stops_ != seen; });
   }
 
   void stop_running() {
@@ -68,7 +77,8 @@ class World {
   alignas(64) uint32_t stop_requested_ = 0;
   alignas(64) std::mutex mutex_;
   std::condition_variable others_parked_, resumed_;
-  uint32_t running_ = 0;
+  uint32_t running_ = 0, waiting_ = 0;
+  uint64_t ended_stops_ = 0;
 };
 
 }  // namespace

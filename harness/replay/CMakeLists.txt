@@ -1,1 +1,1 @@
-heapstress_library(hs_replay LINK hs_supervise hs_run)
+heapstress_library(hs_replay HOT LINK hs_supervise hs_run)

@@ -1,5 +1,7 @@
 #include "harness/replay/script_edits.hpp"
 
+#include <heapstress/plugin.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -17,10 +19,6 @@ void for_each_argument(SomeOperation& operation, char kind, Visitor&& visit) {
     const bool is_null = kind == 'r' && operation.arguments[index] == kNullRegister;
     if (kinds[index] == kind && !is_null) visit(static_cast<int>(index), operation.arguments[index]);
   }
-}
-
-bool reads_argument(const OperationFlow& flow, int index) {
-  return index != flow.result_argument || flow.reads_result_register;
 }
 
 uint32_t first_unused_register(const Script& script) {
@@ -62,7 +60,7 @@ size_t redirect_reads(Script& script, const std::vector<OperationFlow>& flows, s
     const bool overwrites =
         flow.result_argument >= 0 && operation.arguments[flow.result_argument] == old_register;
     for_each_argument(operation, 'r', [&](int index, uint32_t& reg) {
-      if (reg == old_register && reads_argument(flow, index)) reg = new_register;
+      if (reg == old_register && flow.reads_argument(index)) reg = new_register;
     });
     if (overwrites) return place;
   }
@@ -95,8 +93,7 @@ std::optional<Script> remove_object(const Script& script, const std::vector<Oper
   for (size_t other = place; other < script.size(); ++other) {
     marked[other] = flows[other].result == place + 1;
     for_each_argument(script[other], 'r', [&](int index, uint32_t) {
-      if (flows[other].inputs[index] == place + 1 && reads_argument(flows[other], index))
-        marked[other] = true;
+      if (flows[other].inputs[index] == place + 1 && flows[other].reads_argument(index)) marked[other] = true;
     });
   }
   return without_marked(script, flows, marked);
@@ -118,10 +115,33 @@ int own_number_argument(OpCode code) {
 
 Script with_explicit_collections(const Script& script) {
   Script edited;
+  size_t cause = 0;  // the place of the last operation that is neither a note nor made from one
   for (const Operation& operation : script) {
-    if (operation.code == OpCode::kCollected && !edited.empty()) {
-      edited.insert(edited.end() - 1, {OpCode::kCollect, operation.arguments, operation.thread});
-    } else {
+    if (operation.code != OpCode::kCollected || edited.empty()) {
+      cause = edited.size();
+      edited.push_back(operation);
+      continue;
+    }
+    const Operation request{OpCode::kCollect, operation.arguments, operation.thread};
+    if (operation.arguments[0] == HS_COLLECT_CYCLE) {
+      // The pause that started the cycle becomes the request for it.
+      const size_t pause = edited[cause].code == OpCode::kCollect || cause == 0 ? cause : cause - 1;
+      if (edited[pause].code == OpCode::kCollect && edited[pause].arguments[0] != HS_COLLECT_FULL) {
+        edited[pause] = request;
+        continue;
+      }
+    }
+    edited.insert(edited.begin() + cause++, request);
+  }
+  return edited;
+}
+
+Script with_held_cycles(const Script& script, uint32_t phase) {
+  Script edited;
+  for (const Operation& operation : script) {
+    if (operation.code == OpCode::kCollect && operation.arguments[0] == HS_COLLECT_CYCLE) {
+      edited.push_back({OpCode::kRunTo, {phase}});
+    } else if (operation.code != OpCode::kStep) {
       edited.push_back(operation);
     }
   }

@@ -8,6 +8,8 @@
 namespace heapstress {
 
 Script with_explicit_collections(const Script& script);
+// Holds each cycle at that phase until it is finished, so that no step is needed to get the timing right.
+Script with_held_cycles(const Script& script, uint32_t phase);
 Script without_idle_operations(const Script& script);
 std::optional<Script> without_range(const Script& script, size_t first, size_t length);
 

@@ -172,7 +172,7 @@ class FlowTracer {
 
 }  // namespace
 
-bool makes_object(OpCode code) { return code <= OpCode::kClone && code != OpCode::kChurn; }
+bool makes_object(OpCode code) { return is_allocation(code) && code != OpCode::kChurn; }
 
 std::vector<OperationFlow> trace_flow(const Script& script) {
   FlowTracer tracer;

@@ -16,6 +16,8 @@ struct OperationFlow {
   uint32_t result = kNullObject;
   bool reads_result_register = false;  // an exchange does
   bool is_idle = false;                // it changes nothing
+
+  bool reads_argument(int index) const { return index != result_argument || reads_result_register; }
 };
 
 std::vector<OperationFlow> trace_flow(const Script& script);

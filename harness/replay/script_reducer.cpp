@@ -1,8 +1,10 @@
 // Delta debugging on a list of operations. Any part of a script is valid, so every edit is worth a trial.
 //
-// 1. Collections that allocation caused become operations, so that removing garbage no longer removes them.
-// 2. Whole threads and whole kinds of operation go.
-// 3. Chunks go, from half the script down to single operations, and again for as long as that helps.
+// 1. Collections and cycles that allocation caused become operations, and cycles are held in place of being
+//    stepped. Then removing garbage neither removes them nor changes their timing.
+// 2. All objects go but the latest few and their holders; then whole threads and whole kinds of operation.
+// 3. Chunks of objects and of operations go, from half the script down to single ones, and again for as
+//    long as that helps.
 // 4. In a short script, threads merge, objects stay in registers in place of the path that led to them,
 //    and numbers shrink. Each gain leads back to step 3.
 
@@ -12,6 +14,7 @@
 #include <set>
 
 #include "harness/replay/script_edits.hpp"
+#include "harness/replay/script_slices.hpp"
 
 namespace heapstress {
 namespace {
@@ -22,12 +25,16 @@ class Reducer {
 
   Script run() {
     try_each(1, [&](size_t) { return with_explicit_collections(script_); });
-    remove_groups([](const Operation& operation) { return operation.thread; });
-    remove_groups([](const Operation& operation) { return static_cast<uint32_t>(operation.code); });
+    hold_cycles();
+    keep_latest_objects();
     for (size_t before = SIZE_MAX; script_.size() < before;) {
       before = script_.size();
+      remove_groups([](const Operation& operation) { return operation.thread; });
+      remove_groups([](const Operation& operation) { return static_cast<uint32_t>(operation.code); });
       remove_chunks();
       if (script_.size() + before / 8 < before) continue;
+      try_each(1, [&](size_t) { return with_explicit_collections(script_); });
+      hold_cycles();
       try_each(kMaxMergedThreads, [&](size_t thread) { return with_thread_merged(script_, thread); });
       take_short_cuts();
       if (script_.size() == before) shrink_numbers();
@@ -49,7 +56,7 @@ class Reducer {
     while (count > 0 && !judge_.is_out_of_time()) {
       std::vector<Script> candidates;
       std::vector<size_t> indexes;
-      while (count > 0 && candidates.size() < judge_.width()) {
+      while (count > 0 && candidates.size() < judge_.width() && !judge_.is_out_of_time()) {
         std::optional<Script> candidate = edit(--count);
         if (!candidate || candidate->empty() || *candidate == script_) continue;
         candidates.push_back(std::move(*candidate));
@@ -64,6 +71,18 @@ class Reducer {
       changed = true;
     }
     return changed;
+  }
+
+  void hold_cycles() {
+    constexpr uint32_t kMostPhases = 6;
+    try_each(kMostPhases, [&](size_t index) { return with_held_cycles(script_, kMostPhases - 1 - index); });
+  }
+
+  // The victim of a fault is seldom old. The smallest slices come first, as their trials cost the least.
+  void keep_latest_objects() {
+    for (size_t tail = kShortScript; tail < script_.size(); tail *= 3) {
+      if (try_each(1, [&](size_t) { return without_objects(script_, 0, script_.size() - tail); })) return;
+    }
   }
 
   void remove_groups(const std::function<uint32_t(const Operation&)>& group_of) {
@@ -82,9 +101,13 @@ class Reducer {
     for (size_t length = script_.size(); length > 1;) {
       length = (std::min(length, script_.size()) + 1) / 2;
       if (length == 0) return;
+      const auto chunks = [&] { return (script_.size() + length - 1) / length; };
       try_each(1, [&](size_t) { return without_idle_operations(script_); });
-      try_each((script_.size() + length - 1) / length,
-               [&](size_t chunk) { return without_range(script_, chunk * length, length); });
+      try_each(1, [&](size_t) { return without_unused_fetches(script_); });
+      if (length > 1) {
+        try_each(chunks(), [&](size_t chunk) { return without_objects(script_, chunk * length, length); });
+      }
+      try_each(chunks(), [&](size_t chunk) { return without_range(script_, chunk * length, length); });
     }
   }
 

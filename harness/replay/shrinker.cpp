@@ -27,6 +27,8 @@ CaseSpec recording_attempt(const CaseSpec& original, uint64_t attempt) {
   CaseSpec spec = original;
   spec.modes.deterministic = spec.record_operations = spec.checked = true;
   spec.modes.delay_one_in = 0;
+  // Naming the frames of events costs more than a short run, and few findings need it.
+  spec.checks_events = attempt % 4 == 0;
   if (attempt == 0 || spec.kind != CaseKind::kStressor) {
     spec.seed += attempt;
     return spec;
@@ -37,6 +39,7 @@ CaseSpec recording_attempt(const CaseSpec& original, uint64_t attempt) {
             .allocator = spec.allocator,
             .flags = spec.flags,
             .modes = spec.modes,
+            .checks_events = spec.checks_events,
             .record_operations = true};
   }
   spec.modes.swarm = spec.modes.swarm || spec.workload == kFuzzer;
@@ -79,6 +82,7 @@ class Shrinker final : public ScriptJudge {
     best_->ran_out_of_time = is_out_of_time();
     remove_flags();
     best_->trials = trials_.count();
+    best_->replay.spec.checks_events = true;
     best_->replay.spec.timeout_seconds =
         request_.replay.finding.kind == "hang" ? best_->replay.spec.timeout_seconds : 0;
     return best_;
@@ -143,9 +147,11 @@ class Shrinker final : public ScriptJudge {
     if (best_ && replay.script.size() >= best_->original_operations) return;
     replay.spec.timeout_seconds =
         kShortestTimeoutSeconds + static_cast<double>(replay.script.size()) / 100'000;
-    if (trials_.run(1, [&](size_t, const std::filesystem::path& folder) { return case_of(replay, folder); })
-            .empty())
-      return;
+    const auto fails = [&](bool checks_events) {
+      replay.spec.checks_events = checks_events;
+      return !trials_.run(1, [&](size_t, const auto& folder) { return case_of(replay, folder); }).empty();
+    };
+    if (!fails(false) && !fails(true)) return;
     const uint64_t operations = replay.script.size();
     best_ = {std::move(replay), std::move(origin), operations};
   }

@@ -12,7 +12,9 @@
 namespace heapstress {
 namespace {
 
-bool keeps_only_pauses(const CaseSpec& spec) { return spec.kind == CaseKind::kBenchmark; }
+bool keeps_only_pauses(const CaseSpec& spec) {
+  return spec.kind == CaseKind::kBenchmark || !spec.checks_events;
+}
 
 Counts read_counters(uint32_t (*read)(hs_thread*, hs_counter*, uint32_t), Mutator& mutator,
                      const std::string& prefix) {
@@ -53,7 +55,7 @@ Execution::Execution(RunPlan run_plan, const PluginLibrary& library, const std::
                   ? make_seeded_scheduler(spec.threads, derive_seed(spec.seed, UINT32_MAX - 2))
                   : make_free_scheduler(spec.threads, attention);
   if (spec.record_operations && spec.modes.deterministic)
-    operation_log = std::make_unique<OperationLog>(case_folder, spec);
+    operation_log = std::make_unique<OperationLog>(case_folder, spec, heap.tables().breakpoints != nullptr);
   if (spec.modes.deterministic || spec.modes.collect_every != 0 || spec.modes.delay_one_in != 0) {
     attention |= kAttendAlways;
   }
@@ -145,13 +147,11 @@ uint64_t Execution::total_operations() const {
 }
 
 // Threads read at different times, so an older reading may arrive later.
-CollectionCounts Execution::note_stats(const hs_stats& stats) {
+void Execution::note_stats(const hs_stats& stats) {
   const std::lock_guard lock(counting_);
-  const CollectionCounts known = collections_;
   collections_ = {std::max(collections_.young, stats.young), std::max(collections_.mixed, stats.mixed),
                   std::max(collections_.full, stats.full),
                   std::max(collections_.marking_cycles, stats.marking_cycles)};
-  return known;
 }
 
 void Execution::add_count(const std::string& name, uint64_t amount) {
@@ -190,7 +190,7 @@ void Execution::flush_events(Mutator& mutator) {
     observer.events().import_recording(dump);
     std::filesystem::remove(dump);
   }
-  mutator.blocking([&] { observer.events().flush(); });
+  mutator.leave_heap_for([&] { observer.events().flush(); });
 }
 
 Counts Execution::collector_counts(Mutator& mutator) {

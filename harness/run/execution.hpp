@@ -36,7 +36,7 @@ class Execution {
   // ---- For the threads
 
   uint64_t work_words() const;
-  CollectionCounts note_stats(const hs_stats& stats);  // returns what was known before
+  void note_stats(const hs_stats& stats);
   void add_count(const std::string& name, uint64_t amount);
   void flush_events(Mutator& mutator);
   Counts collector_counts(Mutator& mutator);

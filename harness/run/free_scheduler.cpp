@@ -2,6 +2,7 @@
 // asked for it, and begins when that thread is the only one running. No thread starts to run during one.
 
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <stdexcept>
 
@@ -20,7 +21,7 @@ class FreeScheduler final : public Scheduler {
 
   void offer_turn(Mutator& mutator, uint32_t /*thread*/) override {
     if ((attention_.load(std::memory_order_relaxed) & kAttendCheckpoint) == 0) return;
-    mutator.blocking([&] {
+    mutator.leave_heap_for([&] {
       std::unique_lock lock(mutex_);
       park_until(lock, [] { return true; });
     });
@@ -31,7 +32,7 @@ class FreeScheduler final : public Scheduler {
   }
 
   void barrier(Mutator& mutator, uint32_t /*thread*/) override {
-    mutator.blocking([&] {
+    mutator.leave_heap_for([&] {
       std::unique_lock lock(mutex_);
       const uint64_t round = barrier_round_;
       ++at_barrier_;
@@ -40,9 +41,20 @@ class FreeScheduler final : public Scheduler {
     });
   }
 
+  void run_parked(const std::function<void()>& body) override {
+    std::unique_lock lock(mutex_);
+    stop_running();
+    lock.unlock();
+    std::packaged_task<void()> keeps_exception(body);
+    keeps_exception();
+    lock.lock();
+    start_running_when(lock, [] { return true; });
+    keeps_exception.get_future().get();
+  }
+
   bool try_park_others(Mutator& mutator) override {
     bool granted = false;
-    mutator.blocking([&] {
+    mutator.leave_heap_for([&] {
       std::unique_lock lock(mutex_);
       if (in_checkpoint_) return park_until(lock, [] { return true; });
       in_checkpoint_ = granted = true;
@@ -61,7 +73,7 @@ class FreeScheduler final : public Scheduler {
 
   bool finish(Mutator& mutator, uint32_t /*thread*/) override {
     bool is_last = false;
-    mutator.blocking([&] {
+    mutator.leave_heap_for([&] {
       std::unique_lock lock(mutex_);
       is_last = --unfinished_ == 0;
       if (is_last) return;
@@ -80,7 +92,16 @@ class FreeScheduler final : public Scheduler {
  private:
   template <typename Condition>
   void park_until(std::unique_lock<std::mutex>& lock, Condition&& holds) {
+    stop_running();
+    start_running_when(lock, holds);
+  }
+
+  void stop_running() {
     if (--running_ == 1) others_parked_.notify_one();
+  }
+
+  template <typename Condition>
+  void start_running_when(std::unique_lock<std::mutex>& lock, Condition&& holds) {
     may_run_.wait(lock, [&] { return !in_checkpoint_ && holds(); });
     ++running_;
   }

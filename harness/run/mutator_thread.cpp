@@ -11,8 +11,6 @@
 namespace heapstress {
 namespace {
 
-bool is_allocation(OpCode code) { return code >= OpCode::kAllocate && code <= OpCode::kClone; }
-
 // From a collector that keeps up with the mutators to one that lags far behind.
 uint32_t operations_for_each_step(uint64_t seed) {
   return 32 + Random(derive_seed(seed, UINT32_MAX - 3)).skewed(2000);
@@ -56,7 +54,7 @@ void MutatorThread::run_attached() {
     freeze();
   };
   try {
-    mutator_.blocking([&] { execution_.attached.release(); });
+    mutator_.leave_heap_for([&] { execution_.attached.release(); });
     execution_.scheduler->start(mutator_, index_);
     if (index_ == 0) set_up_heap();
     if (!follows_script()) execution_.scheduler->barrier(mutator_, index_);
@@ -112,6 +110,7 @@ void MutatorThread::conclude() {
 
 const std::atomic<uint32_t>& MutatorThread::attention() const { return execution_.attention; }
 ThreadModels MutatorThread::thread_models() const { return execution_.thread_models; }
+void MutatorThread::run_parked(const std::function<void()>& body) { execution_.scheduler->run_parked(body); }
 bool MutatorThread::follows_script() const { return execution_.plan.spec.kind == CaseKind::kScript; }
 bool MutatorThread::tolerates_misuse() const { return follows_script(); }
 void MutatorThread::report_fault(const HeapFault& fault) { execution_.fail(fault, mutator_); }
@@ -166,12 +165,8 @@ void MutatorThread::after_slow_path(const Operation& done) {
   const CollectionCounts now = collections_of(stats);
   const CollectionCounts before = std::exchange(collections_seen_, now);
   const bool has_collected = now.pauses() != before.pauses() || now.marking_cycles != before.marking_cycles;
-  if (has_collected) {
-    const CollectionCounts known = execution_.note_stats(stats);
-    if (now.pauses() > known.pauses() && (is_allocation(done.code) || done.code == OpCode::kDefineClass)) {
-      record({OpCode::kCollected, {now.full > known.full ? HS_COLLECT_FULL : HS_COLLECT_YOUNG}});
-    }
-  }
+  if (has_collected) execution_.note_stats(stats);
+  if (execution_.operation_log) execution_.operation_log->note_effects(done.code, index_, stats);
   const Checkpointer* checkpointer = execution_.checkpointer.get();
   if (checkpointer == nullptr || done.code == OpCode::kSettle) return;
   if (checkpointer->is_shadow_full() ||

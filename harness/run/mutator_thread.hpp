@@ -25,6 +25,7 @@ class MutatorThread final : public MutatorHooks {
   void attend(const Operation& next) override;
   void after_slow_path(const Operation& done) override;
   CheckpointResult checkpoint(CheckpointKind kind) override;
+  void run_parked(const std::function<void()>& body) override;
   ThreadModels thread_models() const override;
   bool tolerates_misuse() const override;
 

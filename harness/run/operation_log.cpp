@@ -7,6 +7,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <utility>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
@@ -19,7 +20,9 @@ struct OperationLog::Contents {
   Operation operations[kCapacity];
 };
 
-OperationLog::OperationLog(const std::filesystem::path& case_folder, const CaseSpec& planned) {
+OperationLog::OperationLog(const std::filesystem::path& case_folder, const CaseSpec& planned,
+                           bool can_hold_cycles)
+    : can_hold_cycles_(can_hold_cycles) {
   write_file(case_folder / kPlanFileName, encode_json_text(planned));
   const auto path = case_folder / kFileName;
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
@@ -38,6 +41,20 @@ OperationLog::~OperationLog() { munmap(contents_, sizeof(Contents)); }
 void OperationLog::append(const Operation& operation) {
   if (contents_->count < kCapacity) contents_->operations[contents_->count] = operation;
   ++contents_->count;
+}
+
+void OperationLog::note_effects(OpCode done, uint16_t thread, const hs_stats& now) {
+  const hs_stats before = std::exchange(known_, now);
+  const auto note = [&](uint32_t kind) { append({OpCode::kCollected, {kind}, thread}); };
+  if (is_allocation(done) || done == OpCode::kDefineClass) {
+    if (now.young + now.mixed > before.young + before.mixed) note(HS_COLLECT_YOUNG);
+    if (now.full > before.full) note(HS_COLLECT_FULL);
+  }
+  if (now.cycles_started > before.cycles_started && done != OpCode::kRunTo) note(HS_COLLECT_CYCLE);
+  // With the cycle over, this does nothing. It takes the place of the steps once they are removed.
+  if (can_hold_cycles_ && done == OpCode::kStep && now.marking_cycles > before.marking_cycles) {
+    append({OpCode::kFinishCycle});
+  }
 }
 
 std::optional<Script> OperationLog::read(const std::filesystem::path& case_folder) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <heapstress/plugin.h>
+
 #include <filesystem>
 #include <optional>
 
@@ -16,12 +18,14 @@ class OperationLog {
   static constexpr const char* kPlanFileName = "plan.json";
 
   // Also saves the case as it was planned, without which the operations cannot be played.
-  OperationLog(const std::filesystem::path& case_folder, const CaseSpec& planned);
+  OperationLog(const std::filesystem::path& case_folder, const CaseSpec& planned, bool can_hold_cycles);
   ~OperationLog();
   OperationLog(const OperationLog&) = delete;
   OperationLog& operator=(const OperationLog&) = delete;
 
   void append(const Operation& operation);
+  // Notes what the collector did of its own accord during the operation, so that a shrinker can ask for it.
+  void note_effects(OpCode done, uint16_t thread, const hs_stats& now);
 
   // Empty if the run had more than kCapacity operations.
   static std::optional<Script> read(const std::filesystem::path& case_folder);
@@ -29,6 +33,8 @@ class OperationLog {
  private:
   struct Contents;
   Contents* contents_;
+  const bool can_hold_cycles_;
+  hs_stats known_{};
 };
 
 }  // namespace heapstress

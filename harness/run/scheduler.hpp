@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace heapstress {
@@ -28,6 +29,8 @@ class Scheduler {
   // Lets `next` run, and waits for another turn. Only where threads take turns.
   virtual void hand_over(Mutator& mutator, uint32_t thread, uint32_t next) = 0;
   virtual void barrier(Mutator& mutator, uint32_t thread) = 0;
+  // From inside a blocking region: counts the thread as parked during `body`.
+  virtual void run_parked(const std::function<void()>& body) = 0;
 
   // True with all other threads parked, until resume_others. False after sitting out another's checkpoint.
   virtual bool try_park_others(Mutator& mutator) = 0;

@@ -20,7 +20,7 @@ class SeededScheduler final : public Scheduler {
   }
 
   void start(Mutator& mutator, uint32_t thread) override {
-    mutator.blocking([&] {
+    mutator.leave_heap_for([&] {
       std::unique_lock lock(mutex_);
       runnable_.push_back(thread);
       if (runnable_.size() == wake_.size()) {
@@ -39,7 +39,7 @@ class SeededScheduler final : public Scheduler {
 
   void hand_over(Mutator& mutator, uint32_t thread, uint32_t next) override {
     if (next == thread) return;
-    mutator.blocking([&] {
+    mutator.leave_heap_for([&] {
       std::unique_lock lock(mutex_);
       give_baton_to(next);
       wait_for_baton(lock, thread);
@@ -52,6 +52,7 @@ class SeededScheduler final : public Scheduler {
     hand_over(mutator, thread, any_runnable());
   }
 
+  void run_parked(const std::function<void()>& body) override { body(); }
   bool try_park_others(Mutator& /*mutator*/) override { return true; }
   void resume_others() override {}
 

@@ -59,7 +59,7 @@ constexpr uint64_t payload_pattern(uint64_t id, uint32_t word) {
 // The digest is the sum of these over all words.
 constexpr uint32_t digest_term(uint64_t value, uint32_t word) {
   if (value == 0) return 0;
-  const uint64_t product = (value ^ value >> 32) * (0xBF58476D1CE4E5B9 + word * 0x3C6EF372FE94F82A);
+  const uint64_t product = (value ^ value >> 32) * (0xBF58476D1CE4E5B9 + uint64_t{word} * 0x3C6EF372FE94F82A);
   return static_cast<uint32_t>(product >> 32) | 1;
 }
 

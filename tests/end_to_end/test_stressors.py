@@ -65,3 +65,23 @@ def test_g1_passes_in_each_mode(heapstress, mode):
 def test_a_mode_that_a_collector_cannot_force_is_skipped(heapstress):
     run = heapstress("stress", "graph-fuzz", "-a", "semispace", "--fail-copy-every", 20, expect=1)
     assert "'force'" in run.case["reason"]
+
+
+WAITS_IN_A_BLOCKING_REGION = """
+/* @test
+ * @run main/othervm -Xmn2m Wait -t 2 */
+#include <heapstress/test.hpp>
+#include <latch>
+std::latch done(1);
+HEAPSTRESS_TEST(mutator, controller) {
+  if (controller.thread_index() == 1) return mutator.blocking([] { done.wait(); });
+  while (controller.checkpoints() < 3) mutator.allocate(heapstress::r0, 0, 1024);
+  done.count_down();
+}
+"""
+
+
+def test_a_blocked_thread_holds_up_no_checkpoint(heapstress, tmp_path):
+    (tmp_path / "Wait.cpp").write_text(WAITS_IN_A_BLOCKING_REGION)
+    run = heapstress("run", "Wait.cpp", env={"XDG_CACHE_HOME": str(tmp_path / "cache")})
+    assert run.case["counts"]["checkpoints"] >= 3

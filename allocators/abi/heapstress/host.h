@@ -19,7 +19,7 @@ enum {
   HS_ROOT_KIND_COUNT
 };
 
-/* Mutators write roots with no barrier. A plugin may rewrite a range only while its thread is stopped. */
+/* Mutators write roots with no barrier. A plugin may rewrite them only while all mutators are stopped. */
 typedef struct hs_root_range {
   hs_ref* slots;
   uint32_t count; /* at most 1024, so a range is a fair unit of parallel work */

@@ -132,6 +132,8 @@ typedef struct hs_stats {
   uint32_t size;
   uint64_t young, mixed, full, marking_cycles;
   uint64_t used_bytes, committed_bytes;
+  uint64_t
+      cycles_started; /* optional; it lets the shrinker keep a cycle without the garbage that caused it */
 } hs_stats;
 
 typedef struct hs_plugin {

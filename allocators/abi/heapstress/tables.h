@@ -173,7 +173,7 @@ typedef struct hs_force_table {
 } hs_force_table;
 
 /* Offering this promises exact replay under hs_config.deterministic. The harness then runs one mutator at a
- * time, with all others inside run_blocking, and concurrent work advances only within SAFEPOINT calls. */
+ * time, though threads start and end freely. Concurrent work advances only within SAFEPOINT calls. */
 #define HS_TABLE_STEPPING "stepping"
 typedef struct hs_stepping_table {
   uint32_t size;

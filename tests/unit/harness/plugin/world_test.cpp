@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <catch2/catch.hpp>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -36,6 +37,31 @@ TEST_CASE("no thread runs while another has stopped the world") {
 
   CHECK(intrusions == 0);
   CHECK(stops == kThreads * kStopsByEach);
+}
+
+TEST_CASE("a thread gets to run between two stops") {
+  const hs_world& world = world_service();
+  std::atomic<bool> has_joined = false;
+  std::atomic<bool> is_done = false;
+  uint64_t polls = 0;  // read only during a stop
+  std::thread other([&] {
+    world.join();
+    has_joined = true;
+    for (; !is_done; ++polls) world.yield();
+    world.leave();
+  });
+  while (!has_joined) std::this_thread::yield();
+
+  world.join();
+  std::set<uint64_t> polls_at_stops;
+  for (uint32_t stop = 0; stop < 100; ++stop) {
+    if (world.try_stop() != 0) polls_at_stops.insert(polls);
+    world.resume();
+  }
+  is_done = true;
+  world.leave();
+  other.join();
+  CHECK(polls_at_stops.size() == 100);
 }
 
 }  // namespace heapstress
