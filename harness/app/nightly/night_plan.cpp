@@ -91,13 +91,23 @@ std::string case_id_of(const std::string& test, const Variant& variant) {
   return fmt::format("{} [{}]", test, suites::join(words));
 }
 
+// The night's flags are tried at its start, so a later refusal concerns one case, and need not cost the
+// night.
+CaseResult run_or_record_refusal(uint64_t seed, const std::function<CaseResult()>& run) {
+  try {
+    return run();
+  } catch (const UsageError& error) {
+    return {.seed = seed, .verdict = Verdict::kError, .reason = error.what()};
+  }
+}
+
 PlannedCase plan_stressor(const std::string& name, const Variant& variant) {
   const auto run = [name, common = variant.spec](uint64_t seed, const std::filesystem::path& folder,
                                                  const WorkerSetup& setup) {
     CaseSpec spec = common;
     spec.id = spec.workload = name;
     spec.seed = seed;
-    CaseResult result = run_case(spec, folder, setup);
+    CaseResult result = run_or_record_refusal(seed, [&] { return run_case(spec, folder, setup); });
     result.rerun = heapstress_command(stress_arguments(spec));
     if (is_failure(result.verdict)) add_failure_evidence(spec, folder, result);
     return result;
@@ -122,7 +132,7 @@ PlannedCase plan_test(const suites::TestDescription& test, const std::string& na
     setup.seed = seed;
     setup.stop_at_ns = worker.stop_at_ns;
     setup.on_progress = worker.on_progress;
-    return run_test(test, setup, folder);
+    return run_or_record_refusal(seed, [&] { return run_test(test, setup, folder); });
   };
   return {case_id_of(name, variant),
           name,

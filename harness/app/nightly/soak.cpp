@@ -107,15 +107,9 @@ CaseResult Soak::run_once(const Rotation::Run& run, const std::filesystem::path&
     planned.needs.exclusive ? alone.lock() : among_others.lock();
   }
   show_status("running", planned.id);
-  CaseResult result;
-  try {
-    result = planned.run(run.seed, folder, {.stop_at_ns = stop_at_ns_, .on_progress = [&](const Counts&) {
-                                              show_status("running", planned.id);
-                                            }});
-  } catch (const UsageError& error) {
-    // The flags were tried at the start, so this concerns one case, and need not cost the night.
-    result = {.seed = run.seed, .verdict = Verdict::kError, .reason = error.what()};
-  }
+  CaseResult result = planned.run(
+      run.seed, folder,
+      {.stop_at_ns = stop_at_ns_, .on_progress = [&](const Counts&) { show_status("running", planned.id); }});
   result.id = planned.id;
   result.allocator = planned.variant.spec.allocator;
   result.build_id = planned.variant.build_id;
