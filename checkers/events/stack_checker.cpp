@@ -75,7 +75,10 @@ class StackChecker : public EventChecker {
              {{event.thread, has_stack ? *event.stack : Stack()}});
     }
     // A recording may have been made without stacks, and a JVM's own threads may have no Java frames.
-    if (is_mutator && !has_stack && (facts_ != nullptr || stacks_ > 0)) {
+    // Nor has a mutator in a JVM, unless its workload runs under named frames.
+    const bool needs_stack =
+        facts_ == nullptr ? stacks_ > 0 : !facts_->own_recording || expected_trigger() != nullptr;
+    if (is_mutator && !has_stack && needs_stack) {
       report("missing-stack", subject + " has no stack");
     }
     if (has_stack && (is_mutator || facts_ == nullptr)) add_stack(event);

@@ -29,6 +29,7 @@ class CardEdges {
 
   void run_round() {
     if (controller_.iteration() % kRoundsInGeneration == 0) renew_holders();
+    if (controller_.iteration() % 3 == 2) run_cycle(mutator_, controller_);
     attach_markers();
     for (uint32_t count = random_.between(1, 3); count > 0; --count) mutator_.collect(Collection::kYoung);
     if (random_.one_in(4)) share_one_target();
@@ -37,12 +38,14 @@ class CardEdges {
   }
 
  private:
-  // The first two lie on either side of the large threshold, some more span many cards, and the rest straddle
+  // One is large, one lies at the large threshold, some more span many cards, and the rest straddle
   // at most a few.
   uint32_t slots_of_holder(uint32_t index) {
     const uint32_t large_slots = large_array_slots(controller_);
-    if (index == 0) return large_slots + random_.below(64);
-    if (index == 1) return std::max(large_slots, 64U) - random_.between(8, 63);
+    const uint64_t most_slots =
+        std::min<uint64_t>(3 * large_slots, controller_.live_share_bytes() / 6 / sizeof(hs_ref));
+    if (index == 0) return random_.between(large_slots, std::max<uint64_t>(large_slots, most_slots));
+    if (index == 1) return std::max(large_slots, 64U) - 32 + random_.below(64);
     if (index < 16) return 1 + random_.below(large_slots / 8 + 1);
     return 1 + random_.skewed(std::min(200U, large_slots / 128));
   }
@@ -60,7 +63,6 @@ class CardEdges {
     } else {
       promote(mutator_, kHolder);
     }
-    run_cycle(mutator_, controller_);
   }
 
   // An end of the holder, either side of an address that is a multiple of a power of two, or any slot.

@@ -132,9 +132,25 @@ class Certifier {
     return results_.run(spec, {.on_progress = show});
   }
 
+  void compare_with_same_seed(CaseResult& result) {
+    Counts& earlier = counts_by_seed_.try_emplace(result.seed, result.counts).first->second;
+    for (const char* name : {"operations", "young", "mixed", "full", "marking_cycles"}) {
+      if (earlier[name] == result.counts[name]) continue;
+      result.verdict = Verdict::kFailed;
+      result.findings.push_back(
+          {.kind = "not-deterministic",
+           .message =
+               fmt::format("The plugin offers stepping, but '{}' was {} in one deterministic run, and {} "
+                           "in another with the same seed.",
+                           name, earlier[name], result.counts[name])});
+      return;
+    }
+  }
+
   void record(const CaseSpec& spec, CaseResult result) {
     const std::lock_guard lock(mutex_);
     result.id = spec.id;
+    if (spec.modes.deterministic && result.verdict == Verdict::kPassed) compare_with_same_seed(result);
     if (result.counts.contains("stopped_for_stall")) has_stalled_ = true;
     if (result.counts.contains("stopped_for_memory")) has_run_away_ = true;
     CaseResult shown = assessment_.add(std::move(result), spec.kind == CaseKind::kMalloc);
@@ -178,6 +194,7 @@ class Certifier {
   const CaseHandler& on_case_;
   std::mutex mutex_;  // guards assessment_ and the calls of on_case_
   Assessment assessment_;
+  std::map<uint64_t, Counts> counts_by_seed_;  // of deterministic cases; guarded too
   Certificate certificate_;
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> has_stalled_ = false;

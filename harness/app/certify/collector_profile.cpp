@@ -105,6 +105,21 @@ class CollectorCases {
   std::map<std::string, uint32_t> cases_of_workload_;
 };
 
+Cases with_flag(const std::string& flag, Cases cases) {
+  for (CaseSpec& spec : cases) spec.flags.push_back(flag);
+  return cases;
+}
+
+// Certification compares deterministic cases that have the same seed.
+Cases first_two_once_more(const Cases& cases) {
+  Cases twice;
+  for (size_t index = 0; index < std::min<size_t>(2, cases.size()); ++index) {
+    twice.insert(twice.end(), 2, cases[index]);
+    twice[2 * index].id += "-again";
+  }
+  return twice;
+}
+
 // More roots of each kind than one range holds.
 Cases with_many_roots(Cases cases) {
   for (CaseSpec& spec : cases) spec.options["roots"] = "1100";
@@ -127,6 +142,7 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
   const Cases letting_go = cases.stepped("letting-go", 1, 28);
   const Cases sizes = cases.stepped("size-classes", 1, 4);
   const Cases eden = cases.filling("eden-fill", 2, 600);
+  const Cases old_fill = cases.racing("old-fill", 2, 16);
   const Cases slot_races = cases.probing("slot-races", 4, 400);
   const auto has = [&](const char* capability) { return info.capabilities.contains(capability); };
   const Cases huge_in_marking =
@@ -182,7 +198,7 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
       {"moving",
        "Moved objects exist once, and every reference follows them",
        {"moving"},
-       joined({cases.probing("copy-races", 1, 200), fuzzing}),
+       joined({cases.probing("copy-races", 1, 400), fuzzing}),
        {"duplicated-object"}},
       {"ephemeron",
        "An ephemeron's value lives as long as its key",
@@ -216,7 +232,7 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
        {"hash-changed"}},
       {"large-objects", "Large objects live and die rightly", {}, cases.filling("humongous", 2, 60)},
       {"tracing", "Long chains are traced to their end", {}, cases.probing("deep-chains", 1, 4)},
-      {"long-lived", "Long-lived garbage is collected", {}, cases.racing("old-fill", 2, 16)},
+      {"long-lived", "Long-lived garbage is collected", {}, old_fill},
       {"metaspace",
        "Dead loaders are unloaded, and live ones are not",
        {"metaspace"},
@@ -231,6 +247,26 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
        "Only equal strings share a value",
        {"string-dedup"},
        cases.filling("string-dedup", 2, 300)},
+      {"jdk8-log",
+       "The log of -XX:+PrintGCDetails has what its level calls for",
+       {"jdk8-log"},
+       with_flag("-XX:+PrintGCDetails", cases.stepped("letting-go", 1, 8))},
+      {"unified-log",
+       "The log of -Xlog:gc* has what its level calls for",
+       {"unified-log"},
+       with_flag("-Xlog:gc*", cases.stepped("letting-go", 1, 8))},
+      {"stepping",
+       "A deterministic run follows from its seed",
+       {"stepping"},
+       first_two_once_more(fuzzing),
+       {"not-deterministic"}},
+      {"breakpoints", "A cycle can be held at each of its phases", {"concurrent", "breakpoints"}, marking},
+      {"force",
+       "The heap survives failed copies and overflows on demand",
+       {"force"},
+       joined({letting_go, overflow})},
+      {"placement", "Objects that outlive the young generation are reported as old", {"placement"}, old_fill},
+      {"counters", "The counters agree with the events", {"counters", "events"}, eden},
   };
 }
 

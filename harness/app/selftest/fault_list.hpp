@@ -9,7 +9,7 @@ namespace heapstress {
 // An allocator with one deliberate fault, from tests/faulty.
 struct KnownFault {
   std::string name;
-  std::string kind;   // G1 to G15 for collectors, E1 to E5 for their events, A1 to A13 for malloc
+  std::string kind;   // as "G12"; docs/selftest.md lists them
   std::string sound;  // the allocator that it is a faulty version of
   bool needs_concurrency = false;
   std::string summary;

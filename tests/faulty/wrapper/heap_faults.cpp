@@ -131,6 +131,16 @@ void huge_request_never_collects() {
   };
 }
 
+void stepping_starts_threads() {
+  static const auto kCreateHeap = offered.core.create_heap;
+  offered.core.create_heap = [](const hs_host* host, const hs_config* config, hs_heap** heap,
+                                hs_heap_info* info, char* error, size_t error_capacity) {
+    hs_config racing = *config;
+    racing.deterministic = 0;
+    return kCreateHeap(host, &racing, heap, info, error, error_capacity);
+  };
+}
+
 constexpr Fault kHeapFaults[] = {
     {"store-skips-card-at-array-end", "parallel", store_skips_card_at_array_end},
     {"sliding-copy-skips-cards", "parallel", sliding_copy_skips_cards},
@@ -145,6 +155,7 @@ constexpr Fault kHeapFaults[] = {
     {"one-size-class-dirty", "semispace", one_size_class_dirty},
     {"weak-cells-leak", "semispace", weak_cells_leak},
     {"huge-request-never-collects", "parallel", huge_request_never_collects},
+    {"stepping-starts-threads", "g1", stepping_starts_threads},
 };
 
 }  // namespace
