@@ -1,2 +1,7 @@
 heapstress_library(hs_trace HOT RECURSE LINK hs_abi hs_model)
 target_link_libraries(hs_trace PRIVATE backtrace)
+
+# backtrace.h lies among GCC's own headers, where clang-tidy does not look.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=include OUTPUT_VARIABLE gcc_headers
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+target_compile_options(hs_trace PRIVATE -idirafter${gcc_headers})
