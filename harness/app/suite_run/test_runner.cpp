@@ -51,8 +51,9 @@ std::string rerun_command(const suites::TestDescription& test, const TestSetup& 
   for (const auto& [name, value] : setup.environment) {
     // A value that came from the user's environment may be a secret, and stays there.
     const char* inherited = std::getenv(name.c_str());
-    words.insert(words.end(),
-                 {"--env", inherited != nullptr && inherited == value ? name : name + "=" + value});
+    words.insert(
+        words.end(),
+        {"--env", inherited != nullptr && inherited == value ? name : fmt::format("{}={}", name, value)});
   }
   if (setup.run_ignored) words.emplace_back("-ignore:run");
   return heapstress_command(words);
