@@ -47,14 +47,16 @@ void swing_reference_counts(Mutator& mutator, Controller& controller) {
   fill_with_arrays(mutator, kHolders, kHolderSlots);
   mutator.allocate(kTargets, kTargetCount);
   fill_with_arrays(mutator, kTargets, 1);
+  controller.barrier();
   // A collector may keep no set for an old region that is full of live objects, but it does for a large one.
   if (controller.thread_index() == 0) {
+    mutator.collect(Collection::kFull);
     mutator.allocate(kTarget, 1, controller.heap().large_object_bytes / sizeof(uint64_t));
-    mutator.store(kTargets, 1, kTarget);
+    mutator.publish(kTarget);
   }
   controller.barrier();
-  if (controller.thread_index() == 0) mutator.collect(Collection::kFull);
-  controller.barrier();
+  mutator.acquire(kTarget, 0);
+  mutator.store(kTargets, 1, kTarget);
 
   while (controller.next_iteration()) {
     if (controller.thread_index() == 0) mutator.collect(Collection::kCycle);
