@@ -65,6 +65,8 @@ def in_cluster(tmp_path_factory):
         pytest.skip("this machine allows no namespaces")
     folder = tmp_path_factory.mktemp("slurm")
     (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, user=pwd.getpwuid(os.geteuid()).pw_name))
+    # No cgroups are used, but the plugin for version 2 would ask the machine's systemd for one as it starts.
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     environment = ["env", f"SLURM_CONF={folder}/slurm.conf"]
     with subprocess.Popen(
         [*environment, *unshare, "sh", "-c", START], cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
