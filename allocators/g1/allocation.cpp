@@ -14,8 +14,8 @@ Address Allocation::allocate_slowly(Mutator& mutator, size_t bytes) {
   if (start == 0 || start + bytes == mutator.fast_paths.cursor) return start;
 
   // Outside a TLAB. The zeroing comes last, so that no pause is made longer by it.
-  const bool skips_last_word =
-      is_humongous(bytes) ? HS_FAULT("humongous-last-word-dirty") : HS_FAULT("outside-tlab-last-word-dirty");
+  const bool skips_last_word = (HS_FAULT("humongous-last-word-dirty") && is_humongous(bytes)) ||
+                               (HS_FAULT("outside-tlab-last-word-dirty") && !is_humongous(bytes));
   std::memset(kit::object_at(start), 0, skips_last_word ? bytes - kit::kWordBytes : bytes);
   environment_.reporter.allocation_outside_tlab(bytes);
   return start;

@@ -37,7 +37,9 @@ def test_allocations_and_checksum_are_those_of_the_java_program(heapstress, work
 
 
 @pytest.mark.parametrize(
-    "arguments", [["-a", "parallel"], ["-a", "semispace"], ["-a", "boehm"], ["--calls-only"], ["--verify"]], ids=" ".join
+    "arguments",
+    [["-a", "parallel"], ["-a", "semispace"], ["-a", "boehm"], ["--calls-only"], ["--verify"]],
+    ids=" ".join,
 )
 def test_the_answer_depends_on_neither_collector_nor_mode(heapstress, arguments):
     lru = ["bench", "lru", "-t", 2, "--steps", 4000, "-Xmx24m"]
@@ -58,7 +60,12 @@ def test_a_heap_too_small_fails_without_a_result_line(heapstress):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [([], "name one workload"), (["tres"], "trees"), (["eden", "-t", 3], "1, 2, 4 or 8"), (["eden", "-a", "glibc"], "malloc")],
+    [
+        ([], "name one workload"),
+        (["tres"], "trees"),
+        (["eden", "-t", 3], "1, 2, 4 or 8"),
+        (["eden", "-a", "glibc"], "malloc"),
+    ],
 )
 def test_bad_usage_names_its_cause(heapstress, arguments, cause):
     assert cause in heapstress("bench", *arguments, expect=4).stderr

@@ -3,7 +3,7 @@
 
 Wall time and pauses are those of the timed pass. CPU time is that of the whole process tree, and peak resident
 memory that of its largest process, warm-up included. A ratio is the median of the rounds' ratios.
-The output is Markdown. Exits with 1 if a target is missed.
+The output is Markdown. Exits with 1 if a run fails or a target is missed.
 """
 
 import argparse
@@ -40,6 +40,10 @@ HOTSPOT_VERIFIES = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+VerifyBeforeGC", "-X
 PAUSE_LINE = re.compile(r"^\[([\d.]+)s\].* Pause (.*) ([\d.]+)ms$", re.MULTILINE)
 
 
+class RunFailed(Exception):
+    pass
+
+
 @dataclass
 class Sample:
     answer: tuple[int, str]  # allocations and checksum
@@ -66,7 +70,7 @@ def run_in(folder: str, command: Sequence[str]) -> tuple[str, resource.struct_ru
         output.seek(0)
         text = output.read()
     if process.returncode != 0:
-        raise SystemExit(f"{' '.join(command)} exited with {process.returncode}:\n{text[-2000:]}")
+        raise RunFailed(f"{' '.join(command)} exited with {process.returncode}:\n{text[-2000:]}")
     return text, usage
 
 
@@ -99,7 +103,7 @@ def print_row(cells: Iterable[str]) -> None:
 
 
 def print_header(title: str, columns: list[str]) -> None:
-    print(f"\n## {title}\n")
+    print(f"\n### {title}\n")
     print_row(columns)
     print("|---" * len(columns) + "|")
 
@@ -134,7 +138,7 @@ class Comparison:
             order = 1 if number % 2 == 0 else -1
             first, second = [measure(command) for command in [one, other][::order]][::order]
             if same_work and first.answer != second.answer:
-                raise SystemExit(f"{' '.join(one)} gave {first.answer}, but the peer gave {second.answer}")
+                raise RunFailed(f"{' '.join(one)} gave {first.answer}, but the peer gave {second.answer}")
             pairs.append((first, second))
         return pairs
 
@@ -175,7 +179,8 @@ class Comparison:
 
     def verify(self) -> None:
         measures = ["wall", "cpu", "memory"]
-        print_header("g1 under the oracle / HotSpot G1 verifying itself", ["workload", *map(UNITS.__getitem__, measures)])
+        columns = ["workload", *(UNITS[name] for name in measures)]
+        print_header("g1 under the oracle / HotSpot G1 verifying itself", columns)
         for workload in self.chosen("trees", "remset"):
             flags = ["-XX:+UseG1GC", *HEAPS[workload], *WORKERS_AND_LOG]
             pairs = self.interleave(
@@ -224,7 +229,8 @@ class Comparison:
             with tempfile.TemporaryDirectory() as folder:
                 _, usage = run_in(folder, [self.program, "stress", *arguments.split(), "--out", "results"])
                 (case,) = json.loads(Path(folder, "results/result.json").read_text())["cases"]
-            figures = [case["counts"]["collections"], case["counts"]["checkpoints"], case["seconds"], usage.ru_maxrss / 1024]
+            counts = case["counts"]
+            figures = [counts["collections"], counts["checkpoints"], case["seconds"], usage.ru_maxrss / 1024]
             print_row([f"`{arguments}`", case["verdict"], *(f"{figure:.0f}" for figure in figures)])
 
 
@@ -267,16 +273,21 @@ def main() -> int:
     if not options.heapstress.is_file():
         parser.error(f"{options.heapstress} is missing: build it, or name another with --heapstress")
 
+    is_complete = True
     with tempfile.TemporaryDirectory() as classes:
         subprocess.run(["javac", "-d", classes, HERE / "PeerWorkloads.java"], check=True)
         comparison = Comparison(options, classes)
         for row in options.rows:
-            ROWS[row](comparison)
+            try:
+                ROWS[row](comparison)
+            except RunFailed as failure:
+                print(f"\nThe part '{row}' is incomplete: {failure}", flush=True)
+                is_complete = False
     if comparison.targets:
         print_header("Targets", ["measure", "ratio", "target", "met"])
     for name, value, target, met in comparison.targets:
         print_row([name, f"{value:.2f}", target, "yes" if met else "**no**"])
-    return 0 if all(met for *_, met in comparison.targets) else 1
+    return 0 if is_complete and all(met for *_, met in comparison.targets) else 1
 
 
 if __name__ == "__main__":
