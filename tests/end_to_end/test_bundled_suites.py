@@ -57,7 +57,7 @@ def test_a_wrong_expectation_fails_with_its_place(heapstress, cache, examples, t
     write(tmp_path, {"my-tests/YoungStack.cpp": wrong})
     (finding,) = heapstress("run", "my-tests", env=cache, expect=2).findings
     assert finding["kind"] == "assertion"
-    assert re.search(r"YoungStack.cpp:13: .*fill_eden.*should have \[fill_old\]", finding["message"])
+    assert re.search(r"YoungStack.cpp:13: .*should have \[fill_old\].*at fill_eden\n", finding["message"], re.DOTALL)
 
 
 # Passes G1's events and log on, with a lie in three types of event and in one label.
