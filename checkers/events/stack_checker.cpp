@@ -75,9 +75,7 @@ class StackChecker : public EventChecker {
              {{event.thread, has_stack ? *event.stack : Stack()}});
     }
     // A recording may have been made without stacks, and a JVM's own threads may have no Java frames.
-    // Nor has a mutator in a JVM, unless its workload runs under named frames.
-    const bool needs_stack =
-        facts_ == nullptr ? stacks_ > 0 : !facts_->own_recording || expected_trigger() != nullptr;
+    const bool needs_stack = facts_ != nullptr || stacks_ > 0;
     if (is_mutator && !has_stack && needs_stack) {
       report("missing-stack", subject + " has no stack");
     }

@@ -13,11 +13,9 @@ AddressMap::Zone& AddressMap::zone_of_page(uint64_t number) {
   return *recent_zone_;
 }
 
-void AddressMap::select_page(uint64_t number) {
+void AddressMap::use_page(uint64_t number) {
   Zone& zone = zone_of_page(number);
   if (!std::exchange(zone.page_is_used[number % kPagesInZone], true)) used_pages_.push_back(number);
-  recent_page_number_ = number;
-  recent_page_ = zone.cells + number % kPagesInZone * kCellsInPage;
 }
 
 uintptr_t AddressMap::take_over(AddressMap& other) {
@@ -41,7 +39,6 @@ void AddressMap::clear() {
     std::fill_n(zone.cells + page % kPagesInZone * kCellsInPage, kCellsInPage, 0);
     zone.page_is_used[page % kPagesInZone] = false;
   }
-  recent_page_number_ = UINT64_MAX;
   used_pages_.clear();
 }
 

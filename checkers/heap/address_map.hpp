@@ -42,19 +42,19 @@ class alignas(64) AddressMap {
   };
 
   uint64_t& cell_to_change(uint64_t cell) {
-    if (cell / kCellsInPage != recent_page_number_) [[unlikely]] {
-      select_page(cell / kCellsInPage);
+    if (cell / kCellsInZone != recent_zone_number_ ||
+        !recent_zone_->page_is_used[cell / kCellsInPage % kPagesInZone]) [[unlikely]] {
+      use_page(cell / kCellsInPage);
     }
-    return recent_page_[cell % kCellsInPage];
+    return recent_zone_->cells[cell % kCellsInZone];
   }
 
-  [[gnu::noinline]] void select_page(uint64_t number);
+  [[gnu::noinline]] void use_page(uint64_t number);
   Zone& zone_of_page(uint64_t number);
 
   std::map<uint64_t, MappedMemory> zones_;
-  uint64_t recent_zone_number_ = UINT64_MAX, recent_page_number_ = UINT64_MAX;
+  uint64_t recent_zone_number_ = UINT64_MAX;
   Zone* recent_zone_ = nullptr;
-  uint64_t* recent_page_ = nullptr;
   std::vector<uint64_t> used_pages_;
 };
 

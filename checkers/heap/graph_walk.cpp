@@ -7,7 +7,8 @@
 namespace heapstress {
 namespace {
 
-constexpr uint32_t kSlotsInOneScan = 64;
+constexpr uint32_t kSlotsInOneScan = 32;
+constexpr uint32_t kSmallObjectBytes = 48;
 // Long enough that starting a round costs little, and that a small heap is never shared out.
 constexpr uint64_t kEdgesInOneRound = 50'000;
 
@@ -180,7 +181,9 @@ inline void GraphWalk::scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t
     }
     if (expected != 0) {
       __builtin_prefetch(found);
+      __builtin_prefetch(reinterpret_cast<const char*>(found) + kSmallObjectBytes - 1);
       __builtin_prefetch(&shadow_[expected], 1);
+      __builtin_prefetch(shadow_[expected].slots() + 1);
       task.stack.emplace_back(found, expected, holder, slot);
     } else if (found != nullptr) [[unlikely]] {
       inspector_.reject_slot(holder, slot, found, 0);

@@ -51,9 +51,15 @@ class ShadowHeap {
   // During a checkpoint, from any thread, at most once for a record.
   void keep(ShadowIndex index) {
     __atomic_store_n(&(*this)[index].kept_epoch, epoch_, __ATOMIC_RELAXED);
-    // Racing walkers may lose a step. That is harmless, since only zero must be exact.
-    std::atomic_ref kept_cells(spans_[index / kSpanWords].kept_cells);
-    kept_cells.store(kept_cells.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    // Only a count of zero must be exact. Sampling the rest keeps walkers from fighting over these lines.
+    constexpr uint32_t kSampleOneIn = 32;
+    const std::atomic_ref kept_cells(spans_[index / kSpanWords].kept_cells);
+    const uint32_t count = kept_cells.load(std::memory_order_relaxed);
+    if (count == 0) {
+      kept_cells.store(1, std::memory_order_relaxed);
+    } else if (index * 0x9E3779B1U < UINT32_MAX / kSampleOneIn) {
+      kept_cells.store(count + kSampleOneIn, std::memory_order_relaxed);
+    }
   }
   bool is_kept(ShadowIndex index) const { return (*this)[index].kept_epoch == epoch_; }
   void end_epoch();
