@@ -9,5 +9,7 @@ foreach(file IN LISTS files)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1200 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in "
                        ENVIRONMENT "HEAPSTRESS_BUILD=${PROJECT_BINARY_DIR};PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
 endforeach()
+# Some faults are races, which show only while both of their threads have a processor.
+set_tests_properties(end_to_end.selftest PROPERTIES RUN_SERIAL ON)
 
 heapstress_add_subfolders()
