@@ -2,7 +2,7 @@
 // with the threads taking turns, and records them. A failure of free-running threads may not recur that way,
 // and a long recording takes long to reduce, so it also tries other seeds, fewer threads and graph-fuzz, and
 // keeps the shortest recording with the same kind of finding. Then script_reducer takes over, and last the
-// flags go.
+// flags go. A recording may reduce only to a long script, so while time is left it then starts afresh.
 
 #include "harness/replay/shrinker.hpp"
 
@@ -72,20 +72,28 @@ class Shrinker final : public ScriptJudge {
                 request.jobs != 0 ? request.jobs : std::clamp(std::thread::hardware_concurrency(), 1U, 8U)) {}
 
   std::optional<Shrunk> run() {
-    if (request_.replay.spec.kind == CaseKind::kScript) {
-      adopt(request_.replay, "The operations are the replay file's own.");
-    } else {
-      search_for_recording();
-    }
-    if (!best_) return std::nullopt;
-    best_->replay.script = reduce_script(best_->replay.script, *this);
-    best_->ran_out_of_time = is_out_of_time();
-    remove_flags();
-    best_->trials = trials_.count();
-    best_->replay.spec.checks_events = true;
-    best_->replay.spec.timeout_seconds =
-        request_.replay.finding.kind == "hang" ? best_->replay.spec.timeout_seconds : 0;
-    return best_;
+    constexpr size_t kReadableOperations = 30;
+    std::optional<Shrunk> smallest;
+    const bool is_script = request_.replay.spec.kind == CaseKind::kScript;
+    do {
+      best_.reset();
+      if (is_script) {
+        adopt(request_.replay, "The operations are the replay file's own.");
+      } else {
+        search_for_recording();
+      }
+      if (!best_) break;
+      best_->replay.script = reduce_script(best_->replay.script, *this);
+      best_->ran_out_of_time = is_out_of_time();
+      remove_flags();
+      if (!smallest || best_->replay.script.size() < smallest->replay.script.size()) smallest = best_;
+    } while (!is_script && smallest->replay.script.size() > kReadableOperations && !is_out_of_time());
+
+    if (!smallest) return std::nullopt;
+    smallest->trials = trials_.count();
+    smallest->replay.spec.checks_events = true;
+    if (request_.replay.finding.kind != "hang") smallest->replay.spec.timeout_seconds = 0;
+    return smallest;
   }
 
   size_t width() const override { return trials_.width(); }
@@ -111,7 +119,7 @@ class Shrinker final : public ScriptJudge {
     if (request_.on_progress) request_.on_progress(status);
   }
 
-  // The longer the best recording so far, the more of the budget a shorter one is worth.
+  // The longer the best recording so far, the more of the time left a shorter one is worth.
   double share_worth_searching() const {
     constexpr double kOperationsForWholeBudget = 300'000;
     return best_ ? std::min(0.35, static_cast<double>(best_->original_operations) / kOperationsForWholeBudget)
@@ -119,15 +127,16 @@ class Shrinker final : public ScriptJudge {
   }
 
   void search_for_recording() {
-    for (uint64_t first = 0; trials_.share_of_budget_spent() < share_worth_searching() && !is_out_of_time();
-         first += width()) {
-      report(fmt::format("looking for a short recording, {} tried", first));
+    const double spent_before = trials_.share_of_budget_spent();
+    const auto share_to_stop_at = [&] { return spent_before + (1 - spent_before) * share_worth_searching(); };
+    for (; trials_.share_of_budget_spent() < share_to_stop_at() && !is_out_of_time(); attempts_ += width()) {
+      report(fmt::format("looking for a short recording, {} tried", attempts_));
       const auto attempt = [&](size_t index) {
-        return recording_attempt(request_.replay.spec, first + index);
+        return recording_attempt(request_.replay.spec, attempts_ + index);
       };
       const auto hits = trials_.run(
           width(), [&](size_t index, const std::filesystem::path&) { return attempt(index); },
-          trials_.time_at_share_ns(share_worth_searching()));
+          trials_.time_at_share_ns(share_to_stop_at()));
       std::vector<std::pair<Replay, std::string>> recordings;
       for (const Trials::Hit& hit : hits) {
         const CaseSpec spec = attempt(hit.index);
@@ -176,7 +185,8 @@ class Shrinker final : public ScriptJudge {
 
   const ShrinkRequest& request_;
   Trials trials_;
-  std::optional<Shrunk> best_;
+  uint64_t attempts_ = 0;
+  std::optional<Shrunk> best_;  // from the present recording
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "harness/app/certify/profile.hpp"
 #include "harness/base/random.hpp"
@@ -111,11 +112,10 @@ Cases with_flag(const std::string& flag, Cases cases) {
 }
 
 // Certification compares deterministic cases that have the same seed.
-Cases first_two_once_more(const Cases& cases) {
+Cases twice_each(std::span<const CaseSpec> cases) {
   Cases twice;
-  for (size_t index = 0; index < std::min<size_t>(2, cases.size()); ++index) {
-    twice.insert(twice.end(), 2, cases[index]);
-    twice[2 * index].id += "-again";
+  for (const CaseSpec& spec : cases) {
+    twice.insert(twice.end(), 2, spec)->id += "-again";
   }
   return twice;
 }
@@ -258,7 +258,10 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
       {"stepping",
        "A deterministic run follows from its seed",
        {"stepping"},
-       first_two_once_more(fuzzing),
+       // Many fuzzing seeds hold every cycle, which hides its timing. In old-fill the cycles run by
+       // themselves.
+       joined({twice_each(cases.stepped("old-fill", 2, 16)),
+               twice_each(std::span(fuzzing).first(std::min<size_t>(8, fuzzing.size())))}),
        {"not-deterministic"}},
       {"breakpoints", "A cycle can be held at each of its phases", {"concurrent", "breakpoints"}, marking},
       {"force",
