@@ -2,23 +2,20 @@ cmake_minimum_required(VERSION 3.25)
 project(heapstress VERSION 0.1.0 LANGUAGES C CXX)
 
 set(HEAPSTRESS_SANITIZE "" CACHE STRING "Value of -fsanitize=, or empty for none")
+set(HEAPSTRESS_COLD_FLAGS "" CACHE STRING "Further flags for code whose speed does not matter, as -Og to build sooner")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-# Most compile time goes into library headers, so sources are compiled in batches.
-set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile sources in batches")
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
 
-# Stacks are part of every verdict, so all builds keep line tables. Only targets marked HOT get -O2.
-foreach(language C CXX)
-  set(CMAKE_${language}_FLAGS_RELEASE "-Og -g1 -DNDEBUG")
-  set(CMAKE_${language}_FLAGS_SANITIZE "-g1")
-endforeach()
-add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
-                    -fno-semantic-interposition "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# Stacks are part of every verdict, so all builds keep line tables. A user's own -g level comes later, and wins.
+string(PREPEND CMAKE_C_FLAGS "-g1 ")
+string(PREPEND CMAKE_CXX_FLAGS "-g1 ")
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    -fno-semantic-interposition "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/="
+                    "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:HEAPSTRESS_HOT>>>:${HEAPSTRESS_COLD_FLAGS}>")
 if(HEAPSTRESS_SANITIZE)
   add_compile_options(-fsanitize=${HEAPSTRESS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HEAPSTRESS_SANITIZE})
@@ -36,8 +33,9 @@ find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
 
+# Spares a target the cold flags.
 function(heapstress_optimize target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2> $<$<CONFIG:Sanitize>:-O1>)
+  set_target_properties(${target} PROPERTIES HEAPSTRESS_HOT ON)
 endfunction()
 
 # heapstress_library(NAME [HOT] [RECURSE] [LINK targets...]): a static library of the calling folder's sources.

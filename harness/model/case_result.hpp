@@ -32,6 +32,8 @@ struct CaseResult {
   std::string rerun;  // one shell command
   std::vector<std::string> flags;
   std::string build_id;  // of the allocator, in a nightly run
+  std::map<std::string, std::string> identity;     // builds of what the allocator loaded, as "jdk"
+  std::map<std::string, std::string> environment;  // the variables that tune the allocator
   uint64_t peak_resident_bytes = 0;
   std::string output;                 // capped; any bytes
   std::vector<std::string> keywords;  // of a test description

@@ -43,6 +43,8 @@ struct CaseSpec {
   std::string allocator = "g1";    // a bundled name or an absolute path
   std::vector<std::string> flags;  // -X flags; of two that set one option, the later wins
 
+  std::map<std::string, std::string> environment;  // set for the worker
+  std::vector<std::string> extensions;             // absolute paths of the libraries that --load names
   uint64_t seed = 0;
   uint32_t threads = 0;
   double seconds = 0;

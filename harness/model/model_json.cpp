@@ -68,6 +68,8 @@ void list_fields(auto& field, CaseSpec& spec) {
   field("arguments", spec.arguments);
   field.always("allocator", spec.allocator);
   field("flags", spec.flags);
+  field("environment", spec.environment);
+  field("extensions", spec.extensions);
   field.seed("seed", spec.seed);
   field("threads", spec.threads);
   field("seconds", spec.seconds);
@@ -85,7 +87,9 @@ void list_fields(auto& field, CaseResult& result) {
   field.always("id", result.id);
   field.always("allocator", result.allocator);
   field("build_id", result.build_id);
+  field("identity", result.identity);
   field("flags", result.flags);
+  field("environment", result.environment);
   field.seed("seed", result.seed);
   field.always("verdict", result.verdict);
   field("reason", result.reason);
@@ -349,6 +353,7 @@ HEAPSTRESS_JSON_MODEL(Counts);
 HEAPSTRESS_JSON_MODEL(FailureGroup);
 HEAPSTRESS_JSON_MODEL(Finding);
 HEAPSTRESS_JSON_MODEL(RunResult);
+HEAPSTRESS_JSON_MODEL(std::vector<std::string>);
 
 std::string json_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);

@@ -93,9 +93,12 @@ void Execution::run() {
   // On a thread of its own, so that a failure while threads attach is still reported.
   std::thread([this] { start_threads(); }).detach();
   CaseOutcome::State state = CaseOutcome::State::kRunning;
+  Counts reported;
   while (state == CaseOutcome::State::kRunning) {
     state = outcome.wait_for(kProgressPeriod);
-    reporter_.update_counts(counts());
+    const Counts now = counts();
+    reporter_.update_counts(now);
+    if (std::exchange(reported, now) != now) reporter_.note_progress();
   }
   outcome.rethrow_error();
   if (state == CaseOutcome::State::kCompleted) {

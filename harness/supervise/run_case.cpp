@@ -48,6 +48,7 @@ ProcessSpec worker_process(const CaseSpec& spec, const std::filesystem::path& ca
     process.stall_seconds = kPatienceSeconds;
     if (spec.seconds > 0) process.timeout_seconds = kOverrunFactor * spec.seconds + kPatienceSeconds;
   }
+  process.environment.insert(spec.environment.begin(), spec.environment.end());
   make_sanitizers_abort(process.environment);
   return process;
 }
@@ -129,6 +130,9 @@ void give_verdict(const WorkerRecord& record, CaseResult& result) {
   } else if (record.skip_reason) {
     result.verdict = Verdict::kSkipped;
     result.reason = *record.skip_reason;
+  } else if (record.untested_reason) {
+    result.verdict = Verdict::kNotRun;
+    result.reason = *record.untested_reason;
   } else {
     result.verdict = Verdict::kPassed;
   }
@@ -163,7 +167,8 @@ CaseResult run_case(const CaseSpec& spec, const std::filesystem::path& case_fold
   CaseResult result = std::move(record.result);
   result.id = spec.id;
   result.allocator = spec.allocator;
-  result.flags = spec.flags;
+  if (result.flags.empty()) result.flags = spec.flags;
+  result.environment = spec.environment;
   result.seed = spec.seed;
   result.seconds = ended.seconds;
   result.peak_resident_bytes = ended.peak_resident_bytes;

@@ -14,6 +14,10 @@ namespace heapstress {
 class WorkerReporter final : public CaseReporter {
  public:
   void update_counts(const Counts& totals) override;
+  void note_progress() override;
+  void set_flags(const std::vector<std::string>& flags) override;
+  void identify(const std::string& part, const std::string& build) override;
+  void leave_untested(const std::string& reason) override;
   void add_finding(const Finding& finding) override;
   void add_file(const std::string& role, const std::string& name_in_case_folder) override;
   void skip(const std::string& reason) override;

@@ -43,7 +43,8 @@ std::string describe_fault(int signal, uint64_t address, uint64_t stack_pointer)
 void WorkerRecord::read_line(std::string_view line, RunningProcess& process) {
   const auto [tag, body] = split_at_space(line);
   try {
-    if (tag == channel::kCounts) read_counts(body, process);
+    if (tag == channel::kCounts) read_counts(body);
+    if (tag == channel::kFlags) result.flags = decode_json_text<std::vector<std::string>>(body);
     if (tag == channel::kFinding) read_finding(body);
     if (tag == channel::kAllocator) allocator = decode_json_text<AllocatorInfo>(body);
   } catch (const FileError& error) {
@@ -54,6 +55,9 @@ void WorkerRecord::read_line(std::string_view line, RunningProcess& process) {
     const auto [role, name] = split_at_space(body);
     result.files[std::string(role)] = case_folder_ / name;
   }
+  if (tag == channel::kIdentity) result.identity.emplace(split_at_space(body));
+  if (tag == channel::kProgress) process.note_progress();
+  if (tag == channel::kUntested) untested_reason = body;
   if (tag == channel::kSkip) skip_reason = body;
   if (tag == channel::kUsageError) usage_error_ = body;
   if (tag == channel::kFileError) file_error_ = body;
@@ -67,10 +71,8 @@ void WorkerRecord::throw_if_refused() const {
   if (file_error_) throw FileError(*file_error_);
 }
 
-void WorkerRecord::read_counts(std::string_view body, RunningProcess& process) {
-  for (const auto& [name, total] : decode_json_text<Counts>(body)) {
-    if (std::exchange(result.counts[name], total) != total) process.note_progress();
-  }
+void WorkerRecord::read_counts(std::string_view body) {
+  for (const auto& [name, total] : decode_json_text<Counts>(body)) result.counts[name] = total;
   if (setup_.on_progress) setup_.on_progress(result.counts);
 }
 

@@ -20,12 +20,13 @@ class WorkerRecord {
   CaseResult result;  // only counts, files and findings
   std::optional<Finding> crash;
   std::optional<std::string> skip_reason;
+  std::optional<std::string> untested_reason;
   std::optional<std::string> internal_error;
   std::optional<AllocatorInfo> allocator;
   bool completed = false;
 
  private:
-  void read_counts(std::string_view body, RunningProcess& process);
+  void read_counts(std::string_view body);
   void read_finding(std::string_view body);
   void read_crash(std::string_view body, RunningProcess& process);
 

@@ -5,6 +5,7 @@ import re
 # Each may include those before it.
 HARNESS = [f"harness/{name}" for name in "base model subject plugin trace shadow mutator run supervise replay".split()]
 ABI = "allocators/abi"
+CASE_SOURCES = tuple(f"suites/{name}/" for name in "certify nightly runner selftest".split())
 
 
 def part_of(path):
@@ -19,7 +20,7 @@ def may_include(path, included):
     user, used = part_of(path), part_of(included)
     if user == used or user == "tests":
         return True
-    if user == "harness/app":
+    if user in ("harness/app", "harness/worker") or path.startswith(CASE_SOURCES):
         return used != "tests" and (not used.startswith("allocators/") or used in (ABI, "allocators/malloc"))
     if user.startswith("allocators/"):
         return user != ABI and used in (ABI, "allocators/kit")

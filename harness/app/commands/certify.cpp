@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "harness/app/case_options.hpp"
-#include "harness/app/certify/certification.hpp"
+#include "suites/certify/certification.hpp"
 #include "harness/base/files.hpp"
 
 namespace heapstress {

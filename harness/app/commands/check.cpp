@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/app/check/recording_check.hpp"
+#include "checkers/recording/recording_check.hpp"
 #include "harness/app/result_folder.hpp"
 
 namespace heapstress {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "harness/app/allocator_choice.hpp"
-#include "harness/app/worker/checker_list.hpp"
+#include "harness/worker/checker_list.hpp"
 #include "harness/supervise/run_case.hpp"
 #include "stressors/catalog.hpp"
 #include "stressors/malloc/catalogue.hpp"

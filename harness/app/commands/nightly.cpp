@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/app/nightly/merge.hpp"
-#include "harness/app/nightly/slurm.hpp"
-#include "harness/app/nightly/soak.hpp"
+#include "suites/nightly/merge.hpp"
+#include "suites/nightly/slurm.hpp"
+#include "suites/nightly/soak.hpp"
 #include "harness/base/clock.hpp"
 #include "harness/supervise/interrupt.hpp"
 #include "reports/console/night_text.hpp"

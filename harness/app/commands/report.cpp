@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/app/nightly/merge.hpp"
+#include "suites/nightly/merge.hpp"
 #include "reports/console/night_text.hpp"
 #include "reports/history/history.hpp"
 #include "reports/json/result_file.hpp"

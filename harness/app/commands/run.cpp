@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "harness/app/suite_run/run_options.hpp"
+#include "suites/runner/run_options.hpp"
 #include "harness/supervise/interrupt.hpp"
 
 namespace heapstress {

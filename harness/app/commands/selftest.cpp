@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "harness/app/case_options.hpp"
-#include "harness/app/selftest/fault_trial.hpp"
+#include "suites/selftest/fault_trial.hpp"
 #include "harness/supervise/interrupt.hpp"
 
 namespace heapstress {

@@ -142,6 +142,7 @@ class MallocCase {
     Counts totals = counts_;
     add_tallies(state, totals);
     reporter_.update_counts(totals);
+    reporter_.note_progress();
   }
 
   void count_owned_entries(const subject_state& state) {

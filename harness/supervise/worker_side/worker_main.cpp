@@ -43,6 +43,18 @@ void WorkerReporter::update_counts(const Counts& totals) {
   send_line(channel::kCounts, encode_json_text(totals));
 }
 
+void WorkerReporter::note_progress() { send_line(channel::kProgress, ""); }
+
+void WorkerReporter::set_flags(const std::vector<std::string>& flags) {
+  send_line(channel::kFlags, encode_json_text(flags));
+}
+
+void WorkerReporter::identify(const std::string& part, const std::string& build) {
+  send_line(channel::kIdentity, part + ' ' + build);
+}
+
+void WorkerReporter::leave_untested(const std::string& reason) { send_line(channel::kUntested, reason); }
+
 void WorkerReporter::add_finding(const Finding& finding) {
   send_line(channel::kFinding, encode_json_text(finding));
 }

@@ -1,0 +1,261 @@
+// What a collector must pass. Every case is bounded by work, so a busy machine tests no less.
+//
+// Half of the profile is graph-fuzz, in many short runs, since each seed draws other moves, flags and modes.
+// The rest aims at one kind of fault at a time. Where the plugin can be stepped, most cases are
+// deterministic: its concurrent phases then interleave with the mutators at the seed's choice, and a failure
+// replays exactly.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "suites/certify/profile.hpp"
+#include "harness/base/random.hpp"
+#include "harness/base/units.hpp"
+#include "harness/plugin/heap_flags.hpp"
+
+namespace heapstress {
+namespace {
+
+using Cases = std::vector<CaseSpec>;
+
+Cases joined(const std::vector<Cases>& lists) {
+  Cases all;
+  for (const Cases& cases : lists) all.insert(all.end(), cases.begin(), cases.end());
+  return all;
+}
+
+// Iterations are those of the quick profile, summed over threads.
+class CollectorCases {
+ public:
+  CollectorCases(const AllocatorInfo& info, ProfileDepth depth, uint64_t seed,
+                 const std::vector<std::string>& flags)
+      : is_full_(depth == ProfileDepth::kFull),
+        can_step_(info.capabilities.contains("stepping")),
+        uses_handles_(info.capabilities.contains("handles")),
+        heap_factor_((max_heap_bytes_for(flags, kUsualHeapBytes) - 1) / kUsualHeapBytes + 1),
+        seed_(seed) {}
+
+  // Threads run free. The full profile repeats the case with more threads, and half the time with swarm
+  // modes.
+  Cases racing(const std::string& workload, uint32_t threads, uint64_t iterations) {
+    Cases cases;
+    for (uint32_t run = 0; run < (is_full_ ? kRunsInFull : 1); ++run) {
+      cases.push_back(make(workload, threads << (run % 3), iterations));
+      cases.back().modes.swarm = run % 2 == 1;
+    }
+    return cases;
+  }
+
+  // For a workload that waits for the heap to fill, which takes longer in a large one.
+  Cases filling(const std::string& workload, uint32_t threads, uint64_t iterations) {
+    return racing(workload, threads, iterations * heap_factor_);
+  }
+
+  // For a workload that brings about its own collections, and so proves its stress however short it is.
+  Cases probing(const std::string& workload, uint32_t threads, uint64_t iterations) {
+    return racing(workload, threads,
+                  uses_handles_ ? std::max<uint64_t>(2, iterations / kHandleCost) : iterations);
+  }
+
+  // The same, but deterministic if the plugin allows.
+  Cases stepped(const std::string& workload, uint32_t threads, uint64_t iterations) {
+    Cases cases = probing(workload, threads, iterations);
+    for (CaseSpec& spec : cases) spec.modes.deterministic = can_step_;
+    return cases;
+  }
+
+  // `runs` times the same, or only once for a virtual machine, which takes a second to start.
+  template <typename MakeCases>
+  Cases repeated(uint32_t runs, MakeCases make_cases) {
+    std::vector<Cases> lists(uses_handles_ ? 1 : runs);
+    for (uint32_t run = 0; run < lists.size(); ++run) lists[run] = make_cases(run);
+    return joined(lists);
+  }
+
+  Cases fuzzing(uint32_t runs, const std::vector<uint32_t>& thread_counts, bool is_stepped) {
+    const uint64_t iterations = uses_handles_ ? 200 : 400;
+    return repeated(runs * (is_full_ ? kRunsInFull : 1), [&](uint32_t run) {
+      CaseSpec spec = make("graph-fuzz", thread_counts[run % thread_counts.size()], iterations);
+      spec.modes = {.swarm = true, .deterministic = is_stepped && can_step_};
+      return Cases{spec};
+    });
+  }
+
+ private:
+  static constexpr uint32_t kRunsInFull = 18;
+  static constexpr uint64_t kWorkFactorInFull = 8;
+  static constexpr uint64_t kHandleCost = 8;
+  static constexpr uint64_t kUsualHeapBytes = 64 * kMiB;
+
+  CaseSpec make(const std::string& workload, uint32_t threads, uint64_t iterations) {
+    const uint32_t number = ++cases_of_workload_[workload];
+    if (is_full_) iterations *= kWorkFactorInFull;
+    return {.id = number == 1 ? workload : fmt::format("{}-{}", workload, number),
+            .workload = workload,
+            .seed = derive_seed(seed_, ++cases_),
+            .threads = threads,
+            .iterations = (iterations + threads - 1) / threads};
+  }
+
+  const bool is_full_, can_step_, uses_handles_;
+  const uint64_t heap_factor_;
+  const uint64_t seed_;
+  uint64_t cases_ = 0;
+  std::map<std::string, uint32_t> cases_of_workload_;
+};
+
+Cases with_flag(const std::string& flag, Cases cases) {
+  for (CaseSpec& spec : cases) spec.flags.push_back(flag);
+  return cases;
+}
+
+// Certification compares deterministic cases that have the same seed.
+Cases twice_each(std::span<const CaseSpec> cases) {
+  Cases twice;
+  for (const CaseSpec& spec : cases) {
+    twice.insert(twice.end(), 2, spec)->id += "-again";
+  }
+  return twice;
+}
+
+// More roots of each kind than one range holds.
+Cases with_many_roots(Cases cases) {
+  for (CaseSpec& spec : cases) spec.options["roots"] = "1100";
+  return cases;
+}
+
+}  // namespace
+
+Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_t seed,
+                          const std::vector<std::string>& flags) {
+  CollectorCases cases(info, depth, seed, flags);
+  const Cases fuzzing = cases.fuzzing(20, {1, 2, 1, 3, 2, 4}, true);
+  const Cases racing_fuzz = cases.fuzzing(8, {2, 4, 3, 12}, false);
+  const Cases card_edges =
+      cases.repeated(3, [&](uint32_t run) { return cases.stepped("card-edges", run == 1 ? 2 : 1, 48); });
+  const Cases marking = cases.repeated(3, [&](uint32_t run) {
+    return run == 1 ? cases.probing("moves-during-marking", 2, 24)
+                    : cases.stepped("moves-during-marking", 2, 32);
+  });
+  const Cases letting_go = cases.stepped("letting-go", 1, 28);
+  const Cases sizes = cases.stepped("size-classes", 1, 4);
+  const Cases eden = cases.filling("eden-fill", 2, 600);
+  const Cases old_fill = cases.racing("old-fill", 2, 16);
+  const Cases slot_races = cases.probing("slot-races", 4, 400);
+  const auto has = [&](const char* capability) { return info.capabilities.contains(capability); };
+  const Cases huge_in_marking =
+      has("generational") ? cases.stepped("humongous-during-marking", 1, 12) : Cases{};
+  const Cases overflow =
+      has("force") && has("breakpoints") ? cases.stepped("mark-stack-overflow", 1, 6) : Cases{};
+
+  return {
+      {"graph", "Reachable objects keep their identity, payload and edges", {}, fuzzing},
+      {"generational",
+       "References from old objects to young ones are found",
+       {"generational"},
+       joined({card_edges, cases.racing("remembered-set", 2, 40)})},
+      {"concurrent",
+       "Marking misses nothing that mutators move meanwhile",
+       {"concurrent"},
+       joined({marking, huge_in_marking, overflow})},
+      {"roots",
+       "Every kind of root keeps its object",
+       {},
+       joined({with_many_roots(cases.stepped("roots", 1, 4)), cases.probing("roots", 12, 24)})},
+      {"reclamation",
+       "Garbage is freed",
+       {},
+       joined({letting_go, cases.stepped("reclamation", 1, 2)})},
+      {"allocation",
+       "New objects are zeroed, aligned and apart",
+       {},
+       joined({sizes, eden})},
+      {"races",
+       "Nothing is lost while threads race with each other and the collector",
+       {},
+       racing_fuzz},
+      {"events",
+       "Events agree with the collections, and carry the right stacks",
+       {"events"},
+       eden},
+      {"exhaustion",
+       "What fits is allocated, and the heap survives running out of memory",
+       {},
+       joined({cases.stepped("fragmentation", 1, 3), cases.racing("to-space-exhaustion", 2, 4)})},
+      {"card-races",
+       "No store is lost while the collector cleans cards",
+       {"generational"},
+       cases.repeated(has("concurrent") ? 2 : 1,
+                      [&](uint32_t) { return cases.probing("card-races", 1, 100); })},
+      {"moving",
+       "Moved objects exist once, and every reference follows them",
+       {"moving"},
+       joined({cases.probing("copy-races", 1, 400), fuzzing})},
+      {"ephemeron",
+       "An ephemeron's value lives as long as its key",
+       {"ephemeron"},
+       joined({cases.stepped("ephemeron-chains", 1, 48), fuzzing})},
+      {"weak",
+       "A weak reference is cleared only when its target is dead, and its memory is reused",
+       {"weak"},
+       joined({cases.probing("weak-churn", 1, has("handles") ? 2 : 48), letting_go, fuzzing})},
+      {"finalizer",
+       "A dead object is finalized once, and intact",
+       {"finalizer"},
+       joined({letting_go, fuzzing})},
+      {"pin",
+       "A pinned object stays alive and in place",
+       {"pin"},
+       joined({letting_go, fuzzing})},
+      {"bulk", "Array copies and clones have their barriers", {"bulk"}, fuzzing},
+      {"atomic",
+       "Exchanges are atomic, and have their barriers",
+       {"atomic"},
+       joined({slot_races, racing_fuzz})},
+      {"identity-hash",
+       "An identity hash never changes",
+       {"identity-hash"},
+       joined({sizes, fuzzing})},
+      {"large-objects", "Large objects live and die rightly", {}, cases.filling("humongous", 2, 60)},
+      {"tracing", "Long chains are traced to their end", {}, cases.probing("deep-chains", 1, 4)},
+      {"long-lived", "Long-lived garbage is collected", {}, old_fill},
+      {"metaspace",
+       "Dead loaders are unloaded, and live ones are not",
+       {"metaspace"},
+       cases.racing("metaspace", 2, 300)},
+      {"code-cache",
+       "Blobs keep their code and roots, and freed space is reused",
+       {"code-cache"},
+       cases.racing("code-cache", 2, 8)},
+      {"string-dedup",
+       "Only equal strings share a value",
+       {"string-dedup"},
+       cases.filling("string-dedup", 2, 300)},
+      {"jdk8-log",
+       "The log of -XX:+PrintGCDetails has what its level calls for",
+       {"jdk8-log"},
+       with_flag("-XX:+PrintGCDetails", cases.stepped("letting-go", 1, 8))},
+      {"unified-log",
+       "The log of -Xlog:gc* has what its level calls for",
+       {"unified-log"},
+       with_flag("-Xlog:gc*", cases.stepped("letting-go", 1, 8))},
+      {"stepping",
+       "A deterministic run follows from its seed",
+       {"stepping"},
+       // Many fuzzing seeds hold every cycle, which hides its timing. In old-fill the cycles run by
+       // themselves.
+       joined({twice_each(cases.stepped("old-fill", 2, 16)),
+               twice_each(std::span(fuzzing).first(std::min<size_t>(8, fuzzing.size())))})},
+      {"breakpoints", "A cycle can be held at each of its phases", {"concurrent", "breakpoints"}, marking},
+      {"force",
+       "The heap survives failed copies and overflows on demand",
+       {"force"},
+       joined({letting_go, overflow})},
+      {"placement", "Objects that outlive the young generation are reported as old", {"placement"}, old_fill},
+      {"counters", "The counters agree with the events", {"counters", "events"}, eden},
+  };
+}
+
+}  // namespace heapstress

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "harness/model/allocator_info.hpp"
+#include "harness/model/case_spec.hpp"
+
+namespace heapstress {
+
+enum class ProfileDepth {
+  kQuick,  // bounded by work: about ten seconds on two idle cores
+  kFull,   // about half an hour
+};
+
+// One promise that an allocator must keep. It is broken if one of its cases fails, unsupported if a
+// capability is missing or a case is skipped, and met otherwise.
+struct Requirement {
+  std::string name;
+  std::string description;
+  std::vector<std::string> capabilities;  // as in AllocatorInfo; without all of them no case runs
+  // Each needs its id, workload, seed and bounds. Certification sets the allocator, puts the user's flags
+  // after the case's own, and applies the user's limits. Requirements may share a case: one id runs once.
+  std::vector<CaseSpec> cases;
+};
+
+// Cases start in rounds: the first case of every requirement, then the second, and so on. So list the
+// cheapest and likeliest to fail first, both among requirements and within each.
+using Profile = std::vector<Requirement>;
+
+Profile malloc_profile(ProfileDepth depth, uint64_t seed);
+
+// `flags` are the user's -X flags. Counts named "situation.NAME" that stay zero are listed as never reached.
+Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_t seed,
+                          const std::vector<std::string>& flags);
+
+}  // namespace heapstress

@@ -1,0 +1,107 @@
+#include "suites/nightly/matrix.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "harness/base/errors.hpp"
+#include "harness/base/suggestion.hpp"
+#include "harness/model/model_json.hpp"
+#include "suites/engine/text.hpp"
+
+namespace heapstress {
+namespace {
+
+constexpr int kMatrixFormat = 1;
+
+void expect_object_with(const Json& json, const char* what, const Arguments& keys) {
+  if (!json.is_object()) throw FileError(fmt::format("{} must be an object", what));
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    if (std::ranges::count(keys, item.key()) != 0) continue;
+    const std::string hint = suggestion(item.key(), keys);
+    throw FileError(fmt::format("unknown key '{}'{}", item.key(),
+                                hint.empty() ? "; the keys are " + suites::join(keys, ", ") : hint));
+  }
+}
+
+Json list_at(const Json& object, const char* key) {
+  if (!object.contains(key)) return Json::array();
+  if (!object[key].is_array() || object[key].empty()) {
+    throw FileError(fmt::format("'{}' must be a list of one or more", key));
+  }
+  return object[key];
+}
+
+std::string text_of(const Json& json, const char* what) {
+  if (!json.is_string())
+    throw FileError(fmt::format("{} must be a string, not {}", what, suites::excerpt(json_text(json))));
+  return std::string(suites::trim(json.get_ref<const std::string&>()));
+}
+
+FlagSets flag_sets_in(const Json& object) {
+  FlagSets sets;
+  for (const Json& set : list_at(object, "flags")) {
+    std::string line;
+    for (const Json& words : set.is_array() ? set : Json::array({set}))
+      line += text_of(words, "a flag") + " ";
+    sets.push_back(split_flag_set(line));
+  }
+  return sets;
+}
+
+// A name that is no file beside the matrix stays as it is: it may be a bundled one.
+std::string beside(const std::filesystem::path& folder, const std::string& name) {
+  const std::string file = name.substr(0, name.find_first_of("#:"));
+  const bool is_path = file.find('/') != std::string::npos || std::filesystem::exists(folder / file);
+  return is_path && !file.empty() ? (folder / name).string() : name;
+}
+
+MatrixAllocator allocator_in(const Json& entry, const std::filesystem::path& folder) {
+  MatrixAllocator allocator;
+  if (entry.is_object()) {
+    expect_object_with(entry, "an allocator", {"name", "flags"});
+    allocator = {text_of(entry.value("name", Json()), "an allocator's name"), flag_sets_in(entry)};
+  } else {
+    allocator.name = text_of(entry, "an allocator");
+  }
+  if (allocator.name.empty()) throw FileError("an allocator's name is empty");
+  if (allocator.name.find_first_of("/.") != std::string::npos) allocator.name = folder / allocator.name;
+  return allocator;
+}
+
+Matrix decode_matrix(const Json& json, const std::filesystem::path& folder) {
+  expect_object_with(json, "the matrix", {"format", "targets", "allocators", "flags"});
+  if (json.contains("format") && json["format"] != kMatrixFormat) {
+    throw FileError(
+        fmt::format("its format is {}, and this version reads {}", json_text(json["format"]), kMatrixFormat));
+  }
+  Matrix matrix{.flag_sets = flag_sets_in(json)};
+  for (const Json& target : list_at(json, "targets"))
+    matrix.targets.push_back(beside(folder, text_of(target, "a target")));
+  for (const Json& entry : list_at(json, "allocators"))
+    matrix.allocators.push_back(allocator_in(entry, folder));
+  return matrix;
+}
+
+}  // namespace
+
+Matrix read_matrix_file(const std::filesystem::path& file) {
+  const std::string text = suites::read_text(file);
+  try {
+    return decode_matrix(parse_json(text), std::filesystem::absolute(file).parent_path());
+  } catch (const std::runtime_error& error) {
+    throw FileError(fmt::format("cannot use the matrix {}: {}", file.string(), error.what()));
+  }
+}
+
+Arguments split_flag_set(const std::string& text) {
+  Arguments flags = suites::split_words(text);
+  for (const std::string& flag : flags) {
+    if (!flag.starts_with("-X"))
+      throw UsageError(fmt::format("'{}' in a set of flags does not start with -X", flag));
+  }
+  return flags;
+}
+
+}  // namespace heapstress

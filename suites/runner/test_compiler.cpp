@@ -1,0 +1,209 @@
+// The cache has two kinds of entry. RECIPE.inputs lists the files that the last compilation by that recipe
+// read, where a recipe is the command, the compiler and the harness build. KEY.so is the library, where the
+// key covers the recipe and the contents of those files. So a hit costs no run of the compiler.
+#include "suites/runner/test_compiler.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <mutex>
+
+#include "harness/base/errors.hpp"
+#include "harness/base/files.hpp"
+#include "harness/base/installation.hpp"
+
+namespace heapstress {
+namespace {
+
+namespace fs = std::filesystem;
+using Paths = std::vector<fs::path>;
+
+constexpr double kCompileTimeoutSeconds = 600;
+constexpr std::chrono::days kKeepUnusedEntries{30};
+
+std::string variable_or(const char* name, const std::string& otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr && !suites::trim(value).empty() ? value : otherwise;
+}
+
+std::string digest_of(const std::string& text) {
+  return fmt::format("{:016x}", std::hash<std::string>()(text));
+}
+
+// Each bundled library lies beside a copy of its source, so an edited test is never taken for it.
+std::optional<fs::path> find_prebuilt(const Paths& sources) {
+  fs::path copy = installation::plugin_folder() / "tests" / sources.front().filename();
+  if (sources.size() > 1 || !fs::exists(copy) || read_file(copy) != read_file(sources.front()))
+    return std::nullopt;
+  return fs::exists(copy.replace_extension(".so")) ? std::optional(copy) : std::nullopt;
+}
+
+// Empty if the user has no folder that can hold it.
+fs::path open_cache() {
+  const std::string home = variable_or("HOME", "");
+  const fs::path base = variable_or("XDG_CACHE_HOME", home.empty() ? "" : home + "/.cache");
+  if (base.empty()) return {};
+  const fs::path folder = fs::absolute(base) / "heapstress/tests-1";
+  std::error_code unwritable;
+  fs::create_directories(folder, unwritable);
+  return access(folder.c_str(), W_OK) == 0 ? folder : fs::path();
+}
+
+void prune_cache(const fs::path& cache) {
+  std::error_code gone;
+  for (const fs::directory_entry& entry : fs::directory_iterator(cache, gone)) {
+    const auto used = entry.last_write_time(gone);
+    if (!gone && used < fs::file_time_type::clock::now() - kKeepUnusedEntries) fs::remove(entry, gone);
+  }
+}
+
+// Changes when the program that `word` names is replaced.
+std::string program_identity(const std::string& word) {
+  const std::string search_path = variable_or("PATH", "");
+  for (const std::string_view folder : suites::split(search_path, ':')) {
+    std::error_code absent;
+    const fs::path program = fs::canonical(fs::path(folder) / word, absent);
+    if (absent || !fs::is_regular_file(program)) continue;
+    return fmt::format("{} {} {}", program.string(), fs::file_size(program),
+                       fs::last_write_time(program).time_since_epoch().count());
+  }
+  return word;
+}
+
+// The prerequisites in a rule that -MMD wrote.
+Paths parse_make_rule(const std::string& rule) {
+  Paths inputs;
+  for (std::string_view line : suites::split(std::string_view(rule).substr(rule.find(':') + 1), '\n')) {
+    if (line.ends_with('\\')) line.remove_suffix(1);
+    for (const std::string& word : suites::split_escaped_words(line)) {
+      inputs.emplace_back(boost::replace_all_copy(word, "$$", "$"));
+    }
+  }
+  return inputs;
+}
+
+class CachedCompilation {
+ public:
+  CachedCompilation(const Paths& sources, const ActionRun& run)
+      : run_(run), command_(suites::split_words(variable_or("CXX", "g++"))), cache_(open_cache()) {
+    recipe_ = program_identity(installation::worker_folder() / "heapstress-worker");
+    for (const std::string& word : command_) recipe_ += "\n" + program_identity(word);
+    command_.insert(command_.end(), {"-std=c++20", "-Og", "-g", "-fno-optimize-sibling-calls", "-fPIC",
+                                     "-shared", "-I" + (installation::prefix() / "include").string(),
+                                     "-I" + (installation::prefix() / "include/heapstress").string()});
+    for (const fs::path& folder : run.source_folders()) command_.push_back("-I" + folder.string());
+    // One translation unit, so that there is one list of inputs.
+    for (size_t index = 1; index < sources.size(); ++index)
+      command_.insert(command_.end(), {"-include", sources[index]});
+    command_.push_back(sources.front());
+    recipe_ += "\n" + suites::join(command_, "\n");
+  }
+
+  Compilation get() {
+    if (cache_.empty()) return compile();
+    const std::lock_guard lock(recipe_mutex());
+    if (const auto library = find_cached()) return {{.verdict = Verdict::kPassed}, *library};
+    // File times come from a coarse clock, so the start is marked by one of them.
+    write_file(rule_file(), "");
+    const auto started = fs::last_write_time(rule_file());
+    Compilation made = compile();
+    if (made.result.verdict == Verdict::kPassed) store(made.library, started);
+    fs::remove(rule_file());
+    return made;
+  }
+
+ private:
+  fs::path rule_file() const { return run_.folder / "test.d"; }
+  fs::path inputs_file() const { return cache_ / (digest_of(recipe_) + ".inputs"); }
+
+  // The variants of one file wait for each other, and compile once.
+  std::mutex& recipe_mutex() const {
+    static std::mutex table_mutex;
+    static std::map<std::string, std::mutex> mutexes;
+    const std::lock_guard lock(table_mutex);
+    return mutexes[recipe_];
+  }
+
+  // Nothing if an input is gone.
+  std::optional<fs::path> entry_for(const std::string& rule) const try {
+    std::string contents = recipe_;
+    for (const fs::path& input : parse_make_rule(rule))
+      contents += input.string() + digest_of(read_file(input));
+    return cache_ / (digest_of(contents) + ".so");
+  } catch (const FileError&) {
+    return std::nullopt;
+  }
+
+  std::optional<fs::path> find_cached() const {
+    if (!fs::exists(inputs_file())) return std::nullopt;
+    std::optional<fs::path> library = entry_for(read_file(inputs_file()));
+    if (!library || !fs::exists(*library)) return std::nullopt;
+    std::error_code not_ours;
+    for (const fs::path& used : {*library, inputs_file()}) {
+      fs::last_write_time(used, fs::file_time_type::clock::now(), not_ours);
+    }
+    return library;
+  }
+
+  Compilation compile() const {
+    const fs::path library = run_.folder / "test.so";
+    ProcessSpec spec{.argv = command_,
+                     .timeout_seconds = kCompileTimeoutSeconds * std::max(1.0, run_.setup.timeout_factor),
+                     .stop_at_ns = run_.setup.stop_at_ns,
+                     .capture_stacks = false};
+    spec.argv.insert(spec.argv.end(), {"-o", library, "-MMD", "-MT", "test", "-MF", rule_file()});
+    const ProcessResult ended = run_compiler(spec);
+    CaseResult result = judge_process(spec, ended, "the compiler", run_.folder);
+    if (result.verdict == Verdict::kFailed) {
+      result.findings = {
+          {.kind = "compile-error", .grade = Grade::kDefect, .message = first_error(ended.output)}};
+    }
+    return {result, library};
+  }
+
+  static ProcessResult run_compiler(const ProcessSpec& spec) try {
+    return run_process(spec);
+  } catch (const FileError& fault) {
+    throw FileError(fmt::format("{}; a .cpp test needs g++, or a C++20 compiler named by CXX", fault.what()));
+  }
+
+  static std::string first_error(const std::string& output) {
+    for (const std::string_view line : suites::split(output, '\n')) {
+      if (line.find("error:") != std::string_view::npos) {
+        return std::string(line);
+      }
+    }
+    return "compilation failed";
+  }
+
+  // An input that was saved during the compilation may not be what the compiler read.
+  void store(fs::path& library, fs::file_time_type started) const {
+    const std::string rule = read_file(rule_file());
+    const std::optional<fs::path> entry = entry_for(rule);
+    const auto was_saved_meanwhile = [&](const fs::path& input) {
+      const auto saved = fs::last_write_time(input);
+      return saved > started && saved <= fs::file_time_type::clock::now();
+    };
+    if (!entry || std::ranges::any_of(parse_make_rule(rule), was_saved_meanwhile)) return;
+    prune_cache(cache_);
+    write_file(*entry, read_file(library));
+    write_file(inputs_file(), rule);
+    fs::remove(std::exchange(library, *entry));
+  }
+
+  const ActionRun& run_;
+  Arguments command_;
+  fs::path cache_;
+  std::string recipe_;
+};
+
+}  // namespace
+
+Compilation compile_test(const Paths& sources, const ActionRun& run) {
+  if (const auto prebuilt = find_prebuilt(sources)) return {{.verdict = Verdict::kPassed}, *prebuilt};
+  return CachedCompilation(sources, run).get();
+}
+
+}  // namespace heapstress

@@ -1,0 +1,77 @@
+#include "suites/selftest/fault_trial.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "suites/certify/certification.hpp"
+#include "harness/base/clock.hpp"
+#include "harness/supervise/interrupt.hpp"
+
+namespace heapstress {
+namespace {
+
+// These fail a case too, but they blame the workload, so they are no catch.
+bool blames_allocator(const Finding& finding) {
+  return finding.grade != Grade::kNote && finding.kind != "no-stress" && finding.kind != "out-of-memory";
+}
+
+// The cases that passed are thousands in all, and prove nothing.
+void remove_case_folders(const ResultFolder& results, const std::string& prefix, const std::string& kept_id) {
+  for (const auto& entry : std::filesystem::directory_iterator(results.path() / "cases")) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(prefix) && name != kept_id) std::filesystem::remove_all(entry.path());
+  }
+}
+
+CaseResult judge_failure(CaseResult failure, const std::string& case_name) {
+  const auto finding = std::ranges::find_if(failure.findings, blames_allocator);
+  if (finding == failure.findings.end()) {
+    failure.verdict = Verdict::kError;
+    failure.reason = fmt::format("{} failed without blaming the allocator {}", case_name, failure.reason);
+  } else {
+    failure.verdict = Verdict::kPassed;
+    failure.reason = fmt::format("{} in {}", finding->kind, case_name);
+  }
+  return failure;
+}
+
+}  // namespace
+
+CaseResult try_to_catch(const KnownFault& fault, uint64_t seed, uint64_t jobs, ResultFolder& results) {
+  const CertificationRequest request{.allocator = choose_allocator(fault.library, {}),
+                                     .seed = seed,
+                                     .jobs = jobs,
+                                     .stop_at_first_failure = true,
+                                     .case_id_prefix = fault.name + "."};
+  const uint64_t start_ns = now_ns();
+  std::optional<CaseResult> failure;
+  uint64_t cases = 0;
+  double seconds = 0;
+  certify(request, results, [&](const CaseResult& result) {
+    if (failure && failure->verdict != Verdict::kError) return;
+    ++cases;
+    seconds = seconds_since(start_ns);
+    if (is_failure(result.verdict)) failure = result;
+  });
+  remove_case_folders(results, request.case_id_prefix, failure ? failure->id : "");
+
+  CaseResult result{.allocator = request.allocator.name};
+  if (failure) {
+    result = judge_failure(*failure, failure->id.substr(request.case_id_prefix.size()));
+  } else {
+    result.verdict = interrupted() ? Verdict::kNotRun : Verdict::kFailed;
+    result.reason = interrupted() ? "interrupted" : fmt::format("not caught in {} cases", cases);
+    result.rerun = heapstress_command({"selftest", fault.name, "--seed", std::to_string(seed)});
+  }
+  result.id = fault.name;
+  result.seed = seed;
+  result.seconds = seconds;
+  result.counts["certification_cases"] = cases;
+  result.keywords = {fault.kind, fault.sound};
+  if (fault.needs_concurrency) result.keywords.emplace_back("concurrent");
+  return result;
+}
+
+}  // namespace heapstress
