@@ -31,7 +31,7 @@ struct CaseResult {
   std::vector<Finding> findings;
   std::string rerun;  // one shell command
   std::vector<std::string> flags;
-  std::string build_id;  // of the allocator, in a nightly run
+  std::string build_id;                            // of the allocator, in a nightly run
   std::map<std::string, std::string> identity;     // builds of what the allocator loaded, as "jdk"
   std::map<std::string, std::string> environment;  // the variables that tune the allocator
   uint64_t peak_resident_bytes = 0;

@@ -7,10 +7,10 @@
 namespace heapstress::channel {
 
 constexpr std::string_view kCounts = "counts";            // Counts, as JSON
-constexpr std::string_view kProgress = "progress";  // nothing
-constexpr std::string_view kFlags = "flags";  // a list, as JSON
-constexpr std::string_view kIdentity = "identity";  // PART BUILD
-constexpr std::string_view kUntested = "untested";  // the reason
+constexpr std::string_view kProgress = "progress";        // nothing
+constexpr std::string_view kFlags = "flags";              // a list, as JSON
+constexpr std::string_view kIdentity = "identity";        // PART BUILD
+constexpr std::string_view kUntested = "untested";        // the reason
 constexpr std::string_view kFinding = "finding";          // Finding, as JSON
 constexpr std::string_view kAllocator = "allocator";      // AllocatorInfo, as JSON
 constexpr std::string_view kFile = "file";                // ROLE NAME

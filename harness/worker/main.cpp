@@ -1,6 +1,6 @@
-#include "harness/worker/heap_case.hpp"
 #include "harness/plugin/plugin_library.hpp"
 #include "harness/supervise/worker_main.hpp"
+#include "harness/worker/heap_case.hpp"
 
 int main(int argc, char** argv) {
   using namespace heapstress;

@@ -17,7 +17,8 @@ bool is_fault(const Finding& finding) { return finding.grade != Grade::kNote; }
 
 bool claims(const Requirement& requirement, const Finding& finding) {
   const FindingKind* kind = find_finding_kind(finding.kind);
-  return kind != nullptr && (kind->collector_requirement == requirement.name || kind->malloc_requirement == requirement.name);
+  return kind != nullptr &&
+         (kind->collector_requirement == requirement.name || kind->malloc_requirement == requirement.name);
 }
 
 bool has_case(const Requirement& requirement, const std::string& id) {

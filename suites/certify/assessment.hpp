@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "suites/certify/profile.hpp"
 #include "reports/certificate/certificate.hpp"
+#include "suites/certify/profile.hpp"
 
 namespace heapstress {
 

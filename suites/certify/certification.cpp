@@ -11,13 +11,13 @@
 #include <atomic>
 #include <thread>
 
-#include "suites/certify/assessment.hpp"
 #include "harness/base/clock.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/units.hpp"
 #include "harness/model/finding_kinds.hpp"
 #include "harness/supervise/interrupt.hpp"
 #include "harness/supervise/library_file.hpp"
+#include "suites/certify/assessment.hpp"
 
 namespace heapstress {
 namespace {
@@ -84,7 +84,8 @@ class Certifier {
 
   Certificate certify_malloc() {
     for (const std::string& kind : request_.allowed_kinds) {
-      if (find_finding_kind(kind) == nullptr) throw UsageError(fmt::format("--allow: '{}' is no kind of finding", kind));
+      if (find_finding_kind(kind) == nullptr)
+        throw UsageError(fmt::format("--allow: '{}' is no kind of finding", kind));
     }
     const Profile profile = malloc_profile(request_.depth, request_.seed);
     std::vector<CaseSpec> specs = in_rounds(profile, {});

@@ -3,9 +3,9 @@
 #include <functional>
 
 #include "harness/app/allocator_choice.hpp"
-#include "suites/certify/profile.hpp"
 #include "harness/app/result_folder.hpp"
 #include "reports/certificate/certificate.hpp"
+#include "suites/certify/profile.hpp"
 
 namespace heapstress {
 

@@ -10,10 +10,10 @@
 #include <algorithm>
 #include <span>
 
-#include "suites/certify/profile.hpp"
 #include "harness/base/random.hpp"
 #include "harness/base/units.hpp"
 #include "harness/plugin/heap_flags.hpp"
+#include "suites/certify/profile.hpp"
 
 namespace heapstress {
 namespace {
@@ -164,22 +164,10 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
        "Every kind of root keeps its object",
        {},
        joined({with_many_roots(cases.stepped("roots", 1, 4)), cases.probing("roots", 12, 24)})},
-      {"reclamation",
-       "Garbage is freed",
-       {},
-       joined({letting_go, cases.stepped("reclamation", 1, 2)})},
-      {"allocation",
-       "New objects are zeroed, aligned and apart",
-       {},
-       joined({sizes, eden})},
-      {"races",
-       "Nothing is lost while threads race with each other and the collector",
-       {},
-       racing_fuzz},
-      {"events",
-       "Events agree with the collections, and carry the right stacks",
-       {"events"},
-       eden},
+      {"reclamation", "Garbage is freed", {}, joined({letting_go, cases.stepped("reclamation", 1, 2)})},
+      {"allocation", "New objects are zeroed, aligned and apart", {}, joined({sizes, eden})},
+      {"races", "Nothing is lost while threads race with each other and the collector", {}, racing_fuzz},
+      {"events", "Events agree with the collections, and carry the right stacks", {"events"}, eden},
       {"exhaustion",
        "What fits is allocated, and the heap survives running out of memory",
        {},
@@ -205,19 +193,13 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
        "A dead object is finalized once, and intact",
        {"finalizer"},
        joined({letting_go, fuzzing})},
-      {"pin",
-       "A pinned object stays alive and in place",
-       {"pin"},
-       joined({letting_go, fuzzing})},
+      {"pin", "A pinned object stays alive and in place", {"pin"}, joined({letting_go, fuzzing})},
       {"bulk", "Array copies and clones have their barriers", {"bulk"}, fuzzing},
       {"atomic",
        "Exchanges are atomic, and have their barriers",
        {"atomic"},
        joined({slot_races, racing_fuzz})},
-      {"identity-hash",
-       "An identity hash never changes",
-       {"identity-hash"},
-       joined({sizes, fuzzing})},
+      {"identity-hash", "An identity hash never changes", {"identity-hash"}, joined({sizes, fuzzing})},
       {"large-objects", "Large objects live and die rightly", {}, cases.filling("humongous", 2, 60)},
       {"tracing", "Long chains are traced to their end", {}, cases.probing("deep-chains", 1, 4)},
       {"long-lived", "Long-lived garbage is collected", {}, old_fill},

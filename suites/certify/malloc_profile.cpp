@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "suites/certify/profile.hpp"
 #include "stressors/malloc/catalogue.hpp"
+#include "suites/certify/profile.hpp"
 
 namespace heapstress {
 namespace {
@@ -20,15 +20,11 @@ struct MallocPromise {
 
 const MallocPromise kMallocPromises[] = {
     {"A12", "entry-points", "Every entry point comes from the library"},
-    {"A5",
-     "failure-reports",
-     "A failure is reported as C, C++ and POSIX say"},
+    {"A5", "failure-reports", "A failure is reported as C, C++ and POSIX say"},
     {"A4", "size-arithmetic", "Impossible sizes are refused"},
     {"A2", "alignment", "Blocks have the alignment that was asked for"},
     {"A13", "resizing", "realloc keeps the contents, and the old block when it fails"},
-    {"A1",
-     "no-overlap",
-     "Live blocks are as large as they claim, do not overlap and keep their contents"},
+    {"A1", "no-overlap", "Live blocks are as large as they claim, do not overlap and keep their contents"},
     {"A3", "zeroing", "calloc returns zeroed bytes"},
     {"A6", "exhaustion", "Exhaustion gives null and leaves live blocks intact"},
     {"A10", "thread-life", "Threads start and end without a crash or a leak"},
@@ -56,9 +52,8 @@ CaseSpec malloc_case(const MallocWorkload& workload, ProfileDepth depth, uint64_
 Profile malloc_profile(ProfileDepth depth, uint64_t seed) {
   Profile profile;
   for (const MallocPromise& promise : kMallocPromises) {
-    Requirement& requirement =
-        profile.emplace_back(Requirement{.name = fmt::format("{} {}", promise.fault_kind, promise.name),
-                                         .description = promise.description});
+    Requirement& requirement = profile.emplace_back(Requirement{
+        .name = fmt::format("{} {}", promise.fault_kind, promise.name), .description = promise.description});
     for (const MallocWorkload& workload : malloc_workloads()) {
       if (workload.fault_kind == promise.fault_kind)
         requirement.cases.push_back(malloc_case(workload, depth, seed));

@@ -9,13 +9,13 @@
 #include "harness/app/allocator_choice.hpp"
 #include "harness/app/case_options.hpp"
 #include "harness/app/extra_reports.hpp"
-#include "suites/runner/test_runner.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/random.hpp"
 #include "harness/base/suggestion.hpp"
 #include "harness/supervise/library_file.hpp"
 #include "stressors/catalog.hpp"
 #include "stressors/malloc/catalogue.hpp"
+#include "suites/runner/test_runner.hpp"
 
 namespace heapstress {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "suites/nightly/nightly_options.hpp"
 #include "harness/supervise/run_case.hpp"
 #include "suites/engine/scheduler.hpp"
+#include "suites/nightly/nightly_options.hpp"
 
 namespace heapstress {
 

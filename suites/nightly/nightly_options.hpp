@@ -1,8 +1,8 @@
 #pragma once
 
-#include "suites/nightly/matrix.hpp"
 #include "harness/model/case_spec.hpp"
 #include "harness/model/run_result.hpp"
+#include "suites/nightly/matrix.hpp"
 
 namespace heapstress {
 

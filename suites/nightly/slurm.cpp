@@ -4,12 +4,12 @@
 
 #include <cmath>
 
-#include "suites/nightly/merge.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
 #include "harness/supervise/process.hpp"
 #include "reports/json/result_file.hpp"
 #include "suites/engine/text.hpp"
+#include "suites/nightly/merge.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "suites/nightly/nightly_options.hpp"
 #include "harness/app/result_folder.hpp"
+#include "suites/nightly/nightly_options.hpp"
 
 namespace heapstress {
 

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "suites/nightly/night_plan.hpp"
-#include "suites/nightly/rotation.hpp"
 #include "harness/app/result_folder.hpp"
 #include "reports/history/history.hpp"
+#include "suites/nightly/night_plan.hpp"
+#include "suites/nightly/rotation.hpp"
 
 namespace heapstress {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "suites/runner/test_runner.hpp"
 #include "harness/supervise/process.hpp"
+#include "suites/runner/test_runner.hpp"
 
 namespace heapstress {
 

@@ -7,8 +7,8 @@
 
 #include "harness/app/allocator_choice.hpp"
 #include "harness/app/case_options.hpp"
-#include "suites/runner/spellings.hpp"
 #include "reports/json/result_file.hpp"
+#include "suites/runner/spellings.hpp"
 
 namespace heapstress {
 namespace {

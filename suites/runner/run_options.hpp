@@ -1,7 +1,7 @@
 #pragma once
 
-#include "suites/runner/attempts.hpp"
 #include "suites/engine/scheduler.hpp"
+#include "suites/runner/attempts.hpp"
 
 namespace heapstress {
 

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "suites/runner/action_run.hpp"
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
+#include "suites/runner/action_run.hpp"
 
 namespace heapstress {
 namespace {

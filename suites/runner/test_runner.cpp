@@ -7,11 +7,11 @@
 
 #include "harness/app/allocator_choice.hpp"
 #include "harness/app/case_options.hpp"
-#include "suites/runner/action_run.hpp"
 #include "harness/base/clock.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
 #include "harness/supervise/run_case.hpp"
+#include "suites/runner/action_run.hpp"
 
 namespace heapstress {
 namespace {

@@ -7,11 +7,11 @@
 #include "harness/app/allocator_choice.hpp"
 #include "harness/app/case_options.hpp"
 #include "harness/app/extra_reports.hpp"
-#include "suites/runner/spellings.hpp"
-#include "suites/runner/test_compiler.hpp"
 #include "harness/supervise/run_case.hpp"
 #include "stressors/catalog.hpp"
 #include "stressors/malloc/catalogue.hpp"
+#include "suites/runner/spellings.hpp"
+#include "suites/runner/test_compiler.hpp"
 
 namespace heapstress {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <optional>
 
-#include "suites/certify/certification.hpp"
 #include "harness/base/clock.hpp"
 #include "harness/supervise/interrupt.hpp"
+#include "suites/certify/certification.hpp"
 
 namespace heapstress {
 namespace {

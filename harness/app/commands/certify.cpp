@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "harness/app/case_options.hpp"
-#include "suites/certify/certification.hpp"
 #include "harness/base/files.hpp"
+#include "suites/certify/certification.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "harness/app/allocator_choice.hpp"
-#include "harness/worker/checker_list.hpp"
 #include "harness/supervise/run_case.hpp"
+#include "harness/worker/checker_list.hpp"
 #include "stressors/catalog.hpp"
 #include "stressors/malloc/catalogue.hpp"
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <set>
 
-#include "suites/nightly/merge.hpp"
-#include "suites/nightly/slurm.hpp"
-#include "suites/nightly/soak.hpp"
 #include "harness/base/clock.hpp"
 #include "harness/supervise/interrupt.hpp"
 #include "reports/console/night_text.hpp"
 #include "reports/json/result_file.hpp"
 #include "suites/engine/text.hpp"
+#include "suites/nightly/merge.hpp"
+#include "suites/nightly/slurm.hpp"
+#include "suites/nightly/soak.hpp"
 
 namespace heapstress {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "suites/nightly/merge.hpp"
 #include "reports/console/night_text.hpp"
 #include "reports/history/history.hpp"
 #include "reports/json/result_file.hpp"
 #include "suites/engine/text.hpp"
+#include "suites/nightly/merge.hpp"
 
 namespace heapstress {
 namespace {

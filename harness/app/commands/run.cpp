@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "suites/runner/run_options.hpp"
 #include "harness/supervise/interrupt.hpp"
+#include "suites/runner/run_options.hpp"
 
 namespace heapstress {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "harness/app/case_options.hpp"
-#include "suites/selftest/fault_trial.hpp"
 #include "harness/supervise/interrupt.hpp"
+#include "suites/selftest/fault_trial.hpp"
 
 namespace heapstress {
 namespace {
