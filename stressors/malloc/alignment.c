@@ -1,5 +1,5 @@
 /* A2: alignment against size. The first block of a slab is often aligned by luck, so several stay live. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 static void try_cell(enum entry entry, size_t size, size_t alignment, size_t live_count) {
   static struct block blocks[64];

@@ -2,7 +2,7 @@
  * free directly and check only one word of each block, so that nearly every interruption falls inside the
  * library. The word holds a mark from malloc until just before free: a new block that has the mark is live
  * twice. */
-#include "harness/subject/subject.h"
+#include "harness/malloc/runtime/subject.h"
 
 enum { BARE_RACER_COUNT = 4, SLOT_COUNT = 64, LONGEST_BURST = 64, BARE_INTERVAL_MICROSECONDS = 15 };
 

@@ -4,7 +4,7 @@
 #include <gnu/lib-names.h>
 #include <malloc.h>
 
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 static size_t bytes_in_system_heap(void) {
   struct mallinfo2 (*read_info)(void) = dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "mallinfo2");

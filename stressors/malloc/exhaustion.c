@@ -1,7 +1,7 @@
 /* A6: with no address space left, every call must fail cleanly and leave live blocks alone. Which of the
  * allocator's own requests fails first depends on how much room there was, so each round runs in a fresh
  * child with other room. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 enum { CALLER_COUNT = FREE + 2, GIFT_COUNT = 3 };
 

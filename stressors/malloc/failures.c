@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 static const size_t impossible_sizes[] = {
     SIZE_MAX,    SIZE_MAX - 4 * KIB, SIZE_MAX - MIB, (size_t)PTRDIFF_MAX + 1,

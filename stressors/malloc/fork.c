@@ -1,6 +1,6 @@
 /* A11: a lock that another thread holds during fork stays locked in the child. The threads work on sizes too
  * large, or batches too long, for a thread's own cache, and are put to sleep in the middle of their calls. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 enum {
   CHURNER_COUNT = 4,

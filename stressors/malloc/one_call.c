@@ -1,5 +1,5 @@
 /* Repeats one call on a fresh heap, as a short reproducer does, to learn whether that shows the fault. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 void one_call(void) {
   static struct block blocks[MOST_PROBE_REPEATS];

@@ -1,6 +1,6 @@
 /* A7: threads swap blocks through mailboxes, so that the owner and others free neighbours at the same time.
  * All work on one size class at a time, take no lock of ours, and are put to sleep in the middle of calls. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 enum { RACER_COUNT = 6, MAILBOX_COUNT = 256, HAND_COUNT = 96, MOST_INTERRUPTIONS = 1200 /* in a race */ };
 

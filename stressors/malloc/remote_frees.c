@@ -1,7 +1,7 @@
 /* A9: blocks that other threads free must find their way back to the thread that allocates. */
 #include <stdio.h>
 
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 enum { CONSUMER_COUNT = 2, BATCH_CAPACITY = 4096 };
 

@@ -1,6 +1,6 @@
 /* A13: realloc must keep every old byte, give a block of the new size, and leave the old block alone when it
  * fails. Freeing then picks a sized entry where there is one. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 static void require_realloc(void) {
   if (!offered(REALLOC)) give_up("the library has no realloc");

@@ -1,5 +1,5 @@
 /* A1: live blocks must not overlap, at any scale. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 static struct block reused[140000];
 

@@ -1,6 +1,6 @@
 /* A4: sizes that wrap once a header is added or they are rounded up, or that lose their top bits. Under an
  * address cap each of them is impossible, so any block that comes back is too small. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 static size_t limit_sizes[8192];
 static size_t limit_size_count;

@@ -1,7 +1,7 @@
 /* A8: what was freed must be used again. */
 #include <stdio.h>
 
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 struct repetition {
   struct call call;

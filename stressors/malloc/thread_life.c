@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 enum { CROWD = 300, WAVE = 8, OWN_COUNT = 12, FIRST_CALL_COUNT = FREE + 3 };
 

@@ -1,6 +1,6 @@
 /* A3: calloc skips its clearing when it believes that memory is fresh or was purged. Up to tens of MiB, every
  * byte is dirtied and every byte that calloc returns is read. */
-#include "harness/subject/blocks.h"
+#include "harness/malloc/runtime/blocks.h"
 
 static struct block dirtied[600], zeroed[600];
 

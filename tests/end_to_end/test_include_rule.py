@@ -3,7 +3,7 @@
 import re
 
 # Each may include those before it.
-HARNESS = [f"harness/{name}" for name in "base model subject plugin trace shadow mutator run supervise replay".split()]
+HARNESS = [f"harness/{name}" for name in "base model plugin trace shadow mutator run supervise replay malloc".split()]
 ABI = "allocators/abi"
 CASE_SOURCES = tuple(f"suites/{name}/" for name in "certify nightly runner selftest".split())
 
@@ -20,8 +20,8 @@ def may_include(path, included):
     user, used = part_of(path), part_of(included)
     if user == used or user == "tests":
         return True
-    if user in ("harness/app", "harness/worker") or path.startswith(CASE_SOURCES):
-        return used != "tests" and (not used.startswith("allocators/") or used in (ABI, "allocators/malloc"))
+    if user in ("harness/app", "harness/worker") or path.startswith((*CASE_SOURCES, "harness/malloc/worker/")):
+        return used != "tests" and (not used.startswith("allocators/") or used == ABI)
     if user.startswith("allocators/"):
         return user != ABI and used in (ABI, "allocators/kit")
     if path.startswith("suites/api/") and included.startswith("checkers/logs/"):
@@ -29,7 +29,7 @@ def may_include(path, included):
     if user == "reports" or path.startswith("suites/engine/"):
         return used in ("harness/base", "harness/model")
     allowed = HARNESS[: HARNESS.index(user)] if user in HARNESS else HARNESS
-    return used in [*allowed, ABI, "allocators/malloc"]
+    return used in [*allowed, ABI]
 
 
 def test_the_rule_forbids_what_it_should():

@@ -3,7 +3,7 @@
  * reproducer has constants in place of this file. */
 #pragma once
 
-#include "harness/subject/subject.h"
+#include "harness/malloc/runtime/subject.h"
 
 #define PREFIX (state->settings.prefix)
 #define SIZE (state->settings.probe.size)

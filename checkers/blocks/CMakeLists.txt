@@ -1,1 +1,0 @@
-heapstress_subject_library(hs_block_checks LINK hs_subject)

@@ -1,0 +1,1 @@
+heapstress_subject_library(hs_subject LINK Threads::Threads)

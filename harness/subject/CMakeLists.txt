@@ -1,1 +1,0 @@
-heapstress_subject_library(hs_subject LINK hs_malloc_entry_points Threads::Threads)
