@@ -14,7 +14,8 @@ if(NOT Java_FOUND OR NOT HEAPSTRESS_JNI_INCLUDE)
   return()
 endif()
 
-heapstress_plugin(hotspot LINK ${CMAKE_DL_LIBS})
+pkg_check_modules(hotspot_libraries REQUIRED IMPORTED_TARGET libdw zlib)
+heapstress_plugin(hotspot LINK ${CMAKE_DL_LIBS} fmt::fmt PkgConfig::hotspot_libraries)
 target_include_directories(hotspot SYSTEM PRIVATE ${HEAPSTRESS_JNI_INCLUDE} ${HEAPSTRESS_JNI_INCLUDE}/linux)
 set_target_properties(hotspot PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 

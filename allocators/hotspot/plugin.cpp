@@ -134,6 +134,14 @@ void run_thread(hs_heap* /*heap*/, const hs_thread_config* config, hs_thread_bod
   });
 }
 
+const hs_part* list_parts() noexcept {
+  static const std::string kLibraryBuild = describe_library_build(kJdk);
+  static const hs_part kParts[] = {{"jdk", kJdk.build.c_str()}, {"libjvm", kLibraryBuild.c_str()}, {}};
+  return kParts;
+}
+
+const hs_parts_table kPartsTable = {.size = sizeof(hs_parts_table), .list = list_parts};
+
 const void* find_table(const char* name) {
   const std::pair<std::string_view, const void*> tables[] = {
       {HS_TABLE_HANDLES, &kHandlesTable},     {HS_TABLE_RECORDING, &kRecordingTable},
@@ -141,7 +149,8 @@ const void* find_table(const char* name) {
       {HS_TABLE_BULK, &kBulkTable},           {HS_TABLE_ATOMIC, &kAtomicTable},
       {HS_TABLE_HASH, &kHashTable},           {HS_TABLE_PLACEMENT, &kPlacementTable},
       {HS_TABLE_METASPACE, &kMetaspaceTable}, {HS_TABLE_CODE_CACHE, &kCodeCacheTable},
-      {HS_TABLE_COUNTERS, &kCountersTable},   {HS_TABLE_BREAKPOINTS, &kBreakpointsTable}};
+      {HS_TABLE_COUNTERS, &kCountersTable},   {HS_TABLE_BREAKPOINTS, &kBreakpointsTable},
+      {HS_TABLE_PARTS, &kPartsTable}};
   for (const auto& [table_name, table] : tables) {
     if (table_name == name) return table;
   }

@@ -79,6 +79,11 @@ void Execution::describe_run() {
   if (!plan.stressor.trigger.frames.empty()) facts_.expected_trigger = plan.stressor.trigger;
   facts_.gc_log = observer.log_path();
 
+  if (const hs_parts_table* parts = heap.tables().parts) {
+    for (const hs_part* part = parts->list(); part->name != nullptr; ++part) {
+      reporter_.identify(part->name, part->build);
+    }
+  }
   reporter_.add_file("gc_log", CaseObserver::kLogName);
   if (!keeps_only_pauses(plan.spec)) reporter_.add_file("jfr", CaseObserver::kRecordingName);
 }

@@ -1,6 +1,9 @@
 """The reference suite and the graph stressors on a real JVM. Each case starts one, for over a second."""
 
+import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +36,17 @@ def test_graph_stressors_pass(heapstress, collector, stressor, iterations):
     assert counts["objects_checked"] > 0
     assert counts["event.jdk.G1HeapSummary" if collector == "G1" else "event.jdk.PSHeapSummary"] > 0
     assert counts["collection_events"] >= counts["collections"] > counts["closing_full"]
+
+
+def test_a_result_names_the_jdk_and_its_libjvm(heapstress, tmp_path):
+    java = Path(shutil.which("java")).resolve()
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/java").symlink_to(java)  # all that the prefix of a conda environment has of a JDK
+    run = heapstress("stress", "letting-go", "-a", "hotspot", "--iterations", 2, env={"JAVA_HOME": str(tmp_path)})
+    banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+    assert run.case["identity"]["jdk"].split()[-1] in banner
+    library = re.escape(str(java.parents[1] / "lib/server/libjvm.so"))
+    assert re.fullmatch(library + r" \((build id|CRC-32) [0-9a-f]{8,}\)", run.case["identity"]["libjvm"])
 
 
 LOSES_STORES = r"""
@@ -94,7 +108,8 @@ def test_refused_flags_are_bad_usage(heapstress, flags, words):
 
 
 @pytest.mark.parametrize(
-    "release, words", [(None, "no JDK's release file"), ("1.8.0_472", "version 1.8.0_472"), ("21", "no lib/server")]
+    "release, words",
+    [(None, "has no bin/java"), ("1.8.0_472", "1.8.0_472, which is too old"), ("21", "no lib/server")],
 )
 def test_an_unusable_java_home_is_named(heapstress, tmp_path, release, words):
     if release:

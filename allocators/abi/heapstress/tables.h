@@ -147,6 +147,19 @@ typedef struct hs_counters_table {
   uint32_t (*situations)(hs_thread* thread, hs_counter* counters, uint32_t capacity);
 } hs_counters_table;
 
+typedef struct hs_part {
+  const char* name;  /* as "jdk" */
+  const char* build; /* one line that tells this build of it from any other */
+} hs_part;
+
+/* For a plugin that loads what it tests from elsewhere. Results and replay files name those parts. */
+#define HS_TABLE_PARTS "parts"
+typedef struct hs_parts_table {
+  uint32_t size;
+  /* Called before create_heap. A null name ends the list, which lasts as long as the process. */
+  const hs_part* (*list)(void);
+} hs_parts_table;
+
 /* ---- Control. ---- */
 
 /* Holds a concurrent cycle while mutators act. Pauses go on meanwhile, and a full collection or an
