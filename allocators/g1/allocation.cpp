@@ -14,9 +14,7 @@ Address Allocation::allocate_slowly(Mutator& mutator, size_t bytes) {
   if (start == 0 || start + bytes == mutator.fast_paths.cursor) return start;
 
   // Outside a TLAB. The zeroing comes last, so that no pause is made longer by it.
-  const bool skips_last_word = (HS_FAULT("humongous-last-word-dirty") && is_humongous(bytes)) ||
-                               (HS_FAULT("outside-tlab-last-word-dirty") && !is_humongous(bytes));
-  std::memset(kit::object_at(start), 0, skips_last_word ? bytes - kit::kWordBytes : bytes);
+  std::memset(kit::object_at(start), 0, bytes);
   environment_.reporter.allocation_outside_tlab(bytes);
   return start;
 }
@@ -43,8 +41,6 @@ Address Allocation::collect_and_allocate(Mutator& mutator, size_t bytes) {
     only_marking_helps ? pauses_.start_cycle(request) : pauses_.evacuate(request);
   }
   if (const Address start = try_allocate(mutator, bytes, Eden::Urgency::kAfterPause)) return start;
-  if (HS_FAULT("humongous-never-compacts") && is_humongous(bytes)) return 0;
-  if (HS_FAULT("no-compaction-during-marking") && mutator.fast_paths.store_path == HS_STORE_CALL) return 0;
 
   for (const Compaction compaction : {Compaction::kParallel, Compaction::kMaximal}) {
     environment_.reporter.allocation_requires_gc(bytes);

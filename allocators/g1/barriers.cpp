@@ -3,14 +3,13 @@
 #include <cstring>
 
 #include "allocators/g1/remset/refinement.hpp"
-#include "allocators/kit/tracing/fault_hook.hpp"
 
 namespace heapstress::g1 {
 
 // The atomic accesses log the old value after the write. That is soon enough: no pause comes in between.
 hs_ref Barriers::exchange(hs_ref* slot, hs_ref value) {
   hs_ref previous = __atomic_exchange_n(slot, value, __ATOMIC_SEQ_CST);
-  if (snapshot_.is_active() && !HS_FAULT("exchange-skips-snapshot")) overwritten(previous);
+  if (snapshot_.is_active()) overwritten(previous);
   stored(slot, value);
   return previous;
 }
@@ -18,15 +17,14 @@ hs_ref Barriers::exchange(hs_ref* slot, hs_ref value) {
 hs_ref Barriers::compare_exchange(hs_ref* slot, hs_ref expected, hs_ref value) {
   if (__atomic_compare_exchange_n(slot, &expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
     if (snapshot_.is_active()) overwritten(expected);
-    if (!HS_FAULT("cas-skips-card")) stored(slot, value);
+    stored(slot, value);
   }
   return expected;
 }
 
 void Barriers::copy_slots(const hs_ref* from, hs_ref* to, size_t count) {
   if (snapshot_.is_active()) {
-    const size_t logged = HS_FAULT("copy-skips-snapshot-of-last") && count > 0 ? count - 1 : count;
-    for (size_t index = 0; index < logged; ++index) overwritten(hs_slot_read(to + index));
+    for (size_t index = 0; index < count; ++index) overwritten(hs_slot_read(to + index));
   }
   if (kit::address_of(to) < kit::address_of(from)) {
     for (size_t index = 0; index < count; ++index) hs_slot_write(to + index, hs_slot_read(from + index));
@@ -41,13 +39,12 @@ void Barriers::copy_contents(hs_ref original, hs_ref copy) {
   for (size_t index = 0; index < count; ++index)
     hs_slots(copy)[index] = hs_slot_read(hs_slots(original) + index);
   std::memcpy(hs_payload(copy), hs_payload(original), hs_shape_payload_words(copy->shape) * kit::kWordBytes);
-  if (!HS_FAULT("clone-skips-cards")) stored_range(hs_slots(copy), count);
+  stored_range(hs_slots(copy), count);
 }
 
 void Barriers::stored_range(const hs_ref* first, size_t count) {
   if (count == 0 || heap_.cards.get(heap_.cards.card_of(first)) == kit::CardTable::kYoung) return;
-  Card last = heap_.cards.card_of(first + count - 1);
-  if (HS_FAULT("copy-skips-last-card") && last > heap_.cards.card_of(first)) --last;
+  const Card last = heap_.cards.card_of(first + count - 1);
   for (Card card = heap_.cards.card_of(first); card <= last; ++card) {
     dirty_card_of(kit::slot_at(heap_.cards.start_of(card)));
   }
@@ -56,16 +53,12 @@ void Barriers::stored_range(const hs_ref* first, size_t count) {
 void Barriers::weakly_read(hs_ref object) {
   if (!snapshot_.is_active()) return;
   heap_.situations.add(Situation::kWeakReadDuringMarking);
-  if (HS_FAULT("late-weak-read-ignored") && snapshot_.grey().size() == 0) return;
-  if (HS_FAULT("weak-read-keeps-only-leaves") && hs_slot_count(object) > 0) return;
   keep_alive(object);
 }
 
 void Barriers::log_for_marking(hs_ref object) {
   overwritten_.push_back(object);
-  if (overwritten_.size() < heap_.settings.snapshot_buffer_entries) return;
-  if (HS_FAULT("full-snapshot-buffer-drops-entry")) overwritten_.pop_back();
-  flush_overwritten();
+  if (overwritten_.size() >= heap_.settings.snapshot_buffer_entries) flush_overwritten();
 }
 
 void Barriers::flush_overwritten() {

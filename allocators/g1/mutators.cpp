@@ -42,10 +42,7 @@ void Mutators::flush_overwritten() {
 }
 
 void Mutators::update_store_paths() {
-  for (Mutator* mutator : mutators_) {
-    if (HS_FAULT("second-thread-keeps-inline-store") && mutator->index == 1) continue;
-    mutator->fast_paths.store_path = store_path();
-  }
+  for (Mutator* mutator : mutators_) mutator->fast_paths.store_path = store_path();
 }
 
 }  // namespace heapstress::g1

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "allocators/kit/tracing/fault_hook.hpp"
 #include "allocators/kit/tracing/gc_word.hpp"
 
 namespace heapstress::parallel {
@@ -137,9 +136,7 @@ void Compactor::clear_side_tables() {
   gang_.for_each_index(chunks_.size(), [&](unsigned, size_t index) {
     const Range range = chunks_[index].range;
     bitmap_.clear(range.start, range.end);
-    const size_t kept_bytes =
-        HS_FAULT("relocation-map-keeps-last-block") ? range.bytes() % RelocationMap::kBlockBytes : 0;
-    map_.clear({range.start, range.end - kept_bytes});
+    map_.clear(range);
     heap_.cards.fill(heap_.cards.card_of(range.start), heap_.cards.card_of(range.end - 1) + 1,
                      kit::CardTable::kClean);
   });

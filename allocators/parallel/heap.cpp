@@ -1,7 +1,5 @@
 #include "allocators/parallel/heap.hpp"
 
-#include "allocators/kit/tracing/fault_hook.hpp"
-
 namespace heapstress::parallel {
 namespace {
 
@@ -89,8 +87,7 @@ Address Heap::allocate_in_eden(AllocationBuffer& buffer, size_t bytes) {
 Address Heap::allocate_in_old(size_t bytes) {
   const Address start = generations_.allocate_old(bytes);
   if (start == 0) return 0;
-  const size_t dirty_bytes = HS_FAULT("old-allocation-ends-dirty") ? bytes % kit::kCardBytes : 0;
-  zero({start, start + bytes - dirty_bytes});
+  zero({start, start + bytes});
   collector_.reporter().allocation_outside_tlab(bytes);
   return start;
 }

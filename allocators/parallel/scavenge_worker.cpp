@@ -6,8 +6,6 @@
 #include <cstring>
 #include <utility>
 
-#include "allocators/kit/tracing/fault_hook.hpp"
-
 namespace heapstress::parallel {
 namespace {
 
@@ -83,7 +81,6 @@ void ScavengeWorker::forward(hs_ref* slot) {
   hs_ref moved = word.is_forwarded() ? word.forwardee(object) : copy(object, word);
   *slot = moved;
   if (!old_.contains(slot) || old_.contains(moved)) return;
-  if (HS_FAULT("card-lost-when-target-already-copied") && word.is_forwarded()) return;
   // Another worker may be scanning this card, so it is dirtied at the end.
   const kit::Card card = heap_.cards.card_of(slot);
   if (cards_to_dirty_.empty() || cards_to_dirty_.back() != card) cards_to_dirty_.push_back(card);
@@ -113,7 +110,6 @@ void ScavengeWorker::forward(hs_ref* slot) {
     heap_.starts.record(address, address + bytes);
     outcome_.promoted_bytes += bytes;
     if (!is_of_age) outcome_.overflow_bytes += bytes;
-    if (HS_FAULT("hash-lost-on-survivor-overflow") && !is_of_age) word = word.with_hash(0);
   } else {
     outcome_.survived_bytes += bytes;
   }
@@ -134,7 +130,6 @@ void ScavengeWorker::forward(hs_ref* slot) {
   if (!claim(object, word, word.with_failed_copy())) return word.forwardee(object);
   outcome_.failures.add(hs_object_bytes(object));
   left_in_place_.push_back(object);
-  if (HS_FAULT("failed-promotion-left-unscanned") && word.age() > 0) return object;
   scan(kit::slots_of(object));
   return object;
 }

@@ -1,7 +1,5 @@
 #include "allocators/parallel/scavenger.hpp"
 
-#include "allocators/kit/tracing/fault_hook.hpp"
-
 namespace heapstress::parallel {
 namespace {
 
@@ -58,8 +56,6 @@ void Scavenger::scan_stripe(ScavengeWorker& worker, Range stripe) {
     const Address start = cards.start_of(first);
     const Address end = std::min(cards.start_of(limit), stripe.end);
     Address at = kit::address_of(heap_.starts.object_covering(start));
-    if (HS_FAULT("object-across-stripe-edge-skipped") && at < stripe.start)
-      at = kit::end_of(kit::object_at(at));
     for (; at < end; at = kit::end_of(kit::object_at(at))) {
       worker.scan(kit::slots_within(kit::object_at(at), start, end));
     }

@@ -133,4 +133,4 @@ def test_bad_usage_names_the_cause(heapstress, argument, cause):
 def test_shipped_plugins_hold_no_fault(build):
     for plugin in ("g1.so", "parallel.so"):
         symbols = subprocess.run(["nm", "-C", build / "lib/heapstress" / plugin], capture_output=True, check=True)
-        assert b"heapstress_plugin" in symbols.stdout and b"is_chosen_fault" not in symbols.stdout
+        assert b"heapstress_plugin" in symbols.stdout and b"is_loaded_as" not in symbols.stdout

@@ -22,16 +22,31 @@ function(heapstress_fault_links name)
   endforeach()
 endfunction()
 
-# heapstress_faulty_collector(NAME FOLDER...): the collector NAME once more, from those folders of allocators/
-# with their HS_FAULT hooks compiled in.
+# heapstress_faulty_collector(NAME FOLDER...): the collector NAME once more, from a copy of those folders of
+# allocators/ to which the edits in faults.json have been applied.
 function(heapstress_faulty_collector name)
-  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/allocators/\\1/*.cpp" OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE hooked_sources CONFIGURE_DEPENDS ${patterns})
+  set(from ${PROJECT_SOURCE_DIR}/allocators)
+  set(copy ${CMAKE_CURRENT_BINARY_DIR}/edited)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${from}/\\1/*pp" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE files RELATIVE ${from} CONFIGURE_DEPENDS ${patterns})
+  list(FILTER files EXCLUDE REGEX /report/)
+  list(TRANSFORM files PREPEND ${from}/ OUTPUT_VARIABLE originals)
+  list(TRANSFORM files PREPEND ${copy}/allocators/ OUTPUT_VARIABLE copies)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/apply_edits.cmake)
+  add_custom_command(OUTPUT edited.stamp BYPRODUCTS ${copies} DEPENDS ${originals} faults.json ${script}
+                     COMMAND ${CMAKE_COMMAND} -DFROM=${from} -DTO=${copy}/allocators "-DFILES=${files}"
+                             -DFAULTS=${CMAKE_CURRENT_SOURCE_DIR}/faults.json -P ${script}
+                     COMMAND ${CMAKE_COMMAND} -E touch edited.stamp
+                     COMMENT "Applying the faults of ${name}" VERBATIM)
+
   set(target faulty_${name})
-  add_library(${target} MODULE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fault_choice.cpp ${hooked_sources})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
-  target_compile_definitions(${target} PRIVATE HEAPSTRESS_FAULTS)
-  target_link_libraries(${target} PRIVATE hs_kit_tracing hs_kit_report fmt::fmt)
+  add_library(${target} MODULE edited.stamp ${copies})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 20 EXPORT_COMPILE_COMMANDS OFF)
+  target_include_directories(${target} BEFORE PRIVATE ${copy})
+  target_compile_options(${target} PRIVATE -include ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fault_switch.hpp
+                         -Wno-misleading-indentation -ffile-prefix-map=${copy}/=)
+  get_target_property(libraries ${name} LINK_LIBRARIES)
+  target_link_libraries(${target} PRIVATE ${libraries})
   heapstress_optimize(${target})
   heapstress_fault_links(${name})
 endfunction()

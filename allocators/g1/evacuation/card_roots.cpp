@@ -34,7 +34,6 @@ size_t CardRoots::merge_logs(unsigned worker) {
 void CardRoots::merge(unsigned worker, const RememberedSet& set) {
   set.for_each_run([&](Card first, uint32_t count) {
     if (!is_root_region(first)) return;
-    if (HS_FAULT("coarse-set-merges-half") && count > kChunkCards) count /= 2;
     for (Card card = first; card < first + count; ++card) {
       heap_.cards.set(card, kit::CardTable::kDirty);
       add_chunk_of(worker, card);

@@ -84,8 +84,7 @@ void Evacuation::register_humongous_candidates() {
     if (region.remembered_set->card_count() > kMostCards) continue;
     // Marking may still need the slots of an object in its snapshot, dead or not.
     hs_ref object = kit::object_at(region.bottom);
-    if (snapshot_.contains(object) && hs_slot_count(object) > 0 && !HS_FAULT("eager-reclaim-breaks-snapshot"))
-      continue;
+    if (snapshot_.contains(object) && hs_slot_count(object) > 0) continue;
     heap_.regions.flags(region) |= kReclaimCandidate;
     context_.reached[region.index].store(false, std::memory_order_relaxed);
     humongous_candidates_.push_back(&region);
@@ -111,8 +110,6 @@ void Evacuation::keep_pinned_objects() {
   for (hs_ref object : environment_.runtime.references.pinned_objects()) {
     if ((heap_.regions.flags_of(object) & kInCollectionSet) == 0) continue;
     heap_.situations.add(Situation::kPinnedInCollectionSet);
-    if (HS_FAULT("pinned-survivor-moves") && heap_.regions.containing(object).type() == RegionType::kSurvivor)
-      continue;
     workers_.front().evacuator().keep_pinned(object);
   }
 }
@@ -176,10 +173,7 @@ void Evacuation::finish_copying() {
 
 void Evacuation::clear_cards() {
   roots_.cards.clear();
-  for (const Region* region : collection_set_) {
-    if (HS_FAULT("survivor-cards-stay-young") && region->type() == RegionType::kSurvivor) continue;
-    heap_.clear_cards(*region);
-  }
+  for (const Region* region : collection_set_) heap_.clear_cards(*region);
 }
 
 void Evacuation::keep_regions_with_unmoved_objects() {

@@ -38,7 +38,7 @@ Evacuator::Evacuator(CopyContext& context, unsigned worker)
       regions_(heap_.regions),
       queue_(context.queues.of(worker)),
       worker_(worker),
-      is_alone_(HS_FAULT("copy-race") || heap_.settings.parallel_threads == 1),
+      is_alone_(heap_.settings.parallel_threads == 1),
       survivor_buffer_(context.survivor_space),
       old_buffer_(context.old_space),
       copies_until_forced_failure_(context.forced_failure_interval) {}
@@ -95,7 +95,6 @@ inline bool Evacuator::install(hs_ref object, GcWord& expected, GcWord forwardin
     word = word.older();
     totals_.survivor_bytes_by_age[word.age()] += bytes;
   }
-  if (HS_FAULT("hash-lost-in-mixed-pause") && !was_young) word = word.with_hash(0);
   copy->gc_word = word.bits();
 
   totals_.copied_bytes += bytes;
@@ -109,8 +108,7 @@ inline bool Evacuator::install(hs_ref object, GcWord& expected, GcWord forwardin
 }
 
 hs_ref Evacuator::fail_to_copy(hs_ref object, GcWord word) {
-  const GcWord kept = HS_FAULT("hash-lost-in-failed-copy") ? word.with_hash(0) : word;
-  if (!install(object, word, kept.with_failed_copy())) return word.forwardee(object);
+  if (!install(object, word, word.with_failed_copy())) return word.forwardee(object);
   const size_t bytes = hs_object_bytes(object);
   totals_.failures.add(bytes);
   if ((regions_.flags_of(object) & kYoung) != 0) totals_.live_bytes_by_age[word.age()] += bytes;
@@ -121,9 +119,7 @@ hs_ref Evacuator::fail_to_copy(hs_ref object, GcWord word) {
 void Evacuator::keep_in_place(hs_ref object) {
   ++totals_.kept_in_place;
   heap_.scratch_marks.mark(object);
-  uint32_t slot_count = hs_slot_count(object);
-  if (HS_FAULT("failed-copy-skips-last-slot") && slot_count > 1) --slot_count;
-  scan_object(object, slot_count, true);
+  scan_object(object, hs_slot_count(object), true);
 }
 
 [[gnu::always_inline]] inline void Evacuator::update_slot(hs_ref* slot) {
@@ -133,7 +129,6 @@ void Evacuator::keep_in_place(hs_ref object) {
   *slot = moved;
 
   if (!stays_young(moved) || !regions_.contains(slot) || stays_young(slot)) return;
-  if (HS_FAULT("failed-copy-not-remembered") && (regions_.flags_of(slot) & kInCollectionSet) != 0) return;
   const Card card = heap_.cards.card_of(slot);
   if (card != last_card_) cards_to_redirty_.push_back(last_card_ = card);
 }

@@ -38,7 +38,6 @@ void PauseWorker::merge_cards() {
 void PauseWorker::merge_remembered_sets() {
   while (const auto index = roots_.unmerged_sets.claim()) {
     Region& region = *roots_.regions_with_sets[*index];
-    if (HS_FAULT("eager-reclaim-ignores-remset") && region.is_humongous()) continue;
     roots_.cards.merge(worker_, *region.remembered_set);
     // The scan puts back the entries that still hold, so stale ones do not pile up.
     if (region.is_humongous()) region.remembered_set = context_.heap.make_remembered_set();
@@ -57,8 +56,6 @@ void PauseWorker::evacuate() {
 void PauseWorker::scan_external_roots() {
   for (size_t index = 0; index < kit::kRootKindCount; ++index) {
     const auto kind = static_cast<RootKind>(index);
-    if (HS_FAULT("pause-skips-jvmti-roots") && kind == RootKind::kJvmti) continue;
-    if (HS_FAULT("pause-skips-finalizer-queue") && kind == RootKind::kFinalizerQueue) continue;
     if (kind == RootKind::kLoaderOwners)
       timed(WorkerPhase::kWaitForStrongCld, [&] { wait_for_loader_graph(); });
     if (kind == RootKind::kLoaderGraph) ++roots_.scanning_loader_graph;
@@ -123,7 +120,6 @@ void PauseWorker::copy_until_all_are_done() {
 }
 
 void PauseWorker::patch_code_roots() {
-  if (HS_FAULT("last-code-root-not-patched") && !code_roots_.empty()) code_roots_.pop_back();
   for (const CodeRoot& root : code_roots_) *root.slot = root.target;
 }
 
@@ -135,7 +131,6 @@ void PauseWorker::redirty_cards() {
   for (const Card card : evacuator_.cards_to_redirty()) {
     const Region& region = heap.regions.containing(heap.cards.start_of(card));
     if (region.is_free()) continue;  // it held a humongous object that has just been reclaimed
-    if (HS_FAULT("redirty-skips-top-card") && card == heap.cards.card_of(region.top())) continue;
     if (heap.dirty(card)) dirtied.push_back(card);
   }
   times_[WorkerCount::kRedirtiedCards] = dirtied.size();

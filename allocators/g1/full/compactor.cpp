@@ -60,8 +60,6 @@ Address Compactor::move(hs_ref object) const {
   kit::GcWord word = kit::GcWord::load(object);
   hs_ref destination = word.destination(heap_.regions.start());
   if (destination != object) std::memmove(destination, object, hs_object_bytes(object));
-  if (HS_FAULT("hash-lost-in-compaction") && !heap_.regions.in_same_region(object, destination))
-    word = word.with_hash(0);
   word.without_destination().store(destination);
   return kit::address_of(destination);
 }

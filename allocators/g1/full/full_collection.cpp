@@ -48,11 +48,9 @@ void FullCollection::plan() {
 }
 
 void FullCollection::plan_region(Compactor& compactor, Region& region) const {
-  const bool is_pinned =
-      region.is_pinned() && !(HS_FAULT("full-collection-moves-young-pins") && region.is_young());
+  const bool is_pinned = region.is_pinned();
   if (region.type() == RegionType::kStartsHumongous) {
-    compactor.plan_humongous(
-        region, compaction_ == Compaction::kMaximal && !is_pinned && !HS_FAULT("humongous-never-move"));
+    compactor.plan_humongous(region, compaction_ == Compaction::kMaximal && !is_pinned);
   } else if (!region.is_humongous()) {
     is_pinned ? compactor.plan_pinned(region) : compactor.plan_ordinary(region);
   }
@@ -64,7 +62,6 @@ void FullCollection::adjust() {
   };
   environment_.runtime.for_each_weak_slot(adjust_slot);
   kit::RootSet& roots = environment_.runtime.gather_roots(kit::RootScope::kAll);
-  if (HS_FAULT("full-collection-skips-profiler-roots")) roots.claim(kit::RootKind::kProfiler);
   kit::IndexClaimer regions(heap_.regions.capacity());
   environment_.gang.run([&](unsigned) {
     roots.claim_all(adjust_slot);

@@ -28,9 +28,7 @@ Extent Heap::take_humongous(size_t object_bytes) {
 
 void Heap::free_region(Region& region) {
   poison_if_asked(region.bottom, region.top());
-  const Address marked_top = region.marked_top;
   forget_contents(region);
-  if (HS_FAULT("freed-region-keeps-marks")) region.marked_top = marked_top;
   regions.set_type(region, RegionType::kFree);
   regions.set_top(region, region.bottom);
 }

@@ -12,7 +12,6 @@
 #include "allocators/g1/heap/region_table.hpp"
 #include "allocators/g1/remset/card_log.hpp"
 #include "allocators/g1/situations.hpp"
-#include "allocators/kit/tracing/fault_hook.hpp"
 #include "allocators/kit/tracing/mark_bitmap.hpp"
 #include "allocators/kit/tracing/object_starts.hpp"
 
@@ -80,7 +79,6 @@ class Heap {
     for (Address at = kit::address_of(starts.object_covering(from)); at < limit;) {
       hs_ref object = kit::object_at(at);
       at = kit::end_of(object);
-      if (HS_FAULT("card-scan-skips-straddler") && kit::address_of(object) < from && at < from + 64) continue;
       if (!is_known_dead(region, object)) visit(kit::slots_within(object, from, limit));
     }
   }

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "allocators/g1/heap/region.hpp"
-#include "allocators/kit/tracing/fault_hook.hpp"
 
 namespace heapstress::g1 {
 
@@ -43,8 +42,7 @@ class Tlab {
   static constexpr size_t kZeroingBytes = 4 << 10;
 
   void zero_up_to(Address limit) {
-    const size_t skipped_bytes = HS_FAULT("tlab-last-word-dirty") && limit == end_ ? kit::kWordBytes : 0;
-    std::memset(kit::object_at(fast_paths_.limit), 0, limit - fast_paths_.limit - skipped_bytes);
+    std::memset(kit::object_at(fast_paths_.limit), 0, limit - fast_paths_.limit);
     fast_paths_.limit = limit;
   }
 

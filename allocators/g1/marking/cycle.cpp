@@ -29,7 +29,6 @@ void Cycle::take_snapshot() {
   kit::RootSet& roots = environment_.runtime.gather_roots(kit::RootScope::kStrong);
   for (size_t index = 0; index < kit::kRootKindCount; ++index) {
     const auto kind = static_cast<kit::RootKind>(index);
-    if (HS_FAULT("marking-skips-monitors") && kind == kit::RootKind::kMonitors) continue;
     for (const kit::RootPiece piece : roots.pieces(kind)) snapshot_.shade(piece);
   }
   unscanned_survivors_.clear();
@@ -74,7 +73,6 @@ void Cycle::step(size_t budget_slots) {
 }
 
 void Cycle::finish_root_regions() {
-  if (HS_FAULT("pause-abandons-root-regions")) unscanned_survivors_.clear();
   if (phase() == Phase::kRootRegions) scan_root_regions(SIZE_MAX);
 }
 
@@ -170,8 +168,7 @@ void Cycle::clear_marks(size_t budget_slots) {
   for (size_t slots = 0; slots < budget_slots && next_region_to_clear_ < heap_.settings.max_regions;) {
     Region& region = heap_.regions[next_region_to_clear_++];
     const Address limit = std::max(std::exchange(region.next_marks_limit, 0), region.bottom);
-    heap_.next_marks->clear(
-        region.bottom + (HS_FAULT("stale-marks-at-region-start") ? 8 * kit::kCardBytes : 0), limit);
+    heap_.next_marks->clear(region.bottom, limit);
     slots += (limit - region.bottom) / kHeapBytesPerSlot;
   }
   if (next_region_to_clear_ < heap_.settings.max_regions) return;

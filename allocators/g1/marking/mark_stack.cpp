@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "allocators/kit/tracing/fault_hook.hpp"
-
 namespace heapstress::g1 {
 
 MarkStack::MarkStack(kit::Address heap_start, size_t heap_bytes, Situations& situations)
@@ -43,7 +41,6 @@ size_t MarkStack::pop(std::span<Grey> into, unsigned sharing_workers) {
 
 void MarkStack::overflow(hs_ref object) {
   situations_.add(Situation::kMarkStackOverflow);
-  if (HS_FAULT("overflow-behind-finger-lost") && kit::address_of(object) < finger_) return;
   overflowed_count_ += overflowed_.mark(object);
   overflow_start_ = std::min(overflow_start_, kit::address_of(object));
   overflow_limit_ = std::max(overflow_limit_, kit::address_of(object) + kit::kWordBytes);

@@ -34,9 +34,7 @@ class Marker::Worker {
     if (grey.next_slot == 0) count(grey.object);
     std::span<hs_ref> slots = kit::slots_of(grey.object).subspan(grey.next_slot);
     if (slots.size() > kit::Task::kMaxSlots) {
-      if (!HS_FAULT("marking-skips-array-tail") || slots.size() >= 2 * kit::Task::kMaxSlots) {
-        push({grey.object, static_cast<uint32_t>(grey.next_slot + kit::Task::kMaxSlots)});
-      }
+      push({grey.object, static_cast<uint32_t>(grey.next_slot + kit::Task::kMaxSlots)});
       slots = slots.first(kit::Task::kMaxSlots);
     }
     for (const hs_ref& slot : slots) {

@@ -13,8 +13,7 @@ void Rebuild::begin() {
   if (!has_sets_to_fill_ && !heap_.settings.poison_freed_memory) return;
   for (Region& region : heap_.regions.all()) {
     if (!region.is_old_or_humongous()) continue;
-    region.rebuild_top =
-        HS_FAULT("rebuild-skips-promoted") && !region.is_humongous() ? region.marked_top : region.top();
+    region.rebuild_top = region.top();
     for (Address start = region.bottom; start < region.top(); start += kPieceBytes) pieces_.push_back(start);
   }
 }

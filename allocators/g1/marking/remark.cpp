@@ -29,11 +29,7 @@ std::vector<Candidate> Remark::run(kit::G1CyclePause& pause, kit::ReferenceCount
 }
 
 void Remark::finish_marking() {
-  const std::span<Mutator* const> mutators = environment_.mutators.all();
-  for (Mutator* mutator : mutators) {
-    if (HS_FAULT("remark-skips-last-thread") && mutator == mutators.back()) continue;
-    mutator->barriers.flush_overwritten();
-  }
+  environment_.mutators.flush_overwritten();
   // A young pause may have queued an unmarked humongous object for finalization.
   kit::RootSet& roots = environment_.runtime.gather_roots(kit::RootScope::kStrong);
   for (const kit::RootPiece piece : roots.pieces(kit::RootKind::kFinalizerQueue)) snapshot_.shade(piece);
@@ -47,8 +43,7 @@ std::vector<Candidate> Remark::free_dead_regions() {
   for (Region& region : heap_.regions.all()) {
     if (region.type() == RegionType::kStartsHumongous) {
       hs_ref object = kit::object_at(region.bottom);
-      if (snapshot_.is_unmarked(object) ||
-          (HS_FAULT("new-humongous-freed-at-remark") && !snapshot_.contains(object))) {
+      if (snapshot_.is_unmarked(object)) {
         heap_.free_humongous(region);
       } else if (region.remembered_set == nullptr) {
         heap_.start_tracking(region, false);  // a full collection took its set away

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "allocators/kit/tracing/fault_hook.hpp"
-
 namespace heapstress::g1 {
 namespace {
 
@@ -37,10 +35,8 @@ void refine_one_buffer(Heap& heap) {
     const Card ahead = buffer[std::min(index + kCardsAhead, buffer.size() - 1)];
     heap.prefetch_cards(ahead, ahead + 1);
     const Card card = buffer[index];
-    if (!HS_FAULT("refinement-cleans-after-scan")) heap.cards.exchange(card, kit::CardTable::kClean);
+    heap.cards.exchange(card, kit::CardTable::kClean);
     const bool refers_to_young = scan_for_refinement(heap, card);
-    if (HS_FAULT("refinement-cleans-after-scan")) heap.cards.exchange(card, kit::CardTable::kClean);
-    if (HS_FAULT("refinement-drops-last-card") && card == buffer.back()) continue;
     if (refers_to_young && heap.dirty(card)) young.push_back(card);
   }
   heap.young_cards.add(young);

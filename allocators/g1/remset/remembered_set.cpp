@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "allocators/kit/tracing/fault_hook.hpp"
-
 namespace heapstress::g1 {
 
 RememberedSet::RememberedSet(const Layout& layout)
@@ -51,7 +49,7 @@ uint64_t RememberedSet::widened(uint64_t sparse_entry, uint32_t offset) const {
   Word* bitmap = new Word[kit::divide_up(cards_per_region(), 64)]();
   const auto set = [&](uint32_t card) { bitmap[card / 64] |= uint64_t{1} << card % 64; };
   for (unsigned position = 0; position < count; ++position) set(sparse_card(sparse_entry, position));
-  if (!HS_FAULT("remset-widening-drops-card")) set(offset);
+  set(offset);
   return kit::address_of(bitmap);
 }
 

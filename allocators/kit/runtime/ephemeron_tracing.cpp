@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "allocators/kit/tracing/fault_hook.hpp"
 #include "allocators/kit/tracing/task.hpp"
 
 namespace heapstress::kit {
@@ -19,9 +18,7 @@ using Ephemerons = std::vector<Ephemeron*>;
 Ephemerons take_those_with_live_keys(Ephemerons& waiting, Liveness& liveness) {
   Ephemerons ready;
   std::erase_if(waiting, [&](Ephemeron* ephemeron) {
-    const bool is_kept_by_value = HS_FAULT("ephemeron-value-keeps-key") &&
-                                  std::ranges::count(slots_of(ephemeron->value), ephemeron->key) > 0;
-    if (liveness.survivor(ephemeron->key) == nullptr && !is_kept_by_value) return false;
+    if (liveness.survivor(ephemeron->key) == nullptr) return false;
     ready.push_back(ephemeron);
     return true;
   });
@@ -61,7 +58,7 @@ void trace_ephemerons(std::deque<Ephemeron>& ephemerons, Tracer& tracer) {
   }
   for (int round = 0; round <= kPlainRounds; ++round) {
     Ephemerons ready = take_those_with_live_keys(waiting, tracer);
-    if (ready.empty() || (HS_FAULT("ephemeron-chains-cut-short") && round == kPlainRounds)) return;
+    if (ready.empty()) return;
     if (round == kPlainRounds) add_those_that_follow(ready, waiting, tracer);
     for (Ephemeron* ephemeron : ready) tracer.keep_alive(&ephemeron->value);
     tracer.drain();

@@ -1,7 +1,6 @@
 #include "allocators/kit/runtime/references.hpp"
 
 #include "allocators/kit/runtime/ephemeron_tracing.hpp"
-#include "allocators/kit/tracing/fault_hook.hpp"
 
 namespace heapstress::kit {
 
@@ -40,8 +39,7 @@ hs_token References::create_ephemeron(hs_ref key, hs_ref value) {
 }
 
 hs_ref References::get_ephemeron_value(hs_thread* thread, hs_token ephemeron) {
-  hs_ref value = reinterpret_cast<Ephemeron*>(ephemeron)->value;
-  return HS_FAULT("ephemeron-read-not-kept") ? value : hand_out(thread, value);
+  return hand_out(thread, reinterpret_cast<Ephemeron*>(ephemeron)->value);
 }
 
 void References::destroy_ephemeron(hs_token ephemeron) {
@@ -131,9 +129,6 @@ void References::revive_finalizable(Tracer& tracer) {
 }
 
 void References::enqueue_revived() {
-  if (HS_FAULT("finalizer-lost-in-batch") && revived_.size() > 1) revived_.pop_back();
-  if (HS_FAULT("finalizer-runs-twice") && !revived_.empty() && !finalizer_queue_.empty())
-    revived_.push_back(finalizer_queue_.back());
   finalizer_queue_.insert(finalizer_queue_.end(), revived_.begin(), revived_.end());
   revived_.clear();
 }
