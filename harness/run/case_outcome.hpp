@@ -25,6 +25,9 @@ class CaseOutcome {
   void complete();
   // From a checker, on any thread.
   void report(const Finding& finding);
+  // The workload could not bring its situation about, which is no fault of the allocator. The run goes on to
+  // its last checks, unless the caller has claimed it.
+  void leave_untested(const std::string& reason) { reporter_.leave_untested(reason); }
 
   State wait_for(std::chrono::nanoseconds longest);
   void rethrow_error() const;

@@ -78,5 +78,6 @@ void Controller::add(const std::string& count_name, uint64_t amount) {
 
 void Controller::fail(const std::string& kind, const std::string& message) { thread_.fail({kind, message}); }
 void Controller::skip(const std::string& reason) { thread_.skip(reason); }
+void Controller::leave_untested(const std::string& reason) { thread_.leave_untested(reason); }
 
 }  // namespace heapstress

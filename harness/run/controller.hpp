@@ -58,7 +58,8 @@ class Controller {
 
   // These end the case for all threads. So does an exception that leaves the workload.
   [[noreturn]] void fail(const std::string& kind, const std::string& message);
-  [[noreturn]] void skip(const std::string& reason);
+  [[noreturn]] void skip(const std::string& reason);            // the allocator lacks a capability
+  [[noreturn]] void leave_untested(const std::string& reason);  // this heap or machine cannot show the stress
 
  private:
   MutatorThread& thread_;

@@ -94,17 +94,15 @@ void MutatorThread::set_up_heap() {
 // The proof comes before settling, whose collections are not the workload's. It is judged after, since a
 // fault in the heap is the better explanation.
 void MutatorThread::conclude() {
-  const std::vector<std::string> unproved = execution_.prove(mutator_).missing();
+  const Proof proof = execution_.prove(mutator_);
   if (execution_.checkpointer) {
     const uint64_t full_before = mutator_.stats().full;
     insert({OpCode::kSettle});
     execution_.add_count("closing_full", mutator_.stats().full - full_before);
   }
   execution_.take_final_readings(mutator_);
-  if (!unproved.empty()) {
-    fail({"no-stress", fmt::format("The stress did not happen: {}. The run may be too short for this heap.",
-                                   fmt::join(unproved, "; "))});
-  }
+  for (const Finding& note : proof.notes()) execution_.outcome.report(note);
+  if (!proof.missing().empty()) execution_.outcome.leave_untested(proof.describe_missing());
   execution_.scheduler->dismiss();
 }
 
@@ -113,8 +111,22 @@ ThreadModels MutatorThread::thread_models() const { return execution_.thread_mod
 void MutatorThread::run_parked(const std::function<void()>& body) { execution_.scheduler->run_parked(body); }
 bool MutatorThread::follows_script() const { return execution_.plan.spec.kind == CaseKind::kScript; }
 bool MutatorThread::tolerates_misuse() const { return follows_script(); }
-void MutatorThread::report_fault(const HeapFault& fault) { execution_.fail(fault, mutator_); }
 void MutatorThread::report_skip(const std::string& reason) { execution_.skip(reason); }
+
+// A stressor chooses how much it keeps alive, so it is its own shortfall if that does not fit.
+void MutatorThread::report_fault(const HeapFault& fault) {
+  if (fault.kind == "out-of-memory" && execution_.plan.spec.kind == CaseKind::kStressor)
+    leave_untested(fault.message);
+  execution_.fail(fault, mutator_);
+}
+
+void MutatorThread::leave_untested(const std::string& reason) {
+  if (execution_.outcome.claim()) {
+    execution_.outcome.leave_untested(reason);
+    execution_.outcome.cut_short();
+  }
+  freeze();
+}
 
 void MutatorThread::insert(const Operation& operation) {
   const bool was_inserting = std::exchange(is_inserting_, true);

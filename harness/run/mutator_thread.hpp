@@ -16,6 +16,7 @@ class MutatorThread final : public MutatorHooks {
 
   // The whole life of the thread.
   void run();
+  [[noreturn]] void leave_untested(const std::string& reason);
 
   Execution& execution() { return execution_; }
   Mutator& mutator() { return mutator_; }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "harness/model/finding_kinds.hpp"
 #include "harness/plugin/heap.hpp"
 
 namespace heapstress {
@@ -27,6 +28,29 @@ void Proof::require_cause(const std::vector<std::string>& causes) {
   require_that(std::any_of(causes.begin(), causes.end(),
                            [&](const std::string& cause) { return count("cause." + cause) > 0; }),
                fmt::format("no collection had the cause '{}'", fmt::join(causes, "' or '")));
+}
+
+void Proof::confirm(const std::vector<std::string>& situations, const std::string& what) {
+  bool is_any_counted = false, is_any_reached = false;
+  for (const std::string& situation : situations) {
+    is_any_counted = is_any_counted || is_counted("situation." + situation);
+    is_any_reached = is_any_reached || count("situation." + situation) > 0;
+  }
+  const std::string names = fmt::format("'{}'", fmt::join(situations, "' or '"));
+  if (is_any_counted) return require_that(is_any_reached, "the collector never counted " + names);
+  unconfirmed_.push_back(
+      fmt::format("Nothing shows that {}: the collector has no count of {}.", what, names));
+}
+
+std::string Proof::describe_missing() const {
+  return fmt::format("The stress did not happen: {}.", fmt::join(missing_, "; "));
+}
+
+std::vector<Finding> Proof::notes() const {
+  if (!missing_.empty()) return {make_finding("no-stress", describe_missing())};
+  std::vector<Finding> notes;
+  for (const std::string& message : unconfirmed_) notes.push_back(make_finding("unconfirmed", message));
+  return notes;
 }
 
 void Proof::hope_for(const std::string& count_name, uint64_t at_least) {

@@ -29,16 +29,21 @@ class Proof {
   // A collection with one of these causes, where the plugin uses HotSpot's names for them and no mode forces
   // collections ahead of the workload's own. Elsewhere, any collection.
   void require_cause(const std::vector<std::string>& causes);
+  // What only the collector can see. One that counts any of these situations must have reached one. Of any
+  // other the case passes with the note `unconfirmed`, which says that `what` may not have happened.
+  void confirm(const std::vector<std::string>& situations, const std::string& what);
   // Not needed for a pass, but a run without a limit goes on for it.
   void hope_for(const std::string& count_name, uint64_t at_least = 1);
 
   const std::vector<std::string>& missing() const { return missing_; }
+  std::string describe_missing() const;
+  std::vector<Finding> notes() const;
   bool is_all_seen() const { return missing_.empty() && hopes_are_met_; }
 
  private:
   Counts counts_;
   const Heap& heap_;
-  std::vector<std::string> missing_;
+  std::vector<std::string> missing_, unconfirmed_;
   bool hopes_are_met_ = true;
 };
 

@@ -153,7 +153,7 @@ def test_a_malloc_workload_runs_on_a_malloc_library_alone(heapstress, write):
 
 def test_stress_that_never_happened_is_not_the_expected_failure(heapstress, write):
     tags = write("idle.test", "@test\n@run stress/fail eden-fill -Xmx1g -Xmn512m -t 1 -iterations 1\n")
-    assert heapstress("run", tags, expect=2).kinds == {"no-stress"}
+    assert heapstress("run", tags, expect=1).kinds == {"no-stress"}
 
 
 def test_untidy_suite_files_select_the_same_tests(heapstress, write):

@@ -36,9 +36,10 @@ def test_n_iterations_means_n_on_each_thread(heapstress, threads):
     assert run.case["counts"]["iterations"] == 25 * threads
 
 
-def test_a_run_too_short_for_its_stress_fails(heapstress):
-    run = heapstress("stress", "eden-fill", "--iterations", 1, "-Xmx1g", "-Xmn512m", "-t", 1, expect=2)
-    assert run.kinds == {"no-stress"}
+def test_a_run_too_short_for_its_stress_is_untested(heapstress):
+    run = heapstress("stress", "eden-fill", "--iterations", 1, "-Xmx1g", "-Xmn512m", "-t", 1, expect=1)
+    assert run.case["verdict"] == "not-run" and "The stress did not happen" in run.case["reason"]
+    assert [(finding["kind"], finding["grade"]) for finding in run.findings] == [("no-stress", "note")]
 
 
 @pytest.mark.parametrize("allocator", ["g1", "parallel", "semispace"])
