@@ -27,6 +27,7 @@ constexpr ModeOption<bool> kModeSwitches[] = {
     {"deterministic", &Modes::deterministic, "run one mutator at a time, in an order that the seed fixes"},
     {"calls-only", &Modes::calls_only, "ignore the plugin's inline fast paths"},
     {"check-every-collection", &Modes::check_every_collection, "check the heap after every collection"},
+    {"until-proved", &Modes::until_proved, "go on past --iterations while the stress has not happened"},
 };
 
 constexpr ModeOption<uint64_t> kModeCounts[] = {

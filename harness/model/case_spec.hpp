@@ -15,6 +15,7 @@ struct Modes {
   bool deterministic = false;           // one mutator at a time, in seeded order
   bool calls_only = false;              // ignore the plugin's fast paths
   bool check_every_collection = false;  // a checkpoint after each one
+  bool until_proved = false;            // go on past `iterations` while the stress has not happened
   uint64_t collect_every = 0;           // allocations on a thread between forced collections
   uint64_t delay_one_in = 0;            // operations for each random delay
   uint64_t fail_copy_every = 0;         // copies for each injected failure

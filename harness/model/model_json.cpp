@@ -54,6 +54,7 @@ void list_fields(auto& field, Modes& modes) {
   field("deterministic", modes.deterministic);
   field("calls_only", modes.calls_only);
   field("check_every_collection", modes.check_every_collection);
+  field("until_proved", modes.until_proved);
   field("collect_every", modes.collect_every);
   field("delay_one_in", modes.delay_one_in);
   field("fail_copy_every", modes.fail_copy_every);

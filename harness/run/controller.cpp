@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "harness/base/files.hpp"
 #include "harness/base/suggestion.hpp"
 #include "harness/run/execution.hpp"
@@ -26,6 +28,7 @@ bool Controller::next_iteration() {
 uint32_t Controller::thread_index() const { return thread_.index(); }
 uint32_t Controller::thread_count() const { return thread_.execution().plan.spec.threads; }
 uint64_t Controller::seed() const { return thread_.execution().plan.spec.seed; }
+bool Controller::is_deterministic() const { return thread_.execution().plan.spec.modes.deterministic; }
 void Controller::barrier() { thread_.execution().scheduler->barrier(thread_.mutator(), thread_index()); }
 
 void Controller::hand_over(uint32_t next_thread) {
@@ -66,6 +69,17 @@ uint64_t Controller::collector_count(const std::string& name) {
     names.push_back(collector);
   }
   fail("unknown-collector", fmt::format("There is no collector '{}'{}", name, suggestion(name, names)));
+}
+
+std::optional<uint64_t> Controller::situation_count(std::string_view name) {
+  const hs_counters_table* table = thread_.execution().heap.tables().counters;
+  if (table == nullptr) return std::nullopt;
+  std::vector<hs_counter> counters(128);
+  const uint32_t count =
+      table->situations(thread_.mutator().access().thread(), counters.data(), counters.size());
+  counters.resize(std::min<size_t>(count, counters.size()));
+  const auto found = std::ranges::find(counters, name, &hs_counter::name);
+  return found == counters.end() ? std::nullopt : std::optional(found->count);
 }
 
 EventStream& Controller::events() { return thread_.execution().observer.events(); }

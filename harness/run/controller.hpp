@@ -2,7 +2,9 @@
 
 #include <heapstress/plugin.h>
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "harness/base/random.hpp"
@@ -26,6 +28,7 @@ class Controller {
   uint32_t thread_count() const;
   Random& random() { return random_; }  // this thread's own
   uint64_t seed() const;                // the run's
+  bool is_deterministic() const;
   // Waits until every thread that is still running has called it.
   void barrier();
   // In a deterministic run: lets that thread go on, and waits for another turn.
@@ -47,6 +50,8 @@ class Controller {
   // By name: "G1 Young Generation" or "G1 Young", "G1 Old Generation" or "G1 Full", "PS Scavenge", ...
   // An unknown name fails the case.
   uint64_t collector_count(const std::string& name);
+  // How often the collector has met a rare situation, as "failed-copy". Empty if it does not count that.
+  std::optional<uint64_t> situation_count(std::string_view name);
 
   EventStream& events();
   // Brings every event so far to the subscribers of events(), those of a JVM's own recording too.

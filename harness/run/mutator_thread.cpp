@@ -173,6 +173,8 @@ void MutatorThread::delay() {
 }
 
 void MutatorThread::after_slow_path(const Operation& done) {
+  if (execution_.limit.is_stuck_in_set_up())
+    leave_untested("The stressor was still setting up when its time ran out. Give it a longer --time.");
   const hs_stats stats = mutator_.stats();
   const CollectionCounts now = collections_of(stats);
   const CollectionCounts before = std::exchange(collections_seen_, now);

@@ -13,13 +13,34 @@ void RunLimit::start_clock() {
 
 bool RunLimit::grants_iteration(uint64_t done_by_thread, const std::function<Proof()>& prove) {
   const CaseSpec& spec = plan_.spec;
-  if (expired_ || (spec.iterations != 0 && done_by_thread >= spec.iterations)) return false;
+  if (expired_ || has_done_enough(done_by_thread, prove)) return false;
   if ((spec.total_iterations != 0 && iterations_ >= spec.total_iterations) || is_time_up(prove)) {
     expired_ = true;
     return false;
   }
   ++iterations_;
   return true;
+}
+
+bool RunLimit::has_done_enough(uint64_t done_by_thread, const std::function<Proof()>& prove) {
+  constexpr uint64_t kMostTimesOver = 32;
+  const uint64_t wanted = plan_.spec.iterations;
+  if (wanted == 0 || done_by_thread < wanted) return false;
+  if (!plan_.spec.modes.until_proved || is_proved_ || done_by_thread / kMostTimesOver >= wanted) return true;
+  if (done_by_thread % wanted == 0 && prove().missing().empty()) is_proved_ = true;
+  return is_proved_;
+}
+
+double RunLimit::processor_seconds() const {
+  return static_cast<double>(std::clock() - start_processor_ticks_) / CLOCKS_PER_SEC;
+}
+
+// Processor time too, so that neither a busy machine nor a suspended job counts against the workload.
+bool RunLimit::is_stuck_in_set_up() const {
+  constexpr double kLongestSetUpSeconds = 30;
+  if (iterations_ != 0 || start_ns_ == 0 || plan_.spec.kind != CaseKind::kStressor) return false;
+  const double allowed_seconds = plan_.spec.seconds + kLongestSetUpSeconds;
+  return seconds_since(start_ns_) > allowed_seconds && processor_seconds() > allowed_seconds;
 }
 
 // Whether the stress happens must not depend on what else the machine is doing. So a run with a time limit
@@ -29,8 +50,7 @@ bool RunLimit::may_run_over(double seconds) const {
   if (seconds > plan_.spec.seconds + kLongestSecondsOver) return false;
   if (plan_.runs_until_proved) return true;
   const uint32_t processors = std::min(plan_.spec.threads, std::thread::hardware_concurrency());
-  return static_cast<double>(std::clock() - start_processor_ticks_) / CLOCKS_PER_SEC <
-         plan_.spec.seconds * processors;
+  return processor_seconds() < plan_.spec.seconds * processors;
 }
 
 bool RunLimit::is_time_up(const std::function<Proof()>& prove) {
