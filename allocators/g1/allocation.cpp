@@ -5,7 +5,7 @@
 namespace heapstress::g1 {
 
 Address Allocation::allocate_slowly(Mutator& mutator, size_t bytes) {
-  poll(*environment_.host.world);
+  kit::poll(*environment_.host.world);
   // Concurrent work keeps pace with allocation, however seldom the harness asks for a step.
   background_.step_if_deterministic(std::max(tlab_bytes(), bytes) / kit::kWordBytes);
 
@@ -24,17 +24,18 @@ Address Allocation::allocate_or_collect(Mutator& mutator, size_t bytes) {
   while (true) {
     // Another pause may have made room while this thread waited.
     if (const Address start = try_allocate(mutator, bytes, Eden::Urgency::kNormal)) return start;
-    const WorldStop stop(*environment_.host.world);
+    const kit::WorldStop stop(*environment_.host.world);
     if (stop) return collect_and_allocate(mutator, bytes);
   }
 }
 
 Address Allocation::collect_and_allocate(Mutator& mutator, size_t bytes) {
+  assert(kit::world_is_stopped());
   environment_.reporter.allocation_requires_gc(bytes);
   if (!is_humongous(bytes)) {
-    pauses_.evacuate({kit::cause::kG1Evacuation});
+    pauses_.evacuate({cause::kEvacuation});
   } else {
-    const Pauses::Request request{kit::cause::kG1Humongous, heap_.regions.regions_for(bytes)};
+    const Pauses::Request request{cause::kHumongous, heap_.regions.regions_for(bytes)};
     // While there are humongous objects, a pause may reclaim enough of them to make marking needless.
     const bool only_marking_helps =
         pauses_.marking_is_due(request.humongous_regions) && heap_.regions.humongous_count() == 0;
@@ -44,7 +45,7 @@ Address Allocation::collect_and_allocate(Mutator& mutator, size_t bytes) {
 
   for (const Compaction compaction : {Compaction::kParallel, Compaction::kMaximal}) {
     environment_.reporter.allocation_requires_gc(bytes);
-    pauses_.collect_fully(kit::cause::kG1Compaction, compaction);
+    pauses_.collect_fully(cause::kCompaction, compaction);
     if (const Address start = try_allocate(mutator, bytes, Eden::Urgency::kAfterPause)) return start;
   }
   return 0;
@@ -58,14 +59,16 @@ Address Allocation::try_allocate(Mutator& mutator, size_t bytes, Eden::Urgency u
 
 Address Allocation::allocate_in_eden(Mutator& mutator, size_t bytes) {
   constexpr size_t kWasteFraction = 32;
+  // Never allocated, so that the gap between two buffers' objects has room for a filler.
+  constexpr size_t kReserveBytes = kit::kMinObjectBytes;
   const size_t desired_bytes = tlab_bytes();
-  const size_t least_bytes = bytes + Tlab::kReserveBytes;
+  const size_t least_bytes = bytes + kReserveBytes;
   if (least_bytes > desired_bytes || mutator.tlab.free_bytes() > desired_bytes / kWasteFraction) {
     return eden_.allocate(bytes, bytes).start;
   }
-  const Extent extent = eden_.allocate(least_bytes, desired_bytes);
-  if (!extent) return 0;
-  mutator.tlab.refill(extent);
+  const Range range = eden_.allocate(least_bytes, desired_bytes);
+  if (!range) return 0;
+  mutator.tlab.refill({range.start, range.end - kReserveBytes});
   return mutator.tlab.allocate(bytes);
 }
 

@@ -1,7 +1,5 @@
 #include "allocators/g1/barriers.hpp"
 
-#include <cstring>
-
 #include "allocators/g1/remset/refinement.hpp"
 
 namespace heapstress::g1 {
@@ -26,20 +24,13 @@ void Barriers::copy_slots(const hs_ref* from, hs_ref* to, size_t count) {
   if (snapshot_.is_active()) {
     for (size_t index = 0; index < count; ++index) overwritten(hs_slot_read(to + index));
   }
-  if (kit::address_of(to) < kit::address_of(from)) {
-    for (size_t index = 0; index < count; ++index) hs_slot_write(to + index, hs_slot_read(from + index));
-  } else {
-    for (size_t index = count; index-- > 0;) hs_slot_write(to + index, hs_slot_read(from + index));
-  }
+  kit::move_slots(from, to, count);
   stored_range(to, count);
 }
 
 void Barriers::copy_contents(hs_ref original, hs_ref copy) {
-  const size_t count = hs_slot_count(copy);
-  for (size_t index = 0; index < count; ++index)
-    hs_slots(copy)[index] = hs_slot_read(hs_slots(original) + index);
-  std::memcpy(hs_payload(copy), hs_payload(original), hs_shape_payload_words(copy->shape) * kit::kWordBytes);
-  stored_range(hs_slots(copy), count);
+  kit::copy_contents(original, copy);
+  stored_range(hs_slots(copy), hs_slot_count(copy));
 }
 
 void Barriers::stored_range(const hs_ref* first, size_t count) {

@@ -58,6 +58,7 @@ void Collector::run_thread(const hs_thread_config& config, hs_thread_body body, 
 
 void Collector::shut_down() {
   background.stop();
+  const kit::StoppedWorld no_thread_is_left;
   cycle.abort();
 }
 

@@ -17,7 +17,7 @@ class Collector : private kit::RuntimeHooks {
   // Each part refers only to those above it.
   const hs_host& host;
   kit::Runtime runtime;
-  kit::G1Reporter reporter;
+  Reporter reporter;
   Heap heap;
   kit::Gang gang;
   Eden eden;

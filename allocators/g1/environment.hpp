@@ -1,9 +1,9 @@
 #pragma once
 
-#include "allocators/g1/heap/verifier.hpp"
+#include "allocators/g1/heap/heap.hpp"
 #include "allocators/g1/mutators.hpp"
 #include "allocators/g1/policy/policy.hpp"
-#include "allocators/kit/report/g1_reporter.hpp"
+#include "allocators/g1/report/reporter.hpp"
 #include "allocators/kit/runtime/runtime.hpp"
 #include "allocators/kit/tracing/gang.hpp"
 
@@ -13,13 +13,13 @@ namespace heapstress::g1 {
 struct Environment {
   const hs_host& host;
   kit::Runtime& runtime;
-  kit::G1Reporter& reporter;
+  Reporter& reporter;
   kit::Gang& gang;
   Mutators& mutators;
 };
 
 /// The heap as events and logs show it.
-inline kit::G1Heap describe(const Heap& heap, const Policy& policy) {
+inline HeapSummary describe(const Heap& heap, const Policy& policy) {
   const RegionTable& regions = heap.regions;
   return {.space = {regions.start(), regions.capacity() * heap.settings.region_bytes, regions.bytes()},
           .used_bytes = regions.used_bytes(),

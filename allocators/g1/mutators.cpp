@@ -30,18 +30,22 @@ void Mutators::detach(Mutator& mutator) {
 }
 
 void Mutators::retire_tlabs() {
+  assert(kit::world_is_stopped());
   for (Mutator* mutator : mutators_) mutator->tlab.retire();
 }
 
 void Mutators::flush_cards() {
+  assert(kit::world_is_stopped());
   for (Mutator* mutator : mutators_) mutator->barriers.flush_cards();
 }
 
 void Mutators::flush_overwritten() {
+  assert(kit::world_is_stopped());
   for (Mutator* mutator : mutators_) mutator->barriers.flush_overwritten();
 }
 
 void Mutators::update_store_paths() {
+  assert(kit::world_is_stopped());
   for (Mutator* mutator : mutators_) mutator->fast_paths.store_path = store_path();
 }
 

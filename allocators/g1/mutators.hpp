@@ -3,7 +3,7 @@
 #include <heapstress/plugin.h>
 
 #include "allocators/g1/barriers.hpp"
-#include "allocators/g1/heap/tlab.hpp"
+#include "allocators/kit/copying/tlab.hpp"
 #include "allocators/kit/tracing/gc_word.hpp"
 
 namespace heapstress::g1 {
@@ -19,7 +19,7 @@ struct alignas(kit::kCacheLineBytes) Mutator {
 
   const uint32_t index;
   hs_fast_paths& fast_paths;
-  Tlab tlab;
+  kit::Tlab tlab;
   Barriers barriers;
   kit::IdentityHasher hasher;
 };

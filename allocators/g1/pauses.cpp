@@ -18,15 +18,13 @@ Pauses::Pauses(Heap& heap, const Environment& environment, Eden& eden, const Sna
 
 void Pauses::with_world_stopped(const std::function<void()>& work) {
   const std::lock_guard turn(turn_);
-  while (true) {
-    const WorldStop stop(*environment_.host.world);
-    if (stop) return work();
-  }
+  kit::with_world_stopped(*environment_.host.world, work);
 }
 
 void Pauses::evacuate(const Request& request) {
+  assert(kit::world_is_stopped());
   const hs_host& host = environment_.host;
-  const auto timed = [&](kit::SerialPhase phase, auto work) {
+  const auto timed = [&](SerialPhase phase, auto work) {
     const kit::ScopedSpan span(host, record_.times[phase]);
     work();
   };
@@ -43,15 +41,15 @@ void Pauses::evacuate(const Request& request) {
   environment_.reporter.begin(record_);
   const uint64_t start_ns = host.now_ns();
 
-  timed(kit::SerialPhase::kPrepareTlabs, [&] { environment_.mutators.retire_tlabs(); });
-  timed(kit::SerialPhase::kConcatenateDirtyCardLogs, [&] { environment_.mutators.flush_cards(); });
+  timed(SerialPhase::kPrepareTlabs, [&] { environment_.mutators.retire_tlabs(); });
+  timed(SerialPhase::kConcatenateDirtyCardLogs, [&] { environment_.mutators.flush_cards(); });
   EvacuationOrder order;
-  timed(kit::SerialPhase::kChooseCset, [&] { order = choose_collection_set(request); });
+  timed(SerialPhase::kChooseCset, [&] { order = choose_collection_set(request); });
   summary.work = Evacuation(heap_, environment_, snapshot_, tools_, order, record_).run();
-  const bool starts_cycle = summary.type == kit::G1PauseType::kConcurrentStart;
+  const bool starts_cycle = summary.type == PauseType::kConcurrentStart;
   if (starts_cycle) cycle_.take_snapshot();
 
-  timed(kit::SerialPhase::kStartNewCset, [&] {
+  timed(SerialPhase::kStartNewCset, [&] {
     summary.ages = record_.ages;
     summary.end_ns = host.policy_clock_ns();
     if (!heap_.settings.deterministic) summary.durations = durations_since(start_ns);
@@ -60,11 +58,11 @@ void Pauses::evacuate(const Request& request) {
       policy_.request_marking(heap_.regions.old_and_humongous_count());
     }
   });
-  timed(kit::SerialPhase::kResizeHeap, [&] { apply_plan(); });
-  record_.tenuring_threshold = order.tenuring_threshold;
+  timed(SerialPhase::kResizeHeap, [&] { apply_plan(); });
+  record_.tenuring_threshold = order.rules.tenuring_threshold;
   record_.after = describe(heap_, policy_);
   environment_.reporter.end(record_);
-  ++(summary.type == kit::G1PauseType::kMixed ? counts_.mixed : counts_.young);
+  ++(summary.type == PauseType::kMixed ? counts_.mixed : counts_.young);
 
   verify_if(heap_.settings.verify_after, heap_, environment_.runtime, "after an evacuation pause");
   if (starts_cycle) cycle_.begin(request.cause);
@@ -77,12 +75,13 @@ void Pauses::start_cycle(const Request& request) {
 }
 
 EvacuationOrder Pauses::choose_collection_set(const Request& request) {
-  EvacuationOrder order{.young_regions = eden_.take_regions(),
-                        .tenuring_threshold = request.promote_all ? 0 : policy_.tenuring_threshold(),
-                        .max_survivor_regions = policy_.young_plan().max_survivor_regions,
-                        .forced_failure_interval = forced_failure_interval_};
+  EvacuationOrder order{
+      .young_regions = eden_.take_regions(),
+
+      .max_survivor_regions = policy_.young_plan().max_survivor_regions,
+      .rules = {request.promote_all ? 0 : policy_.tenuring_threshold(), forced_failure_interval_}};
   order.young_regions.insert(order.young_regions.end(), heap_.survivors.begin(), heap_.survivors.end());
-  if (record_.type != kit::G1PauseType::kMixed) return order;
+  if (record_.type != PauseType::kMixed) return order;
 
   RegionTable& regions = heap_.regions;
   for (const uint32_t index : policy_.take_old_regions(regions.used_bytes(RegionType::kEden),
@@ -98,10 +97,9 @@ EvacuationOrder Pauses::choose_collection_set(const Request& request) {
 }
 
 PauseDurations Pauses::durations_since(uint64_t start_ns) const {
-  using kit::WorkerPhase;
   PauseDurations durations{.total_ns = environment_.host.now_ns() - start_ns};
   const size_t workers = record_.times.workers.size();
-  for (const kit::WorkerTimes& times : record_.times.workers) {
+  for (const WorkerTimes& times : record_.times.workers) {
     durations.copying_ns +=
         (times[WorkerPhase::kObjectCopy].duration_ns + times[WorkerPhase::kTermination].duration_ns) /
         workers;
@@ -112,12 +110,13 @@ PauseDurations Pauses::durations_since(uint64_t start_ns) const {
 }
 
 void Pauses::collect_fully(const char* cause, Compaction compaction) {
+  assert(kit::world_is_stopped());
   cycle_.abort();
   verify_if(heap_.settings.verify_before, heap_, environment_.runtime, "before a full collection");
-  kit::G1Full record;
+  FullRecord record;
   record.cause = cause;
   record.before = describe(heap_, policy_);
-  record.workers = environment_.gang.size();
+
   environment_.reporter.begin(record);
 
   environment_.mutators.retire_tlabs();

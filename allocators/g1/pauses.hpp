@@ -61,7 +61,7 @@ class Pauses {
 
   PauseTurn turn_;
   EvacuationTools tools_;
-  kit::G1Pause record_;
+  PauseRecord record_;
   Counts counts_;
   std::atomic<uint64_t> forced_failure_interval_ = 0;
 };

@@ -20,7 +20,7 @@ hs_status Requests::collect(uint32_t kind) {
   if (kind == HS_COLLECT_YOUNG) {
     pauses_.with_world_stopped([&] { pauses_.evacuate({kit::cause::kRequestedYoung}); });
   } else if (kind == HS_COLLECT_CYCLE) {
-    start_cycle_unless_running({kit::cause::kRequestedCycle});
+    start_cycle_unless_running({cause::kRequestedCycle});
   } else if (kind == HS_COLLECT_FULL) {
     pauses_.with_world_stopped([&] { pauses_.collect_fully(kit::cause::kSystemGc, Compaction::kParallel); });
   } else {
@@ -76,7 +76,7 @@ hs_status Requests::run_to(uint32_t breakpoint) {
   while (true) {
     if (!cycle_.is_held()) {
       pauses_.with_world_stopped([&] {
-        if (!cycle_.is_running()) pauses_.start_cycle({kit::cause::kRequestedCycle});
+        if (!cycle_.is_running()) pauses_.start_cycle({cause::kRequestedCycle});
         cycle_.set_held(true);
       });
     }
@@ -96,7 +96,7 @@ void Requests::finish_cycle() {
 void Requests::step_held_cycle_to(Cycle::Phase phase, size_t step_slots) {
   while (cycle_.is_held() && cycle_.phase() != phase) {
     cycle_.step(step_slots);
-    poll(*environment_.host.world);
+    kit::poll(*environment_.host.world);
   }
 }
 

@@ -16,7 +16,8 @@ namespace {
 constexpr size_t kMiB = size_t{1} << 20;
 constexpr size_t kMinRegionBytes = 64 << 10, kMaxRegionBytes = 32 * kMiB;
 constexpr size_t kMinRegions = 4, kFewRegions = 8, kUsualRegions = 2048, kMaxRegions = 65536;
-constexpr uint64_t kMaxThreads = 256, kMaxBufferEntries = 1 << 20, kMaxPauseMs = 24 * 3600 * 1000;
+constexpr uint64_t kMaxThreads = kit::Gang::kMaxSize, kMaxBufferEntries = 1 << 20,
+                   kMaxPauseMs = 24 * 3600 * 1000;
 
 constexpr hs_option kOptions[] = {
     {"InitialHeapSize", HS_OPTION_SIZE, "heap size to start from (-Xms); the default is the maximum"},
@@ -127,9 +128,7 @@ void read_pause_goal(const kit::Options& options, Settings& settings) {
 }
 
 void read_threads(const kit::Options& options, Settings& settings) {
-  // Beyond eight, more workers help less and less.
-  const unsigned processors = kit::available_processors();
-  settings.parallel_threads = processors <= 8 ? processors : 8 + (processors - 8) * 5 / 8;
+  settings.parallel_threads = kit::default_worker_count();
   read_number(options, "ParallelGCThreads", settings.parallel_threads, 1, kMaxThreads);
   settings.marking_threads = settings.refinement_threads = std::max(1U, (settings.parallel_threads + 2) / 4);
   read_number(options, "ConcGCThreads", settings.marking_threads, 1, kMaxThreads);

@@ -49,7 +49,7 @@ void ServiceThread::serve() {
   host_.name_thread(name_.c_str());
   while (wait_until_woken()) {
     host_.world->join();
-    while (!stopping_ && step_()) poll(*host_.world);
+    while (!stopping_ && step_()) kit::poll(*host_.world);
     host_.world->leave();
   }
 }

@@ -11,28 +11,9 @@
 #include <string>
 #include <thread>
 
+#include "allocators/kit/runtime/world.hpp"
+
 namespace heapstress::g1 {
-
-inline void poll(const hs_world& world) {
-  if (__atomic_load_n(world.stop_requested, __ATOMIC_RELAXED) != 0) world.yield();
-}
-
-/// Stops the world for its lifetime. It is false if another thread's stop came first.
-class WorldStop {
- public:
-  explicit WorldStop(const hs_world& world) : world_(world), stopped_(world.try_stop() != 0) {}
-  ~WorldStop() {
-    if (stopped_) world_.resume();
-  }
-  WorldStop(const WorldStop&) = delete;
-  WorldStop& operator=(const WorldStop&) = delete;
-
-  explicit operator bool() const { return stopped_; }
-
- private:
-  const hs_world& world_;
-  bool stopped_;
-};
 
 /// A first-come, first-served lock that a mutator holds in order to stop the world. Without it, one thread
 /// could lose every race for a pause, and wake each time to find eden full again. Locking is a safepoint.

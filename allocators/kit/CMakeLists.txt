@@ -1,1 +1,12 @@
-heapstress_add_subfolders()
+# What the bundled collectors share. It knows none of them by name. The folder `copying` has only headers.
+foreach(part tracing runtime report)
+  file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
+  add_library(hs_kit_${part} STATIC ${sources})
+  target_include_directories(hs_kit_${part} PUBLIC ${PROJECT_SOURCE_DIR})
+  set_target_properties(hs_kit_${part} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+endforeach()
+target_link_libraries(hs_kit_tracing PUBLIC hs_abi Threads::Threads)
+target_link_libraries(hs_kit_runtime PUBLIC hs_kit_tracing fmt::fmt)
+target_link_libraries(hs_kit_report PUBLIC hs_kit_runtime)
+heapstress_optimize(hs_kit_tracing)
+heapstress_optimize(hs_kit_runtime)

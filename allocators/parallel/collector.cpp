@@ -11,7 +11,7 @@ kit::Configuration configuration_of(const Settings& settings) {
           .gc_time_ratio = settings.gc_time_ratio};
 }
 
-kit::ObjectSpace describe_space(const Space& space) {
+ObjectSpace describe_space(const Space& space) {
   return {space.range().start, space.used_bytes(), space.range().bytes()};
 }
 
@@ -26,7 +26,7 @@ Collector::Collector(const hs_host& host, const kit::Options& options, const Set
       reporter_(host, options, runtime, configuration_of(settings)),
       policy_(settings, host.policy_clock_ns()),
       gang_(settings.workers, "GC Thread", host.name_thread),
-      scavenger_(heap, runtime, gang_),
+      queues_(settings.workers),
       compactor_(host, heap, runtime, gang_) {
   lay_out(0);
 }
@@ -56,17 +56,20 @@ void Collector::collect_for_metadata() {
 }
 
 bool Collector::try_scavenge(const char* cause) {
-  kit::Scavenge record;
+  assert(kit::world_is_stopped());
+  ScavengeRecord record;
   record.cause = cause;
   record.before = describe_heap();
   record.tenuring_threshold = policy_.tenuring_threshold();
   reporter_.begin(record);
   const uint64_t start_ns = host_.policy_clock_ns();
 
-  const ScavengeOutcome outcome = scavenger_.run({policy_.tenuring_threshold(), forced_failure_interval_});
-  policy_.record_scavenge({start_ns, host_.policy_clock_ns(), outcome.survived_bytes,
-                           outcome.promoted_bytes + outcome.failures.total_bytes, outcome.overflow_bytes});
-  const bool succeeded = outcome.failures.object_count == 0;
+  const auto [totals, references] =
+      scavenge_young(heap_, runtime_, gang_, queues_, {record.tenuring_threshold, forced_failure_interval_});
+  const size_t overflow_bytes = kit::bytes_below_age(totals.promoted, record.tenuring_threshold);
+  policy_.record_scavenge({start_ns, host_.policy_clock_ns(), kit::bytes_in(totals.survived),
+                           kit::bytes_in(totals.promoted) + totals.failures.total_bytes, overflow_bytes});
+  const bool succeeded = totals.failures.object_count == 0;
   if (succeeded) {
     poison_above(0, std::array{heap_.eden.used(), heap_.from().used()});
     heap_.swap_survivors(policy_.young_sizes(heap_.young().bytes()));
@@ -74,17 +77,18 @@ bool Collector::try_scavenge(const char* cause) {
   }
 
   record.after = describe_heap();
-  record.references = outcome.references;
-  record.failures = outcome.failures;
+  record.references = references;
+  record.failures = totals.failures;
   reporter_.end(record);
   ++counts_.scavenges;
-  counts_.failed_copies += outcome.failures.object_count;
-  if (outcome.overflow_bytes > 0) ++counts_.survivor_overflows;
+  counts_.failed_copies += totals.failures.object_count;
+  if (overflow_bytes > 0) ++counts_.survivor_overflows;
   return succeeded;
 }
 
 void Collector::collect_fully(const char* cause, size_t waiting_bytes) {
-  kit::ParallelFull record;
+  assert(kit::world_is_stopped());
+  FullRecord record;
   record.cause = cause;
   record.before = describe_heap();
   reporter_.begin(record);
@@ -131,15 +135,15 @@ void Collector::deduplicate_strings() {
 }
 
 size_t Collector::committed_bytes() const {
-  const kit::ParallelHeap heap = describe_heap();
+  const HeapSummary heap = describe_heap();
   return heap.old_generation.committed_bytes + heap.young_generation.committed_bytes;
 }
 
-kit::ParallelHeap Collector::describe_heap() const {
-  kit::ParallelHeap heap{.old = describe_space(heap_.old),
-                         .eden = describe_space(heap_.eden),
-                         .from = describe_space(heap_.from()),
-                         .to = describe_space(heap_.to())};
+HeapSummary Collector::describe_heap() const {
+  HeapSummary heap{.old = describe_space(heap_.old),
+                   .eden = describe_space(heap_.eden),
+                   .from = describe_space(heap_.from()),
+                   .to = describe_space(heap_.to())};
   heap.old.capacity_bytes =
       std::max(policy_.old_target_bytes(), kit::round_up(heap.old.used_bytes, kSpaceAlignment));
   heap.old_generation = {heap.old.start, heap.old.capacity_bytes, heap_.old.range().bytes()};

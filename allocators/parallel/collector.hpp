@@ -1,8 +1,8 @@
 #pragma once
 
-#include "allocators/kit/report/parallel_reporter.hpp"
 #include "allocators/parallel/compactor.hpp"
 #include "allocators/parallel/policy.hpp"
+#include "allocators/parallel/report/reporter.hpp"
 #include "allocators/parallel/scavenger.hpp"
 
 namespace heapstress::parallel {
@@ -30,7 +30,7 @@ class Collector {
   // From any thread.
   void force_copy_failures(uint64_t interval) { forced_failure_interval_ = interval; }
 
-  kit::ParallelReporter& reporter() { return reporter_; }
+  Reporter& reporter() { return reporter_; }
   const Counts& counts() const { return counts_; }
   size_t committed_bytes() const;
 
@@ -40,16 +40,16 @@ class Collector {
   void lay_out(size_t live_bytes);
   void poison_above(Address floor, std::span<const Range> ranges) const;
   void deduplicate_strings();
-  kit::ParallelHeap describe_heap() const;
+  HeapSummary describe_heap() const;
 
   const hs_host& host_;
   const Settings settings_;
   Generations& heap_;
   kit::Runtime& runtime_;
-  kit::ParallelReporter reporter_;
+  Reporter reporter_;
   Policy policy_;
   kit::Gang gang_;
-  Scavenger scavenger_;
+  kit::WorkQueues queues_;
   Compactor compactor_;
   Counts counts_;
   std::atomic<uint64_t> forced_failure_interval_ = 0;

@@ -33,7 +33,7 @@ Compactor::Compactor(const hs_host& host, Generations& heap, kit::Runtime& runti
       marker_(gang, bitmap_),
       map_(heap.whole()) {}
 
-size_t Compactor::run(kit::ParallelFull& record) {
+size_t Compactor::run(FullRecord& record) {
   const auto timed = [&](kit::Span& span, auto phase) {
     const kit::ScopedSpan timer(host_, span);
     return phase();

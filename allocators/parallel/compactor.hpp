@@ -4,20 +4,19 @@
 //   2. Summary: enter live objects in the relocation map, and sum it up.
 //   3. Adjust roots.
 //   4. Compaction: a worker claims a chunk, adjusts the slots of the objects that start in it, waits until
-//   the
-//      chunks in the way have moved, and moves its own. Chunks are claimed in order and wait only for lower
-//      ones, so the lowest unfinished chunk always proceeds.
+//      the chunks in the way have moved, and moves its own. Chunks are claimed in order and wait only for
+//      lower ones, so the lowest unfinished chunk always proceeds.
 //   5. Post compact: clear the marks, the map and the cards.
 #pragma once
 
 #include <atomic>
 #include <vector>
 
-#include "allocators/kit/report/records.hpp"
 #include "allocators/kit/runtime/runtime.hpp"
 #include "allocators/kit/tracing/parallel_marker.hpp"
 #include "allocators/parallel/generations.hpp"
 #include "allocators/parallel/relocation_map.hpp"
+#include "allocators/parallel/report/reporter.hpp"
 
 namespace heapstress::parallel {
 
@@ -26,9 +25,7 @@ class Compactor final : private kit::Tracer {
   Compactor(const hs_host& host, Generations& heap, kit::Runtime& runtime, kit::Gang& gang);
 
   // With the world stopped. Returns the bytes that are alive; the caller lays out the spaces anew.
-  size_t run(kit::ParallelFull& record);
-
-  kit::ParallelMarker& marker() { return marker_; }
+  size_t run(FullRecord& record);
 
  private:
   struct Chunk {

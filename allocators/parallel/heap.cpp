@@ -3,9 +3,9 @@
 namespace heapstress::parallel {
 namespace {
 
-constexpr size_t kMaxBufferBytes = 256 << 10;
-constexpr size_t kBuffersPerThread = 16;
-// A buffer is given up only when less than this share of it is left.
+constexpr size_t kMaxTlabBytes = 256 << 10;
+constexpr size_t kTlabsPerThread = 16;
+// A TLAB is given up only when less than this share of it is left.
 constexpr size_t kWasteDivisor = 8;
 
 }  // namespace
@@ -16,7 +16,7 @@ Heap::Heap(const hs_host& host, const kit::Options& options, const Settings& set
       generations_(settings.heap_bytes),
       runtime_(host, options, *this),
       collector_(host, options, settings, generations_, runtime_),
-      buffers_(settings.mutators) {}
+      tlabs_(settings.mutators) {}
 
 void Heap::describe(hs_heap_info& info) const {
   info.collector = "Parallel";
@@ -31,7 +31,7 @@ void Heap::describe(hs_heap_info& info) const {
 
 void Heap::run_thread(const hs_thread_config& config, hs_thread_body body, void* data) {
   hs_fast_paths& paths = *config.fast_paths;
-  hs_thread thread{*this, AllocationBuffer(paths), kit::IdentityHasher(config.index)};
+  hs_thread thread{*this, kit::Tlab(paths), kit::IdentityHasher(config.index)};
   paths.store_path = HS_STORE_CARD;
   paths.load_path = HS_LOAD_PLAIN;
   paths.dirty_card = kit::CardTable::kDirty;
@@ -39,47 +39,43 @@ void Heap::run_thread(const hs_thread_config& config, hs_thread_body body, void*
   paths.card_shift = kit::kCardShift;
   paths.poll_flag = world().stop_requested;
   world().join();
-  buffers_[config.index] = &thread.buffer;
+  tlabs_[config.index] = &thread.tlab;
   body(&thread, data);
-  buffers_[config.index] = nullptr;
-  thread.buffer.reset({});
+  tlabs_[config.index] = nullptr;
+  thread.tlab.retire();
   world().leave();
 }
 
 hs_ref Heap::allocate(hs_thread& thread, hs_shape shape) {
   const size_t bytes = hs_shape_bytes(shape);
-  Address address = try_allocate(thread.buffer, bytes);
+  Address address = try_allocate(thread.tlab, bytes);
   while (address == 0) {
     if (bytes > settings_.heap_bytes) return nullptr;
     collector_.reporter().allocation_requires_gc(bytes);
-    if (!try_stop()) {
-      address = try_allocate(thread.buffer, bytes);
-      continue;
-    }
+    const kit::WorldStop stop(world());
     // Allocating before the others resume means that a failure is real, and no lost race.
-    address = collect_and_allocate(thread.buffer, bytes);
-    world().resume();
-    if (address == 0) return nullptr;
+    address = stop ? collect_and_allocate(thread.tlab, bytes) : try_allocate(thread.tlab, bytes);
+    if (stop && address == 0) return nullptr;
   }
   kit::object_at(address)->shape = shape;
   return kit::object_at(address);
 }
 
-Address Heap::try_allocate(AllocationBuffer& buffer, size_t bytes) {
-  if (bytes <= buffer.free_bytes()) return buffer.allocate(bytes);
-  return bytes >= settings_.large_object_bytes ? allocate_in_old(bytes) : allocate_in_eden(buffer, bytes);
+Address Heap::try_allocate(kit::Tlab& tlab, size_t bytes) {
+  if (const Address start = tlab.allocate(bytes)) return start;
+  return bytes >= settings_.large_object_bytes ? allocate_in_old(bytes) : allocate_in_eden(tlab, bytes);
 }
 
-Address Heap::allocate_in_eden(AllocationBuffer& buffer, size_t bytes) {
-  const size_t wanted_bytes = buffer_bytes();
-  const bool keeps_buffer = bytes > wanted_bytes / 2 || buffer.free_bytes() > wanted_bytes / kWasteDivisor;
-  const Range taken = generations_.eden.allocate_between(bytes, keeps_buffer ? bytes : wanted_bytes);
-  if (taken.bytes() == 0) return 0;
-  if (!keeps_buffer) {
-    buffer.reset(taken);
-    return buffer.allocate(bytes);
+Address Heap::allocate_in_eden(kit::Tlab& tlab, size_t bytes) {
+  const size_t wanted_bytes = tlab_bytes();
+  const bool keeps_tlab = bytes > wanted_bytes / 2 || tlab.free_bytes() > wanted_bytes / kWasteDivisor;
+  const Range taken = generations_.eden.allocate_between(bytes, keeps_tlab ? bytes : wanted_bytes);
+  if (!taken) return 0;
+  if (!keeps_tlab) {
+    tlab.refill(taken);
+    return tlab.allocate(bytes);
   }
-  zero(taken);
+  kit::zero(taken);
   collector_.reporter().allocation_outside_tlab(bytes);
   return taken.start;
 }
@@ -87,14 +83,15 @@ Address Heap::allocate_in_eden(AllocationBuffer& buffer, size_t bytes) {
 Address Heap::allocate_in_old(size_t bytes) {
   const Address start = generations_.allocate_old(bytes);
   if (start == 0) return 0;
-  zero({start, start + bytes});
+  kit::zero({start, start + bytes});
   collector_.reporter().allocation_outside_tlab(bytes);
   return start;
 }
 
-Address Heap::collect_and_allocate(AllocationBuffer& buffer, size_t bytes) {
+Address Heap::collect_and_allocate(kit::Tlab& tlab, size_t bytes) {
+  retire_tlabs();
   for (bool was_full = collector_.collect_for_allocation(bytes);; was_full = true) {
-    if (const Address address = try_allocate(buffer, bytes)) return address;
+    if (const Address address = try_allocate(tlab, bytes)) return address;
     // Eden has shrunk below this size. If it has gone altogether, the heap is exhausted.
     if (const Address address = generations_.eden.range().bytes() > 0 ? allocate_in_old(bytes) : 0)
       return address;
@@ -103,28 +100,25 @@ Address Heap::collect_and_allocate(AllocationBuffer& buffer, size_t bytes) {
   }
 }
 
-size_t Heap::buffer_bytes() const {
-  const size_t share_bytes = generations_.eden.range().bytes() / kBuffersPerThread / settings_.mutators;
-  return std::min(kMaxBufferBytes, kit::round_down(share_bytes, kit::kWordBytes));
+size_t Heap::tlab_bytes() const {
+  const size_t share_bytes = generations_.eden.range().bytes() / kTlabsPerThread / settings_.mutators;
+  return std::min(kMaxTlabBytes, kit::round_down(share_bytes, kit::kWordBytes));
 }
 
-bool Heap::try_stop() {
-  if (world().try_stop() == 0) return false;
-  for (AllocationBuffer* buffer : buffers_) {
-    if (buffer != nullptr) buffer->reset({});
+void Heap::retire_tlabs() {
+  assert(kit::world_is_stopped());
+  for (kit::Tlab* tlab : tlabs_) {
+    if (tlab != nullptr) tlab->retire();
   }
-  return true;
 }
 
 hs_status Heap::collect(uint32_t kind) {
   if (kind != HS_COLLECT_FULL && kind != HS_COLLECT_YOUNG) return HS_UNSUPPORTED;
-  while (!try_stop()) continue;
-  if (kind == HS_COLLECT_FULL) {
-    collector_.collect_fully(kit::cause::kSystemGc);
-  } else {
-    collector_.scavenge(kit::cause::kRequestedYoung);
-  }
-  world().resume();
+  kit::with_world_stopped(world(), [&] {
+    retire_tlabs();
+    kind == HS_COLLECT_FULL ? collector_.collect_fully(kit::cause::kSystemGc)
+                            : collector_.scavenge(kit::cause::kRequestedYoung);
+  });
   return HS_OK;
 }
 
@@ -132,11 +126,12 @@ hs_status Heap::collect(uint32_t kind) {
 void Heap::collect_for_metadata(hs_thread*, kit::MetadataNeed, uint64_t bytes) {
   collector_.reporter().allocation_requires_gc(bytes);
   const uint64_t earlier_collections = collector_.counts().full_collections;
-  while (!try_stop()) {
-    if (collector_.counts().full_collections != earlier_collections) return;
+  while (collector_.counts().full_collections == earlier_collections) {
+    const kit::WorldStop stop(world());
+    if (!stop) continue;
+    retire_tlabs();
+    collector_.collect_for_metadata();
   }
-  collector_.collect_for_metadata();
-  world().resume();
 }
 
 }  // namespace heapstress::parallel

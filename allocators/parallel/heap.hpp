@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "allocators/kit/copying/tlab.hpp"
 #include "allocators/kit/tracing/gc_word.hpp"
-#include "allocators/parallel/allocation_buffer.hpp"
 #include "allocators/parallel/collector.hpp"
 
 namespace heapstress::parallel {
@@ -13,7 +13,7 @@ class Heap;
 
 struct hs_thread {
   heapstress::parallel::Heap& heap;
-  heapstress::parallel::AllocationBuffer buffer;
+  heapstress::kit::Tlab tlab;
   heapstress::kit::IdentityHasher hasher;
 };
 
@@ -38,20 +38,19 @@ class Heap : private kit::RuntimeHooks {
  private:
   void collect_for_metadata(hs_thread* thread, kit::MetadataNeed need, uint64_t bytes) override;
 
-  Address try_allocate(AllocationBuffer& buffer, size_t bytes);
-  Address allocate_in_eden(AllocationBuffer& buffer, size_t bytes);
+  Address try_allocate(kit::Tlab& tlab, size_t bytes);
+  Address allocate_in_eden(kit::Tlab& tlab, size_t bytes);
   Address allocate_in_old(size_t bytes);
-  Address collect_and_allocate(AllocationBuffer& buffer, size_t bytes);
-  size_t buffer_bytes() const;
-  // False after sitting out another thread's collection.
-  bool try_stop();
+  Address collect_and_allocate(kit::Tlab& tlab, size_t bytes);
+  size_t tlab_bytes() const;
+  void retire_tlabs();
 
   const hs_host& host_;
   const Settings settings_;
   Generations generations_;
   kit::Runtime runtime_;
   Collector collector_;
-  std::vector<AllocationBuffer*> buffers_;  // by thread index; null for a thread that is not running
+  std::vector<kit::Tlab*> tlabs_;  // by thread index; null for a thread that is not running
 };
 
 }  // namespace heapstress::parallel

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <bit>
 #include <span>
 
@@ -21,11 +23,34 @@ class RelocationMap {
         blocks_(memory_.as<Block>()) {}
 
   // Threads may add ranges at the same time.
-  void add_live(Range live);
+  void add_live(Range live) {
+    const size_t limit = (live.end - heap_start_) / kit::kWordBytes;
+    for (size_t word = (live.start - heap_start_) / kit::kWordBytes; word < limit;) {
+      const size_t count = std::min(64 - word % 64, limit - word);
+      uint64_t& bits = blocks_[word / 64].live_words;
+      if (count == 64) {
+        bits = ~uint64_t{0};
+      } else {
+        // A neighbour that another thread adds may share the block.
+        std::atomic_ref(bits).fetch_or(((uint64_t{1} << count) - 1) << word % 64, std::memory_order_relaxed);
+      }
+      word += count;
+    }
+  }
+
   // After all is added: sends the live words of `range`, which starts a block, to `destination` and onwards.
   // Returns the end of where they go.
-  Address assign(Range range, Address destination);
-  void clear(Range range);
+  Address assign(Range range, Address destination) {
+    for (Block& block : blocks_of(range)) {
+      block.destination = destination;
+      destination += std::popcount(block.live_words) * kit::kWordBytes;
+    }
+    return destination;
+  }
+
+  void clear(Range range) {
+    for (Block& block : blocks_of(range)) block = {};
+  }
 
   Address destination_of(Address address) const {
     const size_t word = (address - heap_start_) / kit::kWordBytes;

@@ -5,34 +5,20 @@
 // afterwards, but eden is not empty, so a full collection must follow before mutators resume.
 #pragma once
 
-#include <deque>
-
+#include "allocators/kit/copying/copier.hpp"
 #include "allocators/kit/runtime/runtime.hpp"
 #include "allocators/kit/tracing/gang.hpp"
-#include "allocators/parallel/scavenge_worker.hpp"
+#include "allocators/parallel/generations.hpp"
 
 namespace heapstress::parallel {
 
-class Scavenger final : private kit::Tracer {
- public:
-  Scavenger(Generations& heap, kit::Runtime& runtime, kit::Gang& gang);
-
-  // With the world stopped. Leaves the spaces' bounds, and eden's and the from-space's tops, as they were.
-  ScavengeOutcome run(const ScavengePlan& plan);
-
- private:
-  hs_ref survivor(hs_ref object) override;
-  void keep_alive(hs_ref* slot) override { workers_[0].update(slot); }
-  void drain() override { workers_[0].drain_own(); }
-
-  void scan_stripe(ScavengeWorker& worker, Range stripe);
-
-  Generations& heap_;
-  kit::Runtime& runtime_;
-  kit::Gang& gang_;
-  kit::WorkQueues queues_;
-  std::deque<ScavengeWorker> workers_;
-  Range scavenged_;
+struct ScavengeOutcome {
+  kit::CopyTotals totals;
+  kit::ReferenceCounts references;
 };
+
+/// With the world stopped. Leaves the spaces' bounds, and eden's and the from-space's tops, as they were.
+ScavengeOutcome scavenge_young(Generations& heap, kit::Runtime& runtime, kit::Gang& gang,
+                               kit::WorkQueues& queues, kit::CopyRules rules);
 
 }  // namespace heapstress::parallel

@@ -11,7 +11,6 @@ namespace heapstress::parallel {
 namespace {
 
 constexpr size_t kMinHeapBytes = 256 << 10;
-constexpr uint32_t kMaxWorkers = 256;
 
 constexpr hs_option kOptions[] = {
     {"InitialHeapSize", HS_OPTION_SIZE, "heap size to start with, also -Xms (the maximum)"},
@@ -31,12 +30,6 @@ constexpr hs_option kOptions[] = {
     {"ZapUnusedHeapArea", HS_OPTION_SWITCH, "overwrite memory as it is freed"}};
 
 size_t aligned(size_t bytes) { return kit::round_down(bytes, kSpaceAlignment); }
-
-// One for each processor up to eight, and five for every eight beyond.
-uint32_t default_workers() {
-  const uint32_t processors = kit::available_processors();
-  return std::min(kMaxWorkers, processors <= 8 ? processors : 8 + (processors - 8) * 5 / 8);
-}
 
 void size_generations(Settings& settings, const kit::Options& options) {
   const size_t heap_bytes = settings.heap_bytes;
@@ -90,7 +83,8 @@ Settings Settings::from(const kit::Options& options, const hs_config& config) {
   settings.pause_goal_ms = options.number("MaxGCPauseMillis", 0, 1, UINT32_MAX);
   settings.gc_time_ratio = options.number("GCTimeRatio", 99, 0, UINT32_MAX);
 
-  const uint32_t workers = options.number("ParallelGCThreads", default_workers(), 1, kMaxWorkers);
+  const uint32_t workers =
+      options.number("ParallelGCThreads", kit::default_worker_count(), 1, kit::Gang::kMaxSize);
   settings.workers = config.deterministic != 0 ? 1 : workers;
   settings.mutators = config.mutator_threads;
   settings.poisons = options.enabled("ZapUnusedHeapArea");

@@ -9,12 +9,7 @@ namespace heapstress::parallel {
 
 using kit::Address;
 
-struct Range {
-  Address start = 0, end = 0;
-
-  size_t bytes() const { return end - start; }
-  bool contains(const void* pointer) const { return kit::address_of(pointer) - start < bytes(); }
-};
+using kit::Range;
 
 // A range that fills from the bottom. Any thread may allocate; all else needs the world stopped.
 class alignas(kit::kCacheLineBytes) Space {

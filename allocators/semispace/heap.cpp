@@ -53,13 +53,11 @@ hs_ref Heap::allocate(hs_fast_paths& paths, hs_shape shape) {
   Address address = try_allocate(paths, bytes);
   while (address == 0) {
     requiring_gc_event_.emit({field("gcId", collections_), field("size", bytes)});
-    const bool stopped_others = world().try_stop() != 0;
-    if (stopped_others) collect("Allocation Failure");
+    const kit::WorldStop stop(world());
+    if (stop) collect("Allocation Failure");
     // Trying before the others resume means that a failure is real, and no lost race.
     address = try_allocate(paths, bytes);
-    if (!stopped_others) continue;
-    world().resume();
-    if (address == 0) return nullptr;
+    if (stop && address == 0) return nullptr;
   }
   kit::object_at(address)->shape = shape;
   return kit::object_at(address);
@@ -84,9 +82,7 @@ Address Heap::take_zeroed(size_t bytes) {
 }
 
 void Heap::collect_now() {
-  while (world().try_stop() == 0) continue;
-  collect("System.gc()");
-  world().resume();
+  kit::with_world_stopped(world(), [&] { collect("System.gc()"); });
 }
 
 void Heap::collect(const char* cause) {

@@ -43,9 +43,7 @@ void run_thread(hs_heap* heap, const hs_thread_config* config, hs_thread_body bo
 }
 
 void run_blocking(hs_thread* thread, void (*body)(void*), void* data) {
-  thread->heap.world().leave();
-  body(data);
-  thread->heap.world().join();
+  kit::run_blocking(thread->heap.world(), body, data);
 }
 
 hs_status collect(hs_thread* thread, uint32_t kind) {

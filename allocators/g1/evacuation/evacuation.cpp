@@ -1,30 +1,24 @@
 #include "allocators/g1/evacuation/evacuation.hpp"
 
-#include <numeric>
-
 namespace heapstress::g1 {
 
-using kit::SerialPhase;
-
 Evacuation::Evacuation(Heap& heap, const Environment& environment, const Snapshot& snapshot,
-                       EvacuationTools& tools, const EvacuationOrder& order, kit::G1Pause& record)
+                       EvacuationTools& tools, const EvacuationOrder& order, PauseRecord& record)
     : heap_(heap),
       environment_(environment),
       snapshot_(snapshot),
       order_(order),
       record_(record),
-      context_{heap,
-               tools.queues,
-               environment.runtime.dedup,
-               {heap, RegionType::kSurvivor, order.max_survivor_regions, nullptr},
-               {heap, RegionType::kOld, SIZE_MAX, heap.promotion_region},
-               order.tenuring_threshold,
-               order.forced_failure_interval,
-               tools.reached},
+      reached_(tools.reached),
+      survivor_space_(heap, RegionType::kSurvivor, order.max_survivor_regions, nullptr),
+      old_space_(heap, RegionType::kOld, SIZE_MAX, heap.promotion_region),
       roots_{environment.runtime.gather_roots(kit::RootScope::kAll), tools.cards, order.old_regions,
              environment.mutators.all()} {
+  const kit::CopyContext context{order.rules, tools.queues, survivor_space_,          old_space_,
+                                 heap.cards,  heap.starts,  environment.runtime.dedup};
   for (unsigned worker = 0; worker < environment.gang.size(); ++worker) {
-    workers_.emplace_back(environment.host, context_, roots_, worker, record.times.workers[worker]);
+    workers_.emplace_back(environment.host, heap, context, reached_, roots_, worker,
+                          record.times.workers[worker]);
   }
 }
 
@@ -51,7 +45,7 @@ PauseWork Evacuation::run() {
   process_weak_tables();
   timed(SerialPhase::kMergeWorkerState, [&] { finish_copying(); });
   timed(SerialPhase::kClearCardTable, [&] { clear_cards(); });
-  if (kept_in_place_ > 0) keep_regions_with_unmoved_objects();
+  if (has_unmoved_objects_) keep_regions_with_unmoved_objects();
   timed(SerialPhase::kHumongousReclaim, [&] { reclaim_humongous_objects(); });
   timed(SerialPhase::kRedirtyCards, [&] { redirty_cards(); });
   timed(SerialPhase::kYoungFreeCset, [&] { free_evacuated(order_.young_regions); });
@@ -65,6 +59,7 @@ void Evacuation::register_collection_set() {
   collection_set_ = order_.young_regions;
   collection_set_.insert(collection_set_.end(), order_.old_regions.begin(), order_.old_regions.end());
   for (const Region* region : collection_set_) {
+    assert(region->is_young() || (region->remembered_set_is_complete && !snapshot_.is_active()));
     heap_.regions.flags(*region) |= kInCollectionSet;
     record_.evacuation.cset_used_before_bytes += region->used_bytes();
   }
@@ -86,7 +81,7 @@ void Evacuation::register_humongous_candidates() {
     hs_ref object = kit::object_at(region.bottom);
     if (snapshot_.contains(object) && hs_slot_count(object) > 0) continue;
     heap_.regions.flags(region) |= kReclaimCandidate;
-    context_.reached[region.index].store(false, std::memory_order_relaxed);
+    reached_[region.index].store(false, std::memory_order_relaxed);
     humongous_candidates_.push_back(&region);
     roots_.regions_with_sets.push_back(&region);
   }
@@ -117,11 +112,9 @@ void Evacuation::keep_pinned_objects() {
 hs_ref Evacuation::survivor(hs_ref object) {
   const RegionFlags flags = heap_.regions.flags_of(object);
   if ((flags & kReclaimCandidate) != 0) {
-    return context_.reached[heap_.regions.containing(object).index] ? object : nullptr;
+    return reached_[heap_.regions.containing(object).index] ? object : nullptr;
   }
-  if ((flags & kInCollectionSet) == 0) return object;
-  const kit::GcWord word = kit::GcWord::load(object);
-  return word.is_forwarded() ? word.forwardee(object) : nullptr;
+  return (flags & kInCollectionSet) != 0 ? kit::forwardee_or_null(object) : object;
 }
 
 void Evacuation::process_weak_tables() {
@@ -131,39 +124,41 @@ void Evacuation::process_weak_tables() {
   if (!runtime.dedup.enabled()) return;
   timed(SerialPhase::kStringDedupFixup, [&] {
     environment_.gang.run([&](unsigned worker) {
-      kit::WorkerTimes& times = record_.times.workers[worker];
+      WorkerTimes& times = record_.times.workers[worker];
       {
-        const kit::ScopedSpan span(environment_.host, times[kit::WorkerPhase::kQueueFixup]);
+        const kit::ScopedSpan span(environment_.host, times[WorkerPhase::kQueueFixup]);
         runtime.dedup.fix_queue(*this, worker, workers_.size());
       }
-      const kit::ScopedSpan span(environment_.host, times[kit::WorkerPhase::kTableFixup]);
+      const kit::ScopedSpan span(environment_.host, times[WorkerPhase::kTableFixup]);
       runtime.dedup.fix_table(*this, worker, workers_.size());
     });
   });
 }
 
 void Evacuation::finish_copying() {
+  kit::CopyTotals totals;
   for (size_t worker = 0; worker < workers_.size(); ++worker) {
     Evacuator& evacuator = workers_[worker].evacuator();
     evacuator.retire_buffers();
-    const CopyTotals& totals = evacuator.totals();
-    kit::WorkerTimes& times = record_.times.workers[worker];
-    times[kit::WorkerCount::kCopiedBytes] = totals.copied_bytes;
-    work_.copied_bytes += totals.copied_bytes;
-    work_.scanned_cards += times[kit::WorkerCount::kScannedCards];
-    work_.live_eden_bytes += totals.live_bytes_by_age[0];
-    work_.live_survivor_bytes +=
-        std::reduce(totals.live_bytes_by_age.begin() + 1, totals.live_bytes_by_age.end());
-    for (size_t age = 0; age < record_.ages.size(); ++age)
-      record_.ages[age] += totals.survivor_bytes_by_age[age];
-    record_.failures.merge(totals.failures);
-    kept_in_place_ += totals.kept_in_place;
-    heap_.situations.add(Situation::kSurvivorOverflow, totals.survivors_overflowed);
+    totals.merge(evacuator.totals());
+    has_unmoved_objects_ |= evacuator.has_kept_objects_in_place();
+    WorkerTimes& times = record_.times.workers[worker];
+    times[WorkerCount::kCopiedBytes] = evacuator.totals().copied_bytes();
+    work_.scanned_cards += times[WorkerCount::kScannedCards];
   }
-  heap_.situations.add(Situation::kFailedCopy, record_.failures.object_count);
+  work_.copied_bytes = totals.copied_bytes();
+  for (size_t age = 0; age <= kit::GcWord::kMaxAge; ++age) {
+    (age == 0 ? work_.live_eden_bytes : work_.live_survivor_bytes) +=
+        totals.survived[age] + totals.promoted[age] + totals.failed[age];
+    record_.ages[std::min<size_t>(age + 1, kit::GcWord::kMaxAge)] += totals.survived[age];
+  }
+  record_.failures = totals.failures;
+  heap_.situations.add(Situation::kFailedCopy, totals.failures.object_count);
+  heap_.situations.add(Situation::kSurvivorOverflow,
+                       kit::bytes_below_age(totals.promoted, order_.rules.tenuring_threshold) > 0);
 
-  const std::vector<Region*>& old_regions = context_.old_space.regions();
-  heap_.survivors = context_.survivor_space.regions();
+  const std::vector<Region*>& old_regions = old_space_.regions();
+  heap_.survivors = survivor_space_.regions();
   heap_.promotion_region = old_regions.empty() ? nullptr : old_regions.back();
   record_.evacuation.copied_bytes = work_.copied_bytes;
   record_.evacuation.allocation_regions = heap_.survivors.size() + old_regions.size();
@@ -207,7 +202,7 @@ void Evacuation::keep_regions_with_unmoved_objects() {
 void Evacuation::reclaim_humongous_objects() {
   for (Region* region : humongous_candidates_) {
     heap_.regions.flags(*region) &= ~kReclaimCandidate;
-    if (context_.reached[region->index]) continue;
+    if (reached_[region->index]) continue;
     heap_.free_humongous(*region);
     ++record_.humongous_reclaimed;
   }
@@ -216,7 +211,7 @@ void Evacuation::reclaim_humongous_objects() {
 
 void Evacuation::redirty_cards() {
   size_t cards = 0;
-  for (PauseWorker& worker : workers_) cards += worker.evacuator().cards_to_redirty().size();
+  for (PauseWorker& worker : workers_) cards += worker.evacuator().cards_to_dirty().size();
   on_workers(cards, &PauseWorker::redirty_cards);
 }
 

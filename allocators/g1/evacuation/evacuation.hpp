@@ -16,8 +16,8 @@ namespace heapstress::g1 {
 
 struct EvacuationOrder {
   std::vector<Region*> young_regions, old_regions;
-  uint32_t tenuring_threshold = 0, max_survivor_regions = 0;
-  uint64_t forced_failure_interval = 0;
+  uint32_t max_survivor_regions = 0;
+  kit::CopyRules rules;
 };
 
 /// What would cost too much to set up for each pause.
@@ -27,14 +27,14 @@ struct EvacuationTools {
 
   kit::WorkQueues queues;
   CardRoots cards;
-  std::vector<std::atomic<bool>> reached;
+  ReachedRegions reached;
 };
 
 class Evacuation : private kit::Tracer {
  public:
   /// Every thread's TLAB is retired and its dirty cards are flushed. `record.times` has been reset.
   Evacuation(Heap& heap, const Environment& environment, const Snapshot& snapshot, EvacuationTools& tools,
-             const EvacuationOrder& order, kit::G1Pause& record);
+             const EvacuationOrder& order, PauseRecord& record);
 
   PauseWork run();
 
@@ -44,7 +44,7 @@ class Evacuation : private kit::Tracer {
   void drain() override { workers_.front().evacuator().drain_own_queue(); }
 
   template <typename Work>
-  void timed(kit::SerialPhase phase, Work work);
+  void timed(SerialPhase phase, Work work);
   void on_workers(size_t cards, void (PauseWorker::*work)());
 
   void register_collection_set();
@@ -63,12 +63,13 @@ class Evacuation : private kit::Tracer {
   const Environment& environment_;
   const Snapshot& snapshot_;
   const EvacuationOrder& order_;
-  kit::G1Pause& record_;
-  CopyContext context_;
+  PauseRecord& record_;
+  ReachedRegions& reached_;
+  CopyRegions survivor_space_, old_space_;
   PauseRoots roots_;
   std::deque<PauseWorker> workers_;
   std::vector<Region*> collection_set_, humongous_candidates_;
-  size_t kept_in_place_ = 0;
+  bool has_unmoved_objects_ = false;
   PauseWork work_;
 };
 

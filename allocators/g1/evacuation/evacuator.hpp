@@ -1,114 +1,114 @@
-// One worker's copying.
+// G1's part of one worker's copying; kit/copying/copier.hpp has the rest.
 //
-// A task is a slot that refers into the collection set, or a run of a long array's slots. Whoever first
-// replaces an object's gc_word with a forwarding address copies it and scans the copy; others take the
-// address and never look inside. An object for which there is no room, or which is pinned, is forwarded to
-// itself and marked in the scratch bitmap, and its region turns old.
-//
-// Slots that end up in old regions are remembered here: by a card to redirty if their target stays young,
-// and directly in the target's remembered set if it has one.
+// An object that stays in place, for want of room or because it is pinned, is marked in the scratch bitmap,
+// and its region turns old. A slot that ends up in an old region goes straight into its target's remembered
+// set, if that has one.
 #pragma once
 
-#include "allocators/g1/evacuation/copy_space.hpp"
-#include "allocators/kit/report/records.hpp"
-#include "allocators/kit/runtime/string_dedup.hpp"
-#include "allocators/kit/tracing/gc_word.hpp"
-#include "allocators/kit/tracing/work_queues.hpp"
+#include "allocators/g1/heap/heap.hpp"
+#include "allocators/kit/copying/copier.hpp"
 
 namespace heapstress::g1 {
 
-/// What the evacuators of one pause share.
-struct CopyContext {
-  Heap& heap;
-  kit::WorkQueues& queues;
-  kit::StringDedup& dedup;
-  CopySpace survivor_space, old_space;
-  uint32_t tenuring_threshold;
-  uint64_t forced_failure_interval;  // zero for none
-  /// By region: whether a reference to a humongous candidate has been seen.
-  std::vector<std::atomic<bool>>& reached;
-};
-
-struct CopyTotals {
-  size_t copied_bytes = 0;
-  kit::AgeTable live_bytes_by_age{};      // of young objects, by their age before the pause
-  kit::AgeTable survivor_bytes_by_age{};  // by their age after it
-  kit::CopyFailures failures;
-  size_t kept_in_place = 0;
-  bool survivors_overflowed = false;
-};
-
-class alignas(kit::kCacheLineBytes) Evacuator {
+/// The survivor regions, or the old regions, that the workers of one pause share.
+class CopyRegions final : public kit::CopySpace {
  public:
-  Evacuator(CopyContext& context, unsigned worker);
+  /// Goes on filling `first`, if that is not null.
+  CopyRegions(Heap& heap, RegionType type, size_t max_regions, Region* first)
+      : heap_(heap), type_(type), max_regions_(max_regions) {
+    if (first != nullptr) regions_.push_back(first);
+  }
 
-  /// These three only queue work.
-  void scan_root(hs_ref* slot) { scan<false>({slot, 1}); }
-  [[gnu::always_inline]] void scan_old_slots(std::span<hs_ref> slots) {
+  Range allocate(size_t least_bytes, size_t most_bytes) override {
+    const std::lock_guard lock(mutex_);
+    if (!regions_.empty()) {
+      if (const Range range = heap_.regions.allocate_in(*regions_.back(), least_bytes, most_bytes))
+        return range;
+    }
+    Region* region = regions_.size() < max_regions_ ? heap_.take_region(type_) : nullptr;
+    if (region == nullptr) return {};
+    regions_.push_back(region);
+    return heap_.regions.allocate_in(*region, least_bytes, most_bytes);
+  }
+
+  void give_back(Range unused) override {
+    const std::lock_guard lock(mutex_);
+    Region& region = heap_.regions.containing(unused.start);
+    if (region.top() == unused.end) return heap_.regions.set_top(region, unused.start);
+    kit::write_filler(unused.start, unused.bytes());
+    if (type_ == RegionType::kOld) heap_.starts.record(unused.start, unused.end);
+  }
+
+  size_t largest_buffer_bytes() const override { return 64 << 10; }
+  const std::vector<Region*>& regions() const { return regions_; }
+
+ private:
+  Heap& heap_;
+  const RegionType type_;
+  const size_t max_regions_;
+  std::mutex mutex_;
+  std::vector<Region*> regions_;
+};
+
+/// By region: whether a pause has seen a reference to the humongous candidate in it.
+using ReachedRegions = std::vector<std::atomic<bool>>;
+
+class Evacuator : public kit::Copier<Evacuator> {
+ public:
+  Evacuator(const kit::CopyContext& context, unsigned worker, Heap& heap, ReachedRegions& reached)
+      : Copier(context, worker), heap_(heap), regions_(heap.regions), reached_(reached) {}
+
+  // These two only queue work.
+  [[gnu::always_inline]] void scan_card_slots(std::span<hs_ref> slots) {
     // Few slots of a dirty card lead anywhere that matters.
     const TargetFlags target_flags = regions_.target_flags();
 #pragma GCC unroll 2
     for (hs_ref& slot : slots) {
       if (const RegionFlags flags = target_flags.of(slot)) [[unlikely]]
-        follow<true>(&slot, slot, flags);
+        follow(&slot, slot, flags, true);
     }
   }
-  void keep_pinned(hs_ref object);
+  void keep_pinned(hs_ref object) {
+    kit::GcWord::load(object).with_failed_copy().store(object);
+    keep_in_place(object);
+  }
 
-  size_t queued_tasks() const { return queue_.private_size(); }
-  void drain_own_queue();
-  /// Returns when there is nothing left to steal either.
-  void drain_and_steal();
-  void retire_buffers();
-
-  const CopyTotals& totals() const { return totals_; }
-  const CardBuffer& cards_to_redirty() const { return cards_to_redirty_; }
+  bool has_kept_objects_in_place() const { return has_kept_objects_in_place_; }
 
  private:
-  template <bool kHolderIsOld>
-  [[gnu::always_inline]] void scan(std::span<hs_ref> slots) {
+  friend Copier;
+
+  [[gnu::always_inline]] void scan(std::span<hs_ref> slots, bool holder_is_old) {
     // Backwards, so that copies come out in the order of the slots.
     for (hs_ref* slot = slots.data() + slots.size(); slot != slots.data();) {
       hs_ref target = *--slot;
-      if (target != nullptr) follow<kHolderIsOld>(slot, target, regions_.flags_of(target));
+      if (target != nullptr) follow(slot, target, regions_.flags_of(target), holder_is_old);
     }
   }
-  template <bool kHolderIsOld>
-  [[gnu::always_inline]] void follow(hs_ref* slot, hs_ref target, RegionFlags flags) {
-    if ((flags & kInCollectionSet) != 0) {
-      __builtin_prefetch(target, 1);
-      queue_.push(kit::Task(slot));
-    } else if ((flags & kTracked) != 0) {
-      if ((flags & kReclaimCandidate) != 0) note_reached(target);
-      if (kHolderIsOld) heap_.remember(slot, target);
-    }
-  }
-  void scan_object(hs_ref object, uint32_t slot_count, bool is_old);
-  void process(kit::Task task);
-  void update_slot(hs_ref* slot);
-  hs_ref copy(hs_ref object, kit::GcWord word);
-  Address allocate(size_t bytes, bool& promoted);
-  bool install(hs_ref object, kit::GcWord& expected, kit::GcWord forwarding) const;
-  hs_ref fail_to_copy(hs_ref object, kit::GcWord word);
-  void keep_in_place(hs_ref object);
 
+  [[gnu::always_inline]] void follow(hs_ref* slot, hs_ref target, RegionFlags flags, bool holder_is_old) {
+    if ((flags & kInCollectionSet) != 0) {
+      queue(slot, target);
+    } else if ((flags & kTracked) != 0) {
+      if ((flags & kReclaimCandidate) != 0)
+        reached_[regions_.index_of(kit::address_of(target))].store(true, std::memory_order_relaxed);
+      if (holder_is_old) heap_.remember(slot, target);
+    }
+  }
+
+  bool is_young(hs_ref object) const { return (regions_.flags_of(object) & kYoung) != 0; }
+  bool is_old_slot(const hs_ref* slot) const { return regions_.contains(slot) && !stays_young(slot); }
   /// The regions that this pause copies survivors to are the only young ones outside the collection set.
   bool stays_young(const void* pointer) const { return regions_.flags_of(pointer) == kYoung; }
-  void note_reached(hs_ref object) {
-    context_.reached[regions_.index_of(kit::address_of(object))].store(true, std::memory_order_relaxed);
+  void note_kept_in_place(hs_ref object) {
+    has_kept_objects_in_place_ = true;
+    heap_.scratch_marks.mark(object);
   }
 
-  CopyContext& context_;
   Heap& heap_;
   RegionTable& regions_;
-  kit::WorkQueue& queue_;
-  const unsigned worker_;
-  const bool is_alone_;
-  CopyBuffer survivor_buffer_, old_buffer_;
-  uint64_t copies_until_forced_failure_;
-  Card last_card_ = UINT32_MAX;
-  CardBuffer cards_to_redirty_;
-  CopyTotals totals_;
+  ReachedRegions& reached_;
+  bool has_kept_objects_in_place_ = false;
 };
 
 }  // namespace heapstress::g1

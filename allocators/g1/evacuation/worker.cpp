@@ -5,8 +5,6 @@
 namespace heapstress::g1 {
 
 using kit::RootKind;
-using kit::WorkerCount;
-using kit::WorkerPhase;
 
 template <typename Work>
 void PauseWorker::timed(WorkerPhase phase, Work work) {
@@ -40,12 +38,12 @@ void PauseWorker::merge_remembered_sets() {
     Region& region = *roots_.regions_with_sets[*index];
     roots_.cards.merge(worker_, *region.remembered_set);
     // The scan puts back the entries that still hold, so stale ones do not pile up.
-    if (region.is_humongous()) region.remembered_set = context_.heap.make_remembered_set();
+    if (region.is_humongous()) region.remembered_set = heap_.make_remembered_set();
   }
 }
 
 void PauseWorker::evacuate() {
-  context_.queues.enter();
+  queues_.enter();
   timed(WorkerPhase::kExtRootScan, [&] { scan_external_roots(); });
   timed(WorkerPhase::kScanRs, [&] { scan_cards(); });
   timed(WorkerPhase::kCodeRootScan, [&] { scan_code_roots(); });
@@ -59,7 +57,7 @@ void PauseWorker::scan_external_roots() {
     if (kind == RootKind::kLoaderOwners)
       timed(WorkerPhase::kWaitForStrongCld, [&] { wait_for_loader_graph(); });
     if (kind == RootKind::kLoaderGraph) ++roots_.scanning_loader_graph;
-    timed(kit::phase_of(kind), [&] { scan_roots_of(kind); });
+    timed(phase_of(kind), [&] { scan_roots_of(kind); });
     if (kind == RootKind::kLoaderGraph) --roots_.scanning_loader_graph;
   }
   timed(WorkerPhase::kSatbFiltering, [&] { filter_snapshot_buffers(); });
@@ -72,7 +70,7 @@ void PauseWorker::scan_roots_of(RootKind kind) {
       if (slot == nullptr) continue;
       if (kind != RootKind::kCodeCache) {
         evacuator_.scan_root(&slot);
-      } else if ((context_.heap.regions.flags_of(slot) & (kInCollectionSet | kReclaimCandidate)) != 0) {
+      } else if ((heap_.regions.flags_of(slot) & (kInCollectionSet | kReclaimCandidate)) != 0) {
         code_roots_.push_back({&slot, slot});
       }
     }
@@ -93,7 +91,7 @@ void PauseWorker::filter_snapshot_buffers() {
 
 void PauseWorker::scan_cards() {
   const auto scan = [&](std::span<hs_ref> slots) __attribute__((always_inline)) {
-    evacuator_.scan_old_slots(slots);
+    evacuator_.scan_card_slots(slots);
     copy_if_due();
   };
   while (roots_.cards.scan_next_chunk(times_[WorkerCount::kScannedCards], scan)) {
@@ -115,7 +113,7 @@ void PauseWorker::copy_until_all_are_done() {
     }
     const kit::ScopedSpan span(host_, times_[WorkerPhase::kTermination]);
     ++times_[WorkerCount::kTerminationAttempts];
-    done = context_.queues.offer_termination();
+    done = queues_.offer_termination();
   }
 }
 
@@ -125,16 +123,16 @@ void PauseWorker::patch_code_roots() {
 
 void PauseWorker::redirty_cards() {
   const kit::ScopedSpan span(host_, times_[WorkerPhase::kParallelRedirty]);
-  Heap& heap = context_.heap;
+
   CardBuffer dirtied;
-  dirtied.reserve(evacuator_.cards_to_redirty().size());
-  for (const Card card : evacuator_.cards_to_redirty()) {
-    const Region& region = heap.regions.containing(heap.cards.start_of(card));
+  dirtied.reserve(evacuator_.cards_to_dirty().size());
+  for (const Card card : evacuator_.cards_to_dirty()) {
+    const Region& region = heap_.regions.containing(heap_.cards.start_of(card));
     if (region.is_free()) continue;  // it held a humongous object that has just been reclaimed
-    if (heap.dirty(card)) dirtied.push_back(card);
+    if (heap_.dirty(card)) dirtied.push_back(card);
   }
   times_[WorkerCount::kRedirtiedCards] = dirtied.size();
-  heap.young_cards.add(dirtied);
+  heap_.young_cards.add(dirtied);
 }
 
 }  // namespace heapstress::g1

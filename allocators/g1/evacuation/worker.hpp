@@ -21,14 +21,15 @@ struct PauseRoots {
 /// whenever enough are queued the worker copies, and charges that time to Object Copy.
 class PauseWorker {
  public:
-  PauseWorker(const hs_host& host, CopyContext& context, PauseRoots& roots, unsigned worker,
-              kit::WorkerTimes& times)
+  PauseWorker(const hs_host& host, Heap& heap, const kit::CopyContext& context, ReachedRegions& reached,
+              PauseRoots& roots, unsigned worker, WorkerTimes& times)
       : host_(host),
-        context_(context),
+        heap_(heap),
+        queues_(context.queues),
         roots_(roots),
         worker_(worker),
         times_(times),
-        evacuator_(context, worker) {}
+        evacuator_(context, worker, heap, reached) {}
 
   /// Every worker has merged before any evacuates.
   void merge_cards();
@@ -48,7 +49,7 @@ class PauseWorker {
   };
 
   template <typename Work>
-  void timed(kit::WorkerPhase phase, Work work);
+  void timed(WorkerPhase phase, Work work);
   void copy_if_due();
   void copy_queued();
 
@@ -62,10 +63,11 @@ class PauseWorker {
   void copy_until_all_are_done();
 
   const hs_host& host_;
-  CopyContext& context_;
+  Heap& heap_;
+  kit::WorkQueues& queues_;
   PauseRoots& roots_;
   const unsigned worker_;
-  kit::WorkerTimes& times_;
+  WorkerTimes& times_;
   std::vector<CodeRoot> code_roots_;
   Evacuator evacuator_;
 };

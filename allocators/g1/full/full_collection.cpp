@@ -9,7 +9,7 @@ FullCollection::FullCollection(Heap& heap, const Environment& environment, Compa
       marker_(environment.gang, heap.scratch_marks),
       placements_(heap.settings.max_regions) {}
 
-void FullCollection::run(kit::G1Full& record) {
+void FullCollection::run(FullRecord& record) {
   const auto timed = [&](kit::Span& span, auto work) {
     const kit::ScopedSpan timer(environment_.host, span);
     work();

@@ -18,7 +18,7 @@ class FullCollection : private kit::Tracer {
   /// No cycle is running, every thread's TLAB is retired and its dirty cards are flushed.
   FullCollection(Heap& heap, const Environment& environment, Compaction compaction);
 
-  void run(kit::G1Full& record);
+  void run(FullRecord& record);
 
  private:
   hs_ref survivor(hs_ref object) override { return heap_.scratch_marks.is_marked(object) ? object : nullptr; }

@@ -13,14 +13,42 @@ class Eden {
   explicit Eden(Heap& heap) : heap_(heap) {}
 
   // ---- From any thread. The memory is not yet zeroed. Null means that a pause is due. ----
-  Extent allocate(size_t least_bytes, size_t most_bytes);
-  Extent allocate_humongous(size_t object_bytes, Urgency urgency);
+  Range allocate(size_t least_bytes, size_t most_bytes) {
+    while (true) {
+      Region* region = current_.load(std::memory_order_acquire);
+      if (region != nullptr) {
+        if (const Range range = heap_.regions.allocate_in(*region, least_bytes, most_bytes)) return range;
+      }
+      const std::lock_guard lock(mutex_);
+      if (current_.load(std::memory_order_relaxed) != region) continue;
+      if (!regions_.empty() && (regions_.size() >= target_regions_ || !leaves_copy_reserve(1))) return {};
+      region = heap_.take_region(RegionType::kEden);
+      if (region == nullptr) return {};
+      regions_.push_back(region);
+      current_.store(region, std::memory_order_release);
+    }
+  }
+
+  Range allocate_humongous(size_t object_bytes, Urgency urgency) {
+    if (urgency == Urgency::kNormal && !leaves_copy_reserve(heap_.regions.regions_for(object_bytes)))
+      return {};
+    return heap_.take_humongous(object_bytes);
+  }
+
   uint32_t target_regions() const { return target_regions_; }
 
   // ---- With the world stopped. ----
-  void set_limits(uint32_t target_regions, uint32_t copy_reserve_regions);
+  void set_limits(uint32_t target_regions, uint32_t copy_reserve_regions) {
+    target_regions_ = target_regions;
+    copy_reserve_regions_ = copy_reserve_regions;
+  }
+
   /// Hands over all its regions, and is then empty.
-  std::vector<Region*> take_regions();
+  std::vector<Region*> take_regions() {
+    assert(kit::world_is_stopped());
+    current_.store(nullptr, std::memory_order_relaxed);
+    return std::exchange(regions_, {});
+  }
 
  private:
   bool leaves_copy_reserve(size_t regions) const {

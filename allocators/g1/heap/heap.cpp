@@ -19,7 +19,7 @@ Region* Heap::take_region(RegionType type) {
   return region;
 }
 
-Extent Heap::take_humongous(size_t object_bytes) {
+Range Heap::take_humongous(size_t object_bytes) {
   Region* first = regions.take_humongous(object_bytes);
   if (first == nullptr) return {};
   start_tracking(*first, true);
@@ -27,6 +27,7 @@ Extent Heap::take_humongous(size_t object_bytes) {
 }
 
 void Heap::free_region(Region& region) {
+  assert(kit::world_is_stopped());
   poison_if_asked(region.bottom, region.top());
   forget_contents(region);
   regions.set_type(region, RegionType::kFree);

@@ -12,6 +12,7 @@
 #include "allocators/g1/heap/region_table.hpp"
 #include "allocators/g1/remset/card_log.hpp"
 #include "allocators/g1/situations.hpp"
+#include "allocators/kit/runtime/roots.hpp"
 #include "allocators/kit/tracing/mark_bitmap.hpp"
 #include "allocators/kit/tracing/object_starts.hpp"
 
@@ -24,7 +25,7 @@ class Heap {
   /// From any thread. Null if no region is free.
   Region* take_region(RegionType type);
   /// From any thread. The memory is not yet zeroed.
-  Extent take_humongous(size_t object_bytes);
+  Range take_humongous(size_t object_bytes);
 
   /// Its cards are clean already.
   void free_region(Region& region);
@@ -106,5 +107,9 @@ class Heap {
     cards.fill(cards.card_of(region.bottom), cards.card_of(region.end), value);
   }
 };
+
+/// The self-check of -XX:+VerifyBeforeGC and -XX:+VerifyAfterGC. Traces from the roots, with the world
+/// stopped, and tests each reference against the invariants above. Aborts at the first that is broken.
+void verify_heap(Heap& heap, kit::RootSet& roots, const char* when);
 
 }  // namespace heapstress::g1

@@ -9,6 +9,7 @@
 namespace heapstress::g1 {
 
 using kit::Address;
+using kit::Range;
 
 enum class RegionType : uint8_t { kFree, kEden, kSurvivor, kOld, kStartsHumongous, kContinuesHumongous };
 inline constexpr size_t kRegionTypeCount = 6;
@@ -20,14 +21,6 @@ inline constexpr RegionFlags kTracked = 2;  // has a remembered set
 // These two are set only during an evacuation pause.
 inline constexpr RegionFlags kInCollectionSet = 4;
 inline constexpr RegionFlags kReclaimCandidate = 8;  // a humongous object that is freed unless it is reached
-
-/// Some heap memory: [start, end). Null if start is zero.
-struct Extent {
-  Address start = 0, end = 0;
-
-  explicit operator bool() const { return start != 0; }
-  size_t bytes() const { return end - start; }
-};
 
 /// Except for the top, a region that is in use changes only while the world is stopped.
 class Region {

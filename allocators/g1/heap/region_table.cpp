@@ -44,7 +44,7 @@ Region* RegionTable::take_humongous(size_t object_bytes) {
   return &regions_[run_start];
 }
 
-Extent RegionTable::allocate_in(Region& region, size_t least_bytes, size_t most_bytes) {
+Range RegionTable::allocate_in(Region& region, size_t least_bytes, size_t most_bytes) {
   Address top = region.top();
   size_t taken_bytes;
   do {
@@ -67,6 +67,7 @@ bool RegionTable::pin(Region& region) {
 
 void RegionTable::unpin(Region& region) {
   const std::lock_guard lock(mutex_);
+  assert(region.is_pinned());
   if (--region.pins_ == 0 && !region.is_humongous()) --pinned_regions_;
 }
 
@@ -77,6 +78,7 @@ size_t RegionTable::used_bytes() const {
 }
 
 void RegionTable::set_type(Region& region, RegionType type) {
+  assert(mutex_.is_held() || kit::world_is_stopped());
   if (type == region.type_) return;
   on_type_change_(region, type);
   if (region.is_free()) {
@@ -94,6 +96,7 @@ void RegionTable::set_type(Region& region, RegionType type) {
 }
 
 void RegionTable::set_top(Region& region, Address top) {
+  assert(mutex_.is_held() || kit::world_is_stopped());
   totals(region.type_).bytes += top - region.top();
   region.top_.store(top, std::memory_order_relaxed);
 }

@@ -9,6 +9,7 @@
 
 #include "allocators/g1/heap/region.hpp"
 #include "allocators/g1/settings.hpp"
+#include "allocators/kit/runtime/world.hpp"
 #include "allocators/kit/tracing/reserved_memory.hpp"
 
 namespace heapstress::g1 {
@@ -64,7 +65,7 @@ class RegionTable {
   /// The first region of the lowest free run that holds `object_bytes`, or null.
   Region* take_humongous(size_t object_bytes);
   /// As much as is left, from `least_bytes` to `most_bytes`.
-  Extent allocate_in(Region& region, size_t least_bytes, size_t most_bytes);
+  Range allocate_in(Region& region, size_t least_bytes, size_t most_bytes);
   /// A pin holds up its whole region, so pins are refused once they would hold up a quarter of the heap.
   bool pin(Region& region);
   void unpin(Region& region);
@@ -100,7 +101,7 @@ class RegionTable {
   std::vector<Region> regions_;
   TypeListener on_type_change_;
 
-  alignas(kit::kCacheLineBytes) std::mutex mutex_;
+  alignas(kit::kCacheLineBytes) kit::Mutex mutex_;
   std::set<uint32_t> free_;
   uint32_t pinned_regions_ = 0;
   std::atomic<uint32_t> capacity_;

@@ -1,4 +1,4 @@
-#include "allocators/g1/heap/verifier.hpp"
+#include "allocators/g1/heap/heap.hpp"
 
 #include <fmt/core.h>
 

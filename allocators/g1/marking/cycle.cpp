@@ -6,8 +6,6 @@
 
 namespace heapstress::g1 {
 
-using kit::ConcurrentPhase;
-
 Cycle::Cycle(Heap& heap, const Environment& environment, Snapshot& snapshot, Policy& policy)
     : heap_(heap),
       environment_(environment),
@@ -18,6 +16,7 @@ Cycle::Cycle(Heap& heap, const Environment& environment, Snapshot& snapshot, Pol
       rebuild_(heap) {}
 
 void Cycle::take_snapshot() {
+  assert(kit::world_is_stopped() && !is_running());
   // Candidates that were never evacuated are chosen afresh.
   for (Region& region : heap_.regions.all()) {
     if (region.type() == RegionType::kOld) heap_.stop_tracking(region);
@@ -51,6 +50,7 @@ void Cycle::begin(const char* cause) {
 }
 
 void Cycle::step(size_t budget_slots) {
+  assert(!kit::world_is_stopped());
   switch (phase()) {
     case Phase::kIdle:
       return;
@@ -62,24 +62,25 @@ void Cycle::step(size_t budget_slots) {
     case Phase::kPreclean:
       return preclean(budget_slots);
     case Phase::kRemark:
-      return in_pause(kit::G1CyclePause::Kind::kRemark);
+      return in_pause(CyclePauseRecord::Kind::kRemark);
     case Phase::kRebuild:
       return rebuild(budget_slots);
     case Phase::kCleanup:
-      return in_pause(kit::G1CyclePause::Kind::kCleanup);
+      return in_pause(CyclePauseRecord::Kind::kCleanup);
     case Phase::kClearMarks:
       return clear_marks(budget_slots);
   }
 }
 
 void Cycle::finish_root_regions() {
+  assert(kit::world_is_stopped());
   if (phase() == Phase::kRootRegions) scan_root_regions(SIZE_MAX);
 }
 
 void Cycle::scan_root_regions(size_t budget_slots) {
   std::vector<Grey> found;
   for (size_t slots = 0; slots < budget_slots && !unscanned_survivors_.empty();) {
-    Extent& rest = unscanned_survivors_.back();
+    Range& rest = unscanned_survivors_.back();
     if (rest.bytes() == 0) {
       unscanned_survivors_.pop_back();
       continue;
@@ -120,11 +121,11 @@ void Cycle::preclean(size_t budget_slots) {
 }
 
 /// If another pause comes first, the next step tries again, unless that pause has ended the cycle.
-void Cycle::in_pause(kit::G1CyclePause::Kind kind) {
-  const WorldStop stop(*environment_.host.world);
+void Cycle::in_pause(CyclePauseRecord::Kind kind) {
+  const kit::WorldStop stop(*environment_.host.world);
   if (!stop) return;
-  const bool is_remark = kind == kit::G1CyclePause::Kind::kRemark;
-  kit::G1CyclePause pause{.kind = kind, .before = describe(heap_, policy_)};
+  const bool is_remark = kind == CyclePauseRecord::Kind::kRemark;
+  CyclePauseRecord pause{.kind = kind, .before = describe(heap_, policy_)};
   environment_.reporter.begin(record_, pause);
   verify_if(heap_.settings.verify_before, heap_, environment_.runtime,
             is_remark ? "before remark" : "before cleanup");
@@ -139,7 +140,7 @@ void Cycle::in_pause(kit::G1CyclePause::Kind kind) {
   phase_ = is_remark ? Phase::kRebuild : Phase::kClearMarks;
 }
 
-void Cycle::remark(kit::G1CyclePause& pause) {
+void Cycle::remark(CyclePauseRecord& pause) {
   candidates_ = Remark(heap_, environment_, snapshot_, marker_).run(pause, record_.references);
   expected_live_bytes_ = marker_.scanned_bytes();
   rebuild_.begin();
@@ -153,6 +154,7 @@ void Cycle::rebuild(size_t budget_slots) {
 }
 
 void Cycle::cleanup() {
+  assert(kit::world_is_stopped());
   for (Region& region : heap_.regions.all())
     region.remembered_set_is_complete = region.remembered_set != nullptr;
   for (Candidate& candidate : candidates_) {
@@ -177,6 +179,7 @@ void Cycle::clear_marks(size_t budget_slots) {
 }
 
 void Cycle::abort() {
+  assert(kit::world_is_stopped());
   if (!is_running()) return;
   if (phase() != Phase::kClearMarks) {
     heap_.situations.add(Situation::kMarkingAborted);

@@ -54,7 +54,10 @@ class Cycle {
   /// Does nothing if no cycle is running.
   void abort();
   /// While a cycle is held, only the holder steps it. The hold ends with the cycle.
-  void set_held(bool held) { held_ = held; }
+  void set_held(bool held) {
+    assert(kit::world_is_stopped());
+    held_ = held;
+  }
   /// From the next cycle on. Zero restores MarkStackSize.
   void force_stack_entries(size_t entries) { forced_stack_entries_ = entries; }
 
@@ -62,15 +65,15 @@ class Cycle {
   void scan_root_regions(size_t budget_slots);
   void mark(size_t budget_slots);
   void preclean(size_t budget_slots);
-  void in_pause(kit::G1CyclePause::Kind kind);
-  void remark(kit::G1CyclePause& pause);
+  void in_pause(CyclePauseRecord::Kind kind);
+  void remark(CyclePauseRecord& pause);
   void rebuild(size_t budget_slots);
   void cleanup();
   void clear_marks(size_t budget_slots);
   void end();
 
-  void report_begin(kit::ConcurrentPhase phase) { environment_.reporter.begin(record_, phase); }
-  void report_end(kit::ConcurrentPhase phase) { environment_.reporter.end(record_, phase); }
+  void report_begin(ConcurrentPhase phase) { environment_.reporter.begin(record_, phase); }
+  void report_end(ConcurrentPhase phase) { environment_.reporter.end(record_, phase); }
 
   Heap& heap_;
   const Environment& environment_;
@@ -85,8 +88,8 @@ class Cycle {
   std::atomic<uint64_t> ended_ = 0, completed_ = 0;
   std::atomic<size_t> forced_stack_entries_ = 0;
 
-  kit::G1Cycle record_;
-  std::vector<Extent> unscanned_survivors_;
+  CycleRecord record_;
+  std::vector<Range> unscanned_survivors_;
   size_t expected_live_bytes_ = 0;
   std::vector<Candidate> candidates_;
   uint32_t next_region_to_clear_ = 0;

@@ -40,6 +40,7 @@ size_t MarkStack::pop(std::span<Grey> into, unsigned sharing_workers) {
 }
 
 void MarkStack::overflow(hs_ref object) {
+  assert(mutex_.is_held());
   situations_.add(Situation::kMarkStackOverflow);
   overflowed_count_ += overflowed_.mark(object);
   overflow_start_ = std::min(overflow_start_, kit::address_of(object));
@@ -47,6 +48,7 @@ void MarkStack::overflow(hs_ref object) {
 }
 
 void MarkStack::recover_overflow() {
+  assert(mutex_.is_held());
   constexpr size_t kMostAtOnce = 1024;
   while (overflowed_count_ > 0 && entries_.size() < std::min(capacity_, kMostAtOnce)) {
     finger_ = overflowed_.next_marked(std::max(finger_, overflow_start_), overflow_limit_);

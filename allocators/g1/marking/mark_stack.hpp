@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "allocators/g1/situations.hpp"
+#include "allocators/kit/runtime/world.hpp"
 #include "allocators/kit/tracing/mark_bitmap.hpp"
 
 namespace heapstress::g1 {
@@ -35,7 +36,7 @@ class MarkStack {
   void recover_overflow();
 
   Situations& situations_;
-  std::mutex mutex_;
+  kit::Mutex mutex_;
   std::vector<Grey> entries_;
   size_t capacity_ = 0;
   std::atomic<size_t> size_ = 0;  // of the stack and the overflow together

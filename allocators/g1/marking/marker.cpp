@@ -94,6 +94,7 @@ void Marker::run_slice(kit::Gang& gang, size_t budget_slots, const uint32_t* int
 }
 
 void Marker::drain(kit::Gang& gang) {
+  assert(kit::world_is_stopped());
   constexpr size_t kSlotsBetweenRebalancing = 64 << 10;
   constexpr uint32_t kNever = 0;
   while (has_work()) run_slice(gang, kSlotsBetweenRebalancing, &kNever);

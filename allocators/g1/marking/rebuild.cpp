@@ -5,6 +5,7 @@
 namespace heapstress::g1 {
 
 void Rebuild::begin() {
+  assert(kit::world_is_stopped());
   pieces_.clear();
   next_ = 0;
   has_sets_to_fill_ = std::ranges::any_of(heap_.regions.all(), [](const Region& region) {

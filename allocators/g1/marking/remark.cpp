@@ -2,7 +2,7 @@
 
 namespace heapstress::g1 {
 
-std::vector<Candidate> Remark::run(kit::G1CyclePause& pause, kit::ReferenceCounts& references) {
+std::vector<Candidate> Remark::run(CyclePauseRecord& pause, kit::ReferenceCounts& references) {
   {
     const kit::ScopedSpan span(environment_.host, pause.finalize_marking);
     finish_marking();

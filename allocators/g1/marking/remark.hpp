@@ -12,7 +12,7 @@ class Remark : private kit::Tracer {
   Remark(Heap& heap, const Environment& environment, Snapshot& snapshot, Marker& marker)
       : heap_(heap), environment_(environment), snapshot_(snapshot), marker_(marker) {}
 
-  std::vector<Candidate> run(kit::G1CyclePause& pause, kit::ReferenceCounts& references);
+  std::vector<Candidate> run(CyclePauseRecord& pause, kit::ReferenceCounts& references);
 
  private:
   hs_ref survivor(hs_ref object) override { return snapshot_.is_unmarked(object) ? nullptr : object; }

@@ -38,6 +38,7 @@ class Snapshot {
   }
 
   void begin(size_t stack_entries) {
+    assert(kit::world_is_stopped() && !active_);
     for (Region& region : heap_.regions.all()) {
       if (region.type() != RegionType::kOld && region.type() != RegionType::kStartsHumongous) continue;
       region.marking_top = region.top();
@@ -46,7 +47,10 @@ class Snapshot {
     grey_.reset(stack_entries);
     active_ = true;
   }
-  void end() { active_ = false; }
+  void end() {
+    assert(kit::world_is_stopped() && active_);
+    active_ = false;
+  }
 
  private:
   Heap& heap_;

@@ -2,8 +2,6 @@
 
 namespace heapstress::g1 {
 
-using kit::G1PauseType;
-
 Policy::Policy(const Settings& settings, uint64_t now_ns)
     : settings_(settings),
       trigger_(settings),
@@ -19,10 +17,10 @@ void Policy::request_marking(uint32_t old_regions) {
   candidates_ = {};
 }
 
-G1PauseType Policy::next_pause_type() const {
-  if (marking_requested_) return G1PauseType::kConcurrentStart;
-  if (candidates_.empty()) return G1PauseType::kNormal;
-  return mixed_prepared_ ? G1PauseType::kMixed : G1PauseType::kPrepareMixed;
+PauseType Policy::next_pause_type() const {
+  if (marking_requested_) return PauseType::kConcurrentStart;
+  if (candidates_.empty()) return PauseType::kNormal;
+  return mixed_prepared_ ? PauseType::kMixed : PauseType::kPrepareMixed;
 }
 
 std::vector<uint32_t> Policy::take_old_regions(size_t eden_bytes, size_t survivor_bytes,
@@ -38,8 +36,8 @@ void Policy::after_pause(const PauseSummary& pause, const Occupancy& occupancy) 
   if (pause.durations) model_.learn_costs(pause.work, *pause.durations);
   learn_rates(pause);
 
-  if (pause.type == G1PauseType::kConcurrentStart) marking_requested_ = false;
-  if (pause.type == G1PauseType::kPrepareMixed) {
+  if (pause.type == PauseType::kConcurrentStart) marking_requested_ = false;
+  if (pause.type == PauseType::kPrepareMixed) {
     mixed_prepared_ = true;
     learn_growth(occupancy.old_regions);
   }
@@ -85,7 +83,7 @@ void Policy::plan_next_pause(Occupancy occupancy) {
   const double owed_ns = (settings_.pause_interval_ms - settings_.pause_goal_ms) * 1e6;
   next.least_eden_bytes = static_cast<size_t>(
       std::min<double>(allocated_bytes_per_ns_.predict() * owed_ns, settings_.max_heap_bytes()));
-  if (next_pause_type() == G1PauseType::kMixed) {
+  if (next_pause_type() == PauseType::kMixed) {
     for (const Candidate& candidate : candidates_.next_minimum()) {
       next.old_work_ns += model_.work_ns(candidate.live_bytes, candidate.remembered_cards);
       next.old_live_bytes += candidate.live_bytes;

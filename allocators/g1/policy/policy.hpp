@@ -6,14 +6,40 @@
 #include <optional>
 
 #include "allocators/g1/policy/candidates.hpp"
-#include "allocators/g1/policy/marking_trigger.hpp"
+
 #include "allocators/g1/policy/sizing.hpp"
-#include "allocators/kit/report/records.hpp"
+#include "allocators/g1/report/records.hpp"
 
 namespace heapstress::g1 {
 
+/// The old occupancy at which marking starts. After a few cycles, the adaptive form starts it as late as
+/// still leaves room for the young generation and for what the old one gains before a cycle bears fruit.
+class MarkingTrigger {
+ public:
+  explicit MarkingTrigger(const Settings& settings) : settings_(settings) {}
+
+  /// From the request for a cycle until its first mixed collection, or its end if it has none.
+  void learn_growth(uint32_t old_regions_gained) { growth_regions_.add(old_regions_gained); }
+
+  double threshold_regions() const {
+    constexpr unsigned kCyclesToLearn = 3;
+    constexpr double kYoungPercent = 20;
+    const double one_percent = settings_.max_regions / 100.0;
+    if (!settings_.adaptive_marking_start || growth_regions_.samples() < kCyclesToLearn) {
+      return settings_.marking_occupancy_percent * one_percent;
+    }
+    const double kept_free = (settings_.reserve_percent + settings_.heap_waste_percent) * one_percent;
+    const double young = std::max<double>(settings_.min_young_regions, kYoungPercent * one_percent);
+    return std::max(0.0, settings_.max_regions - kept_free - young - growth_regions_.predict());
+  }
+
+ private:
+  const Settings& settings_;
+  Predictor growth_regions_{0};
+};
+
 struct PauseSummary {
-  kit::G1PauseType type = kit::G1PauseType::kNormal;
+  PauseType type = PauseType::kNormal;
   uint64_t start_ns = 0, end_ns = 0;  // by the policy clock
   PauseWork work;
   std::optional<PauseDurations> durations;  // a deterministic run must not learn from real time
@@ -35,7 +61,7 @@ class Policy {
   /// Makes the next pause start a cycle, and gives up any mixed collections that are left.
   void request_marking(uint32_t old_regions);
 
-  kit::G1PauseType next_pause_type() const;
+  PauseType next_pause_type() const;
   /// The old regions for a mixed pause.
   std::vector<uint32_t> take_old_regions(size_t eden_bytes, size_t survivor_bytes, uint32_t free_regions);
 

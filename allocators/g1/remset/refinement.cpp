@@ -25,6 +25,7 @@ bool scan_for_refinement(Heap& heap, Card card) {
 }  // namespace
 
 void refine_one_buffer(Heap& heap) {
+  assert(!kit::world_is_stopped());
   CardBuffer buffer = heap.unrefined_cards.take();
   heap.situations.add(Situation::kConcurrentRefinement, buffer.size());
   std::ranges::sort(buffer);

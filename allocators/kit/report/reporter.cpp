@@ -2,9 +2,9 @@
 
 #include <sys/resource.h>
 
-#include "allocators/kit/report/events/common_events.hpp"
-#include "allocators/kit/report/log/jdk8_log.hpp"
-#include "allocators/kit/report/log/unified_log.hpp"
+#include "allocators/kit/report/common_events.hpp"
+#include "allocators/kit/report/jdk8_log.hpp"
+#include "allocators/kit/report/unified_log.hpp"
 
 namespace heapstress::kit {
 namespace {
@@ -40,6 +40,7 @@ Reporter::Reporter(const hs_host& host, const Options& options, Runtime& runtime
       unified_log_(std::make_unique<UnifiedLog>(*output_, select_unified_log(options, jdk8_log_->is_on()))),
       common_events_(std::make_unique<CommonEvents>(host)),
       collectors_(collectors) {
+  unified_log_->configuration(collectors.family, configuration);
   common_events_->configuration(configuration_, collectors_);
   runtime.code_cache.on_first_full([this](const char* heap_name, const char* size_flag) {
     unified_log_->code_heap_full(heap_name, size_flag);

@@ -15,7 +15,7 @@ class Jdk8Log;
 class LogOutput;
 class UnifiedLog;
 
-// What G1Reporter and ParallelReporter share. Each turns records into events and log text.
+// What the collectors' reporters share. Each turns records into events and log text.
 class Reporter {
  public:
   // The flags that choose a log.

@@ -10,6 +10,11 @@
 
 namespace heapstress::kit {
 
+// The work of either function of hs_counters_table.
+inline uint32_t hand_over(std::span<const hs_counter> all, hs_counter* counters, uint32_t capacity) {
+  return std::copy_n(all.begin(), std::min<size_t>(all.size(), capacity), counters) - counters;
+}
+
 // HS_TABLE_WEAK, HS_TABLE_EPHEMERON, HS_TABLE_FINALIZER and HS_TABLE_PIN, or null for any other name.
 template <References& (*kReferencesOf)(hs_thread*)>
 const void* find_reference_table(std::string_view name) {

@@ -118,6 +118,7 @@ hs_status CodeCache::allocate(uint32_t blob_type, uint64_t bytes, uint32_t root_
 
 std::optional<hs_blob> CodeCache::allocate_in(Heap& heap, uint32_t blob_type, uint64_t bytes,
                                               uint32_t root_count) {
+  assert(mutex_.is_held());
   if (bytes > heap.memory.capacity_bytes()) return std::nullopt;
   const uint64_t code_offset = round_up(sizeof(Header) + root_count * kWordBytes, alignof(std::max_align_t));
   const std::optional<Extent> extent = heap.memory.allocate(round_up(code_offset + bytes, kSegmentBytes));
@@ -145,11 +146,13 @@ void CodeCache::free(hs_token blob) {
 hs_ref* CodeCache::roots_of(hs_token blob) { return slot_at(blob + sizeof(Header)); }
 
 void CodeCache::add_roots(RootSet& roots) {
+  assert(world_is_stopped());
   for (const auto& blob : roots_) roots.add(RootKind::kCodeCache, blob.second);
 }
 
 // A heap is mapped whole from the start, so its committed top is its reserved top.
 void CodeCache::announce_full(Heap& heap) {
+  assert(mutex_.is_held());
   uint64_t total_bytes = 0;
   for (const Heap& each : heaps_) total_bytes += each.memory.capacity_bytes();
   const Address start = address_of(heap.memory.at(0));

@@ -51,7 +51,7 @@ class CodeCache {
 
   EventType full_event_;
   FullListener on_first_full_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::deque<Heap> heaps_;
   std::map<uint64_t, RootPiece> roots_;  // by the serial number of their blob
   uint64_t last_serial_ = 0;

@@ -2,7 +2,7 @@
 // a chain of n ephemerons can take n rounds of n steps. So after a few rounds we look ahead of the tracer:
 // we walk the unreached objects behind each such value ourselves, and take along every ephemeron whose key
 // we meet. One such round settles everything, in time proportional to what it keeps alive.
-#include "allocators/kit/runtime/ephemeron_tracing.hpp"
+#include "allocators/kit/runtime/references.hpp"
 
 #include <algorithm>
 #include <unordered_set>

@@ -109,6 +109,7 @@ void* Metaspace::try_allocate(const Request& request, bool may_expand) {
 }
 
 bool Metaspace::add_chunk(Space& space, Arena& arena, uint64_t bytes, bool may_expand) {
+  assert(mutex_.is_held());
   const std::optional<Extent> chunk = space.memory.allocate(bytes);
   if (!chunk) return false;
   std::vector<uint32_t>& counts = space.chunks_in_granule;
@@ -135,6 +136,7 @@ bool Metaspace::add_chunk(Space& space, Arena& arena, uint64_t bytes, bool may_e
 }
 
 void Metaspace::unload(Liveness& liveness) {
+  assert(world_is_stopped());
   const std::lock_guard lock(mutex_);
   size_t kept = 0;
   for (size_t index = 0; index < loaders_.size(); ++index) {
@@ -157,6 +159,7 @@ void Metaspace::unload(Liveness& liveness) {
 }
 
 void Metaspace::release(Space& space, const Arena& arena) {
+  assert(mutex_.is_held());
   space.used_bytes -= arena.used_bytes;
   for (const Extent chunk : arena.chunks) {
     space.memory.free(chunk);

@@ -75,7 +75,7 @@ class Metaspace {
 
   RuntimeHooks& hooks_;
   EventType threshold_event_, failure_event_, out_of_memory_event_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   MetaspaceThreshold threshold_;
   std::array<Space, 2> spaces_;  // by HS_METADATA_ type
   std::unordered_map<hs_token, Arenas> arenas_;

@@ -1,7 +1,5 @@
 #include "allocators/kit/runtime/references.hpp"
 
-#include "allocators/kit/runtime/ephemeron_tracing.hpp"
-
 namespace heapstress::kit {
 
 template <class Entry>
@@ -92,6 +90,7 @@ void References::add_roots(RootSet& roots) {
 }
 
 ReferenceCounts References::process(Tracer& tracer) {
+  assert(world_is_stopped() && revived_.empty());
   trace_ephemerons(ephemerons_.entries, tracer);
   const uint64_t cleared = clear_dead(tracer);
   revive_finalizable(tracer);
@@ -129,11 +128,13 @@ void References::revive_finalizable(Tracer& tracer) {
 }
 
 void References::enqueue_revived() {
+  assert(world_is_stopped());
   finalizer_queue_.insert(finalizer_queue_.end(), revived_.begin(), revived_.end());
   revived_.clear();
 }
 
 void References::for_each_weak_slot(const SlotVisitor& visit) {
+  assert(world_is_stopped());
   const auto visit_if_set = [&](hs_ref& slot) {
     if (slot != nullptr) visit(&slot);
   };

@@ -29,6 +29,9 @@ struct Ephemeron {
   hs_ref value = nullptr;
 };
 
+// Keeps alive the value of every ephemeron whose key is alive, until that brings no more keys to life.
+void trace_ephemerons(std::deque<Ephemeron>& ephemerons, Tracer& tracer);
+
 class References {
  public:
   explicit References(ReferenceHooks& hooks) : hooks_(hooks) {}
@@ -49,7 +52,6 @@ class References {
   // Adds the finalizer queue and the pinned objects.
   void add_roots(RootSet& roots);
   std::span<const hs_ref> pinned_objects() const { return pinned_; }
-  bool is_pinned(hs_ref object) const { return pins_.contains(object); }
 
   // After the strong roots are traced: traces ephemerons to a fixed point, clears what is dead, revives
   // objects with finalizers, and leaves every entry at its survivor. The slots of objects that the trace

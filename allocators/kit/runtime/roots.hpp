@@ -2,11 +2,14 @@
 
 #include <heapstress/host.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <span>
 #include <vector>
+
+#include "allocators/kit/runtime/world.hpp"
 
 namespace heapstress::kit {
 
@@ -37,8 +40,25 @@ inline constexpr size_t kRootPieceSlots = 1024;
 class RootSet {
  public:
   // Forgets all pieces and claims, and adds the host's roots.
-  void reset(const hs_host& host);
-  void add(RootKind kind, std::span<hs_ref> slots);
+  void reset(const hs_host& host) {
+    assert(world_is_stopped());
+    for (Group& group : groups_) {
+      group.pieces.clear();
+      group.claimed.store(0, std::memory_order_relaxed);
+    }
+    uint32_t count = 0;
+    const hs_root_range* ranges = host.roots(&count);
+    for (const hs_root_range& range : std::span(ranges, count)) {
+      add(static_cast<RootKind>(range.kind), {range.slots, range.count});
+    }
+  }
+
+  void add(RootKind kind, std::span<hs_ref> slots) {
+    for (size_t first = 0; first < slots.size(); first += kRootPieceSlots) {
+      const size_t count = std::min(kRootPieceSlots, slots.size() - first);
+      groups_[static_cast<size_t>(kind)].pieces.push_back(slots.subspan(first, count));
+    }
+  }
 
   std::span<const RootPiece> pieces(RootKind kind) const { return of(kind).pieces; }
   bool has_unclaimed(RootKind kind) const {

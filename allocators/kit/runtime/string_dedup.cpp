@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "allocators/kit/runtime/world.hpp"
+
 namespace heapstress::kit {
 namespace {
 
@@ -23,12 +25,14 @@ StringDedup::StringDedup(const Options& options)
       age_threshold_(options.number("StringDeduplicationAgeThreshold", 3, 1, 15)) {}
 
 void StringDedup::enqueue(uint32_t worker, hs_ref string) {
+  assert(world_is_stopped());
   Shard& shard = shards_[worker % kShards];
   const std::lock_guard lock(shard.queue_mutex);
   shard.queue.push_back(string);
 }
 
 void StringDedup::fix_queue(Liveness& liveness, uint32_t worker, uint32_t workers) {
+  assert(world_is_stopped());
   for (size_t index = worker; index < kShards; index += workers) {
     std::vector<hs_ref>& queue = shards_[index].queue;
     for (hs_ref& string : queue) string = liveness.survivor(string);
@@ -37,6 +41,7 @@ void StringDedup::fix_queue(Liveness& liveness, uint32_t worker, uint32_t worker
 }
 
 void StringDedup::fix_table(Liveness& liveness, uint32_t worker, uint32_t workers) {
+  assert(world_is_stopped());
   for (size_t index = worker; index < kShards; index += workers) {
     auto& values = shards_[index].values;
     for (auto entry = values.begin(); entry != values.end();) {

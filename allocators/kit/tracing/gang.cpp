@@ -78,9 +78,10 @@ void Gang::run_unclaimed(std::unique_lock<std::mutex>& lock) {
   }
 }
 
-unsigned available_processors() {
+unsigned default_worker_count() {
   cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  const unsigned processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  return std::min(Gang::kMaxSize, processors <= 8 ? processors : 8 + (processors - 8) * 5 / 8);
 }
 
 }  // namespace heapstress::kit

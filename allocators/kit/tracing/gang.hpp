@@ -22,6 +22,7 @@ namespace heapstress::kit {
 class Gang {
  public:
   using Task = std::function<void(unsigned worker)>;
+  static constexpr unsigned kMaxSize = 256;
 
   /// Starts size - 1 threads, named "<name>#<number>" through `name_thread` unless that is null.
   Gang(unsigned size, const char* name, void (*name_thread)(const char*));
@@ -85,7 +86,7 @@ bool spin_until(Condition condition) {
   return false;
 }
 
-/// The processors that this process may run on.
-unsigned available_processors();
+/// One for each processor that this process may run on, up to eight. Beyond that, more help less and less.
+unsigned default_worker_count();
 
 }  // namespace heapstress::kit

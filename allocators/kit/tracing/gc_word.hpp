@@ -36,13 +36,13 @@ class GcWord {
   constexpr GcWord with_failed_copy() const { return GcWord(bits_ | kCopyFailed); }
   constexpr GcWord without_failed_copy() const { return GcWord(bits_ & ~kCopyFailed); }
   constexpr bool is_copied() const { return (bits_ & kCopied) != 0; }
-  constexpr bool copy_failed() const { return (bits_ & kCopyFailed) != 0; }
+
   /// Copied, or known to stay in place.
   constexpr bool is_forwarded() const { return (bits_ & (kCopied | kCopyFailed)) != 0; }
   hs_ref forwardee(hs_ref self) const { return is_copied() ? object_at(bits_ - kCopied) : self; }
 
   constexpr unsigned age() const { return field(kAgeShift, kAgeBits); }
-  constexpr GcWord with_age(unsigned age) const { return with_field(kAgeShift, kAgeBits, age); }
+
   constexpr GcWord older() const { return age() < kMaxAge ? GcWord(bits_ + (1U << kAgeShift)) : *this; }
 
   GcWord with_destination(Address heap_start, Address destination) const {

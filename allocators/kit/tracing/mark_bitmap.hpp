@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 
@@ -13,7 +14,10 @@ class MarkBitmap {
   /// The heap that one word of the bitmap covers.
   static constexpr size_t kBytesPerCell = 64 * kWordBytes;
 
-  MarkBitmap(Address heap_start, size_t heap_bytes);
+  MarkBitmap(Address heap_start, size_t heap_bytes)
+      : heap_start_(heap_start),
+        memory_(divide_up(heap_bytes, kBytesPerCell) * sizeof(uint64_t)),
+        cells_(memory_.as<uint64_t>()) {}
 
   bool is_marked(const void* object) const {
     const size_t bit = bit_of(address_of(object));
@@ -57,7 +61,9 @@ class MarkBitmap {
 
   /// Clears whole cells, from the one that holds `from` to the one that holds the last word before `limit`.
   /// No other thread may be using them.
-  void clear(Address from, Address limit);
+  void clear(Address from, Address limit) {
+    if (from < limit) std::fill(cells_ + bit_of(from) / 64, cells_ + divide_up(bit_of(limit), 64), 0);
+  }
 
  private:
   size_t bit_of(Address address) const { return (address - heap_start_) / kWordBytes; }

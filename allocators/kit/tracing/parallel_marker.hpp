@@ -20,14 +20,32 @@ class ParallelMarker {
   }
 
   /// Every worker calls `mark_roots`, and then they follow references until none is left.
-  void trace(const std::function<void(unsigned worker)>& mark_roots);
+  void trace(const std::function<void(unsigned worker)>& mark_roots) {
+    gang_.run([&](unsigned worker) {
+      queues_.enter();
+      mark_roots(worker);
+      do {
+        drain(worker);
+      } while (!queues_.offer_termination());
+    });
+  }
   /// The same for what the caller has marked.
   void trace() {
     trace([](unsigned) {});
   }
 
  private:
-  void drain(unsigned worker);
+  void drain(unsigned worker) {
+    WorkQueue& queue = queues_.of(worker);
+    const auto defer = [&](Task run) { queue.push(run); };
+    for (Task task; queues_.next(worker, task);) {
+      for (hs_ref target : task.is_run() ? task.run() : split_into_runs(slots_of(task.object()), defer)) {
+        if (target == nullptr || !bitmap_.mark(target)) continue;
+        __builtin_prefetch(target);
+        queue.push(Task(target));
+      }
+    }
+  }
 
   Gang& gang_;
   MarkBitmap& bitmap_;

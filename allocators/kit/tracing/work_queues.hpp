@@ -63,6 +63,7 @@ class WorkQueues {
  public:
   explicit WorkQueues(unsigned workers) : queues_(workers) {}
 
+  size_t worker_count() const { return queues_.size(); }
   WorkQueue& of(unsigned worker) { return queues_[worker]; }
 
   /// Call before claiming any work, so that idle workers wait for what it may lead to.

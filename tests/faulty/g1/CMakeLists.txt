@@ -1,1 +1,1 @@
-heapstress_faulty_collector(g1 g1 kit/runtime)
+heapstress_faulty_collector(g1 g1 kit)

@@ -1,1 +1,1 @@
-heapstress_faulty_collector(parallel parallel)
+heapstress_faulty_collector(parallel parallel kit/copying)

@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "allocators/g1/evacuation/copy_space.hpp"
+#include "allocators/g1/evacuation/evacuator.hpp"
 #include "allocators/g1/heap/eden.hpp"
 #include "allocators/g1/marking/mark_stack.hpp"
 #include "allocators/g1/remset/refinement.hpp"
@@ -13,10 +13,10 @@ struct SampleHeap {
   hs_ref object_in_new_region(RegionType type, uint32_t slots) {
     const hs_shape shape = hs_make_shape(slots, 0);
     const size_t bytes = hs_shape_bytes(shape);
-    const Extent extent = heap.regions.allocate_in(*heap.take_region(type), bytes, bytes);
-    heap.starts.record(extent.start, extent.end);
-    kit::object_at(extent.start)->shape = shape;
-    return kit::object_at(extent.start);
+    const Range range = heap.regions.allocate_in(*heap.take_region(type), bytes, bytes);
+    heap.starts.record(range.start, range.end);
+    kit::object_at(range.start)->shape = shape;
+    return kit::object_at(range.start);
   }
 
   Heap heap{sample_settings(), [](const Region&, RegionType) {}};
@@ -25,6 +25,7 @@ struct SampleHeap {
 }  // namespace
 
 TEST_CASE_METHOD(SampleHeap, "a humongous object takes the lowest run of free regions that holds it") {
+  const kit::StoppedWorld stopped;
   for (int count = 0; count < 6; ++count) heap.take_region(RegionType::kOld);
   for (const size_t index : {1, 3, 4}) heap.free_region(heap.regions[index]);
   CHECK(heap.take_region(RegionType::kEden)->index == 99);
@@ -38,6 +39,7 @@ TEST_CASE_METHOD(SampleHeap, "a humongous object takes the lowest run of free re
 }
 
 TEST_CASE_METHOD(SampleHeap, "eden ends at its target, or earlier to leave room for survivors") {
+  const kit::StoppedWorld stopped;
   Eden eden(heap);
   const auto regions_until_full = [&](uint32_t target, uint32_t copy_reserve) {
     eden.set_limits(target, copy_reserve);
@@ -52,8 +54,9 @@ TEST_CASE_METHOD(SampleHeap, "eden ends at its target, or earlier to leave room 
 }
 
 TEST_CASE_METHOD(SampleHeap, "copies that lose their race never draw a buffer into the region below") {
-  CopySpace survivors(heap, RegionType::kSurvivor, 2, nullptr);
-  CopyBuffer buffer(survivors);
+  const kit::StoppedWorld stopped;
+  CopyRegions survivors(heap, RegionType::kSurvivor, 2, nullptr);
+  kit::CopyBuffer buffer(survivors);
   const Address bottom = buffer.allocate(16);
   buffer.undo(bottom, 16);
   constexpr size_t kLargeBytes = 4096;

@@ -7,8 +7,6 @@
 namespace heapstress::g1 {
 namespace {
 
-using kit::G1PauseType;
-
 /// Pauses take 1 ms, and another for each region's worth of survivors.
 PauseModel model_with_survival(double share) {
   const auto live_bytes = static_cast<size_t>(share * 10 * kRegionBytes);
@@ -29,9 +27,9 @@ std::vector<Candidate> ever_fuller_regions(uint32_t count) {
   return regions;
 }
 
-G1PauseType run_pause(Policy& policy, uint32_t old_regions) {
-  const G1PauseType type = policy.next_pause_type();
-  if (type == G1PauseType::kMixed) policy.take_old_regions(0, 0, 100 - old_regions);
+PauseType run_pause(Policy& policy, uint32_t old_regions) {
+  const PauseType type = policy.next_pause_type();
+  if (type == PauseType::kMixed) policy.take_old_regions(0, 0, 100 - old_regions);
   policy.after_pause({.type = type}, {.capacity_regions = 100, .old_regions = old_regions});
   return type;
 }
@@ -110,19 +108,19 @@ TEST_CASE("a region with a large remembered set waits for cheaper ones") {
 TEST_CASE("pauses go through a cycle and its mixed collections") {
   const Settings settings = sample_settings();
   Policy policy(settings, 0);
-  CHECK(run_pause(policy, 45) == G1PauseType::kNormal);
+  CHECK(run_pause(policy, 45) == PauseType::kNormal);
   CHECK_FALSE(policy.needs_marking(45));
   CHECK(policy.needs_marking(46));
   policy.request_marking(46);
-  CHECK(run_pause(policy, 47) == G1PauseType::kConcurrentStart);
-  CHECK(run_pause(policy, 48) == G1PauseType::kNormal);
+  CHECK(run_pause(policy, 47) == PauseType::kConcurrentStart);
+  CHECK(run_pause(policy, 48) == PauseType::kNormal);
   policy.after_cleanup(ever_fuller_regions(16), 48);
   CHECK_FALSE(policy.needs_marking(48));
-  CHECK(run_pause(policy, 49) == G1PauseType::kPrepareMixed);
-  CHECK(run_pause(policy, 41) == G1PauseType::kMixed);
-  SECTION("to their end") { CHECK(run_pause(policy, 38) == G1PauseType::kMixed); }
+  CHECK(run_pause(policy, 49) == PauseType::kPrepareMixed);
+  CHECK(run_pause(policy, 41) == PauseType::kMixed);
+  SECTION("to their end") { CHECK(run_pause(policy, 38) == PauseType::kMixed); }
   SECTION("or until a full collection") { policy.after_full_collection({100, 30}, 0); }
-  CHECK(run_pause(policy, 38) == G1PauseType::kNormal);
+  CHECK(run_pause(policy, 38) == PauseType::kNormal);
 }
 
 TEST_CASE("marking starts earlier the more the old generation grows during a cycle") {

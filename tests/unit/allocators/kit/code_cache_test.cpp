@@ -104,6 +104,7 @@ TEST_CASE("blobs never overlap, hold their roots until freed, and coalesce into 
   }
   CHECK_FALSE(fixture.host.events.empty());
 
+  const StoppedWorld stopped;
   RootSet roots;
   fixture.cache.add_roots(roots);
   int64_t unvisited = 0;

@@ -1,4 +1,4 @@
-#include "allocators/kit/report/log/log_selection.hpp"
+#include "allocators/kit/report/log_selection.hpp"
 
 #include <catch2/catch.hpp>
 

@@ -31,6 +31,7 @@ struct MetaspaceFixture : RuntimeHooks, Liveness {
     return static_cast<char*>(metaspace.allocate(nullptr, loader, type, bytes));
   }
 
+  const StoppedWorld stopped;
   FakeHost host;
   Metaspace metaspace;
   std::deque<hs_object> owners;

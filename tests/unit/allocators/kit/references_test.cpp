@@ -40,6 +40,7 @@ TEST_CASE("ephemerons keep alive just what repeating until nothing changes does"
   std::vector<Cell> cells(60);
   const auto any = [&] { return &cells[random.below(cells.size())].header; };
   for (Cell& cell : cells) cell.next = random.one_in(3) ? any() : nullptr;
+  const StoppedWorld stopped;
   ReferenceHooks hooks;
   References references(hooks);
   std::vector<std::pair<hs_token, Ephemeron>> ephemerons(80);
@@ -68,6 +69,7 @@ TEST_CASE("weak references are cleared before a cycle with finalizers is revived
   Cell first;
   Cell second{.next = &first.header};
   first.next = &second.header;
+  const StoppedWorld stopped;
   ReferenceHooks hooks;
   References references(hooks);
   references.register_finalizer(&first.header);

@@ -1,4 +1,2 @@
-heapstress_unit_test(parallel LINK hs_kit_runtime)
-foreach(part policy relocation_map settings)
-  target_sources(parallel_test PRIVATE ${PROJECT_SOURCE_DIR}/allocators/parallel/${part}.cpp)
-endforeach()
+heapstress_unit_test(parallel LINK $<TARGET_OBJECTS:parallel> hs_parallel_report)
+add_dependencies(parallel_test parallel)

@@ -1,1 +1,0 @@
-heapstress_library(hs_kit_report RECURSE LINK hs_kit_runtime)

@@ -1,1 +1,0 @@
-heapstress_library(hs_kit_runtime HOT LINK hs_kit_tracing fmt::fmt)

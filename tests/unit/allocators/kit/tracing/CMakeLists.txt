@@ -1,1 +1,0 @@
-heapstress_unit_test(tracing LINK hs_kit_tracing)
