@@ -129,6 +129,7 @@ void Pauses::collect_fully(const char* cause, Compaction compaction) {
   record.after = describe(heap_, policy_);
   environment_.reporter.end(record);
   ++counts_.full;
+  heap_.situations.add(Situation::kLastResortCompaction, compaction == Compaction::kMaximal);
   verify_if(heap_.settings.verify_after, heap_, environment_.runtime, "after a full collection");
 }
 

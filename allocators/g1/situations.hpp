@@ -20,6 +20,9 @@ enum class Situation {
   kSurvivorOverflow,
   kHumongousEagerReclaim,
   kHumongousMoved,
+  kLostCopyRace,
+  kCardDirtiedDuringRefinement,
+  kLastResortCompaction,
   kCount
 };
 
@@ -37,7 +40,10 @@ class Situations {
                                                           "pinned-in-collection-set",
                                                           "survivor-overflow",
                                                           "humongous-eager-reclaim",
-                                                          "humongous-moved"};
+                                                          "humongous-moved",
+                                                          "lost-copy-race",
+                                                          "card-dirtied-during-refinement",
+                                                          "last-resort-compaction"};
 
   void add(Situation situation, uint64_t count = 1) {
     if (count != 0) counts_[static_cast<size_t>(situation)].fetch_add(count, std::memory_order_relaxed);

@@ -81,6 +81,7 @@ bool Collector::try_scavenge(const char* cause) {
   record.failures = totals.failures;
   reporter_.end(record);
   ++counts_.scavenges;
+  counts_.lost_races += totals.lost_races;
   counts_.failed_copies += totals.failures.object_count;
   if (overflow_bytes > 0) ++counts_.survivor_overflows;
   return succeeded;

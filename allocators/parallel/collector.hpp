@@ -9,7 +9,7 @@ namespace heapstress::parallel {
 
 struct Counts {
   uint64_t scavenges = 0, full_collections = 0;
-  uint64_t failed_copies = 0, survivor_overflows = 0, boundary_moves = 0;
+  uint64_t failed_copies = 0, lost_races = 0, survivor_overflows = 0, boundary_moves = 0;
 };
 
 // Chooses, runs and reports collections. All that changes it needs the world stopped.

@@ -85,6 +85,7 @@ uint32_t count_collections(hs_thread* thread, hs_counter* counters, uint32_t cap
 uint32_t count_situations(hs_thread* thread, hs_counter* counters, uint32_t capacity) {
   const Counts& counts = thread->heap.collector().counts();
   const hs_counter all[] = {{"failed-copy", counts.failed_copies},
+                            {"lost-copy-race", counts.lost_races},
                             {"survivor-overflow", counts.survivor_overflows},
                             {"generation-boundary-moved", counts.boundary_moves}};
   return kit::hand_over(all, counters, capacity);

@@ -153,6 +153,7 @@ void Evacuation::finish_copying() {
     record_.ages[std::min<size_t>(age + 1, kit::GcWord::kMaxAge)] += totals.survived[age];
   }
   record_.failures = totals.failures;
+  heap_.situations.add(Situation::kLostCopyRace, totals.lost_races);
   heap_.situations.add(Situation::kFailedCopy, totals.failures.object_count);
   heap_.situations.add(Situation::kSurvivorOverflow,
                        kit::bytes_below_age(totals.promoted, order_.rules.tenuring_threshold) > 0);

@@ -38,6 +38,8 @@ void refine_one_buffer(Heap& heap) {
     const Card card = buffer[index];
     heap.cards.exchange(card, kit::CardTable::kClean);
     const bool refers_to_young = scan_for_refinement(heap, card);
+    heap.situations.add(Situation::kCardDirtiedDuringRefinement,
+                        heap.cards.get(card) == kit::CardTable::kDirty);
     if (refers_to_young && heap.dirty(card)) young.push_back(card);
   }
   heap.young_cards.add(young);

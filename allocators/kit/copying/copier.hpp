@@ -140,6 +140,7 @@ class alignas(kCacheLineBytes) Copier {
     hs_ref copied = object_at(start);
     if (!claim(object, word, GcWord::copied_to(copied))) [[unlikely]] {
       (promotes ? old_buffer_ : survivor_buffer_).undo(start, bytes);
+      ++totals_.lost_races;
       return word.forwardee(object);
     }
     copy_body(copied, object, bytes);

@@ -36,6 +36,8 @@ struct CopyTotals {
   AgeTable survived{}, promoted{}, failed{};
   /// Of objects that were old already.
   uint64_t moved_old_bytes = 0;
+  /// Objects that another worker claimed first.
+  uint64_t lost_races = 0;
   CopyFailures failures;
 
   uint64_t copied_bytes() const { return bytes_in(survived) + bytes_in(promoted) + moved_old_bytes; }
@@ -47,6 +49,7 @@ struct CopyTotals {
       failed[age] += other.failed[age];
     }
     moved_old_bytes += other.moved_old_bytes;
+    lost_races += other.lost_races;
     failures.merge(other.failures);
   }
 };
