@@ -19,9 +19,9 @@
 namespace heapstress {
 namespace {
 
-class Reducer {
+class Reducer : ListReducer<Operation> {
  public:
-  Reducer(Script failing, ScriptJudge& judge) : script_(std::move(failing)), judge_(judge) {}
+  using ListReducer::ListReducer;
 
   Script run() {
     try_each(1, [&](size_t) { return with_explicit_collections(script_); });
@@ -46,32 +46,6 @@ class Reducer {
  private:
   static constexpr size_t kMaxMergedThreads = 64;
   static constexpr size_t kShortScript = 400;
-
-  using Edit = std::function<std::optional<Script>(size_t index)>;
-
-  // Tries edit(count - 1) down to edit(0), each on the latest script. Going backwards keeps the places that
-  // remain to be tried where they were.
-  bool try_each(size_t count, const Edit& edit) {
-    bool changed = false;
-    while (count > 0 && !judge_.is_out_of_time()) {
-      std::vector<Script> candidates;
-      std::vector<size_t> indexes;
-      while (count > 0 && candidates.size() < judge_.width() && !judge_.is_out_of_time()) {
-        std::optional<Script> candidate = edit(--count);
-        if (!candidate || candidate->empty() || *candidate == script_) continue;
-        candidates.push_back(std::move(*candidate));
-        indexes.push_back(count);
-      }
-      const auto failure = judge_.first_failure(candidates);
-      if (!failure) continue;
-      script_ = std::move(candidates[failure->candidate]);
-      if (failure->operations_run != 0) script_.resize(std::min(script_.size(), failure->operations_run));
-      judge_.note_progress(script_);
-      count = indexes[failure->candidate];
-      changed = true;
-    }
-    return changed;
-  }
 
   void hold_cycles() {
     constexpr uint32_t kMostPhases = 6;
@@ -98,17 +72,16 @@ class Reducer {
   }
 
   void remove_chunks() {
-    for (size_t length = script_.size(); length > 1;) {
-      length = (std::min(length, script_.size()) + 1) / 2;
-      if (length == 0) return;
-      const auto chunks = [&] { return (script_.size() + length - 1) / length; };
+    for_shrinking_chunks(1, [&](size_t length) {
       try_each(1, [&](size_t) { return without_idle_operations(script_); });
       try_each(1, [&](size_t) { return without_unused_fetches(script_); });
       if (length > 1) {
-        try_each(chunks(), [&](size_t chunk) { return without_objects(script_, chunk * length, length); });
+        try_each(chunk_count(length),
+                 [&](size_t chunk) { return without_objects(script_, chunk * length, length); });
       }
-      try_each(chunks(), [&](size_t chunk) { return without_range(script_, chunk * length, length); });
-    }
+      try_each(chunk_count(length),
+               [&](size_t chunk) { return without_range(script_, chunk * length, length); });
+    });
   }
 
   void take_short_cuts() {
@@ -129,9 +102,6 @@ class Reducer {
                          [&](size_t index) { return with_same_change(script_, original, edits[index]); });
     }
   }
-
-  Script script_;
-  ScriptJudge& judge_;
 };
 
 }  // namespace
