@@ -1,7 +1,7 @@
 // Garbage must go. Each iteration drops many unconnected little cycles and watches them through weak
 // references, then scatters survivors over the heap and asks for one large object, which must still fit.
 
-#include <fmt/core.h>
+#include <algorithm>
 
 #include "stressors/support.hpp"
 
@@ -30,22 +30,6 @@ void drop_watched_cycles(Mutator& mutator, Controller& controller) {
   for (uint32_t number = 0; number < kReferenceCount; ++number) mutator.store(kWatched, number, kNull);
 }
 
-void check_watched_are_gone(Mutator& mutator, Controller& controller, const char* after) {
-  if (!controller.has(HS_TABLE_WEAK)) return;
-  const uint32_t allowed = controller.has("conservative") ? kReferenceCount / 10 : 0;
-  uint32_t survivors = 0;
-  for (uint32_t number = 0; number < kReferenceCount; ++number) {
-    mutator.get_weak(kOne, number);
-    if (!mutator.is_null(kOne)) ++survivors;
-  }
-  if (survivors > allowed) {
-    controller.fail("not-reclaimed",
-                    fmt::format("After {}, {} of {} unconnected dead objects are still there; {} may be.",
-                                after, survivors, kReferenceCount, allowed));
-  }
-  controller.add("watched_objects_reclaimed", kReferenceCount - survivors);
-}
-
 void scatter_then_allocate_large(Mutator& mutator, Controller& controller) {
   constexpr uint32_t kSurvivors = 128, kGarbageWords = 254;
   const uint64_t share_bytes = controller.live_share_bytes();
@@ -65,13 +49,9 @@ void scatter_then_allocate_large(Mutator& mutator, Controller& controller) {
 void demand_reclamation(Mutator& mutator, Controller& controller) {
   while (controller.next_iteration()) {
     drop_watched_cycles(mutator, controller);
-    // The first cycle may have begun before the drop.
-    if (controller.iteration() % 2 == 1 && complete_cycle(mutator, controller) &&
-        controller.thread_count() == 1 && complete_cycle(mutator, controller)) {
-      check_watched_are_gone(mutator, controller, "two marking cycles");
-    }
+    if (controller.iteration() % 2 == 1) mutator.check_cleared(Collection::kCycle);
     mutator.settle();
-    check_watched_are_gone(mutator, controller, "full collections");
+    controller.add("watched_objects_reclaimed", mutator.check_cleared(Collection::kFull));
     scatter_then_allocate_large(mutator, controller);
   }
 }

@@ -16,6 +16,7 @@ AddressMap::Zone& AddressMap::zone_of_page(uint64_t number) {
 void AddressMap::use_page(uint64_t number) {
   Zone& zone = zone_of_page(number);
   if (!std::exchange(zone.page_is_used[number % kPagesInZone], true)) used_pages_.push_back(number);
+  if (!std::exchange(zone.page_was_touched[number % kPagesInZone], true)) ++touched_pages_;
 }
 
 uintptr_t AddressMap::take_over(AddressMap& other) {

@@ -30,6 +30,7 @@ class alignas(64) AddressMap {
   uintptr_t take_over(AddressMap& other);
   // Both cost in proportion to what was claimed.
   void clear();
+  uint64_t touched_bytes() const { return touched_pages_ * kCellsInPage * sizeof(uint64_t); }
 
  private:
   static constexpr uint64_t kCellsInZone = uint64_t{1} << 21;  // 1 GiB of addresses
@@ -39,6 +40,7 @@ class alignas(64) AddressMap {
   struct Zone {
     uint64_t cells[kCellsInZone];
     bool page_is_used[kPagesInZone];
+    bool page_was_touched[kPagesInZone];
   };
 
   uint64_t& cell_to_change(uint64_t cell) {
@@ -56,6 +58,7 @@ class alignas(64) AddressMap {
   uint64_t recent_zone_number_ = UINT64_MAX;
   Zone* recent_zone_ = nullptr;
   std::vector<uint64_t> used_pages_;
+  uint64_t touched_pages_ = 0;
 };
 
 }  // namespace heapstress

@@ -41,6 +41,16 @@ hs_ref GraphWalk::ref_of(ShadowIndex reached_object) const {
   return access_.is_direct() ? reinterpret_cast<hs_ref>(place) : handles_[place];
 }
 
+// A vector that grows leaves as much behind as it takes, and edges lie on a stack and in `pending_` at once.
+uint64_t GraphWalk::scratch_bytes() const {
+  uint64_t bytes = 2 * ((deepest_stack_ + pending_.capacity()) * sizeof(Edge) +
+                        totals_.hashed.capacity() * sizeof(ShadowIndex));
+  // The plugin needs memory for each handle too.
+  bytes += 4 * handles_.capacity() * sizeof(hs_ref);
+  for (const AddressMap& map : addresses_) bytes += map.touched_bytes();
+  return bytes;
+}
+
 void GraphWalk::complete() {
   Task first{.stack = std::move(pending_), .addresses = addresses_.data()};
   run(first, may_run_in_parallel_ ? kEdgesInOneRound : UINT64_MAX);
@@ -77,6 +87,7 @@ void GraphWalk::run_round() {
 
 void GraphWalk::absorb(Task& task) {
   pending_.insert(pending_.end(), task.stack.begin(), task.stack.end());
+  deepest_stack_ = std::max(deepest_stack_, task.stack.capacity());
   totals_.objects += task.totals.objects;
   totals_.bytes += task.totals.bytes;
   totals_.large_objects += task.totals.large_objects;
@@ -151,6 +162,7 @@ inline void GraphWalk::visit(Task& task, hs_ref ref, ShadowIndex object) {
   const ShadowObject& record = shadow_[object];
   const uint64_t bytes = hs_shape_bytes(record.shape);
   if (!shadow_.is_kept(object)) shadow_.keep(object);
+  if (record.lapsed) shadow_[object].was_revived = true;
   if (access_.is_direct() && !task.addresses->claim(reinterpret_cast<uintptr_t>(ref), bytes)) [[unlikely]] {
     reject_overlap(ref, object);
   }

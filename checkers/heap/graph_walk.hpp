@@ -40,6 +40,7 @@ class GraphWalk {
   }
   hs_ref ref_of(ShadowIndex reached_object) const;
   const Totals& totals() const { return totals_; }
+  uint64_t scratch_bytes() const;
 
  private:
   // A sighting is the walk's tag above an address, or above an index into handles_.
@@ -87,6 +88,7 @@ class GraphWalk {
   std::vector<Edge> pending_;
   std::vector<hs_ref> handles_;
   Totals totals_;
+  size_t deepest_stack_ = 0;
 };
 
 }  // namespace heapstress

@@ -49,13 +49,17 @@ class HeapOracle final : public Checker {
     check_weak_references(checkpoint, walk);
     checkpoint.result.held_bytes = walk.totals().bytes + keep_revivable_objects(checkpoint);
     const uint64_t native_blocks = check_native_memory(checkpoint, walk, addresses_.front());
-    if (checkpoint.takes_finalized) take_finalized_objects(checkpoint, walk);
+    if (checkpoint.most_finalized > 0) take_finalized_objects(checkpoint, walk);
     check_identity_hashes(checkpoint, walk);
 
-    const bool is_precise = (checkpoint.heap.info().capabilities & HS_CONSERVATIVE) == 0;
-    if (checkpoint.follows_full_collections && checkpoint.result.finalized == 0 && is_precise) {
-      check_garbage_is_gone(checkpoint, walk);
+    if (checkpoint.reclaimed == Reclaim::kEverything) {
+      if (checkpoint.result.finalized == 0 && !checkpoint.heap.has("conservative")) {
+        check_garbage_is_gone(checkpoint, walk);
+      }
+    } else if (checkpoint.reclaimed != Reclaim::kNothing) {
+      check_weak_references_are_cleared(checkpoint, walk);
     }
+    checkpoint.scratch_bytes += walk.scratch_bytes();
     checkpoint.visited_objects = walk.totals().objects;
     checkpoint.visited_words = checkpoint.result.held_bytes / 8 + roots + 16 * native_blocks;
   }

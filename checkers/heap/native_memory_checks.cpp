@@ -13,14 +13,18 @@ const char* problem_with(const StampedBlock& block, AddressMap& addresses) {
   return block.is_intact() ? nullptr : "has changed";
 }
 
+bool is_loaded(const Checkpoint& checkpoint, const ThreadModel::Loader& loader) {
+  return checkpoint.heap.tables().metaspace->is_loaded(checkpoint.inspector.access().thread(),
+                                                       loader.token) != 0;
+}
+
 void check_loader(const Checkpoint& checkpoint, ShadowIndex owner, const ThreadModel::Loader& loader,
                   AddressMap& addresses) {
   const auto reject = [&](const char* kind, const std::string& problem) {
     throw HeapFault{
         kind, fmt::format("The loader {} {}.", describe_object(checkpoint.shadow, owner), problem), owner};
   };
-  if (checkpoint.heap.tables().metaspace->is_loaded(checkpoint.inspector.access().thread(), loader.token) ==
-      0) {
+  if (!is_loaded(checkpoint, loader)) {
     if (checkpoint.shadow[owner].lapsed) return;
     reject("early-unload", "was unloaded while reachable");
   }
@@ -49,12 +53,13 @@ uint64_t check_native_memory(Checkpoint& checkpoint, const GraphWalk& walk, Addr
         check_loader(checkpoint, owner, loader, addresses);
         blocks += loader.metadata.size();
       }
-      if (!checkpoint.shadow.is_kept(owner)) thread->dead_loaders.push_back(loader.token);
+      if (!checkpoint.shadow.is_kept(owner)) thread->dead_loaders.push_back(loader);
       return !checkpoint.shadow.is_kept(owner);
     });
-    std::erase_if(thread->dead_loaders, [&](hs_token loader) {
-      return checkpoint.heap.tables().metaspace->is_loaded(checkpoint.inspector.access().thread(), loader) ==
-             0;
+    std::erase_if(thread->dead_loaders, [&](const ThreadModel::Loader& loader) {
+      if (is_loaded(checkpoint, loader)) return false;
+      for (const StampedBlock& block : loader.metadata) thread->native_bytes -= block.charged_bytes();
+      return true;
     });
   }
   return blocks;

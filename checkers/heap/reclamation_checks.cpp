@@ -2,14 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "harness/base/units.hpp"
+#include "harness/mutator/mutator.hpp"
 
 namespace heapstress {
 namespace {
 
+const char* name_of_collections(const Checkpoint& checkpoint) {
+  return checkpoint.reclaimed == Reclaim::kByCycles ? "two marking cycles" : "full collections";
+}
+
 [[noreturn]] void reject_survivor(const Checkpoint& checkpoint, ShadowIndex object, const char* evidence) {
   throw HeapFault{"not-reclaimed",
-                  fmt::format("After full collections, {} is unreachable, but {}.",
+                  fmt::format("After {}, {} is unreachable, but {}.", name_of_collections(checkpoint),
                               describe_object(checkpoint.shadow, object), evidence),
                   object};
 }
@@ -47,7 +55,65 @@ void check_space_is_freed(const Checkpoint& checkpoint, const GraphWalk& walk) {
   }
 }
 
+// The unreachable objects that the finalizer queue may hold although their weak references were never
+// cleared: they may have been reachable when another object, which leads to them, was queued.
+//
+// Each unreachable object is labelled with the one finalizable object that leads to it, or with kSeveral. A
+// label changes at most twice, so the cost is linear.
+std::unordered_set<ShadowIndex> held_by_other_finalizers(const Checkpoint& checkpoint,
+                                                         const GraphWalk& walk) {
+  constexpr ShadowIndex kSeveral = 1;
+  std::unordered_multimap<ShadowIndex, ShadowIndex> values_by_key;
+  std::vector<std::pair<ShadowIndex, ShadowIndex>> pending;  // an object, and a label that reaches it
+  for (const ThreadModel* thread : checkpoint.threads) {
+    for (const auto& ephemeron : thread->ephemerons) values_by_key.emplace(ephemeron.key, ephemeron.value);
+    for (const ShadowIndex object : thread->finalizable) pending.emplace_back(object, object);
+  }
+  std::unordered_map<ShadowIndex, ShadowIndex> labels;
+  while (!pending.empty()) {
+    const auto [object, arriving] = pending.back();
+    pending.pop_back();
+    if (!checkpoint.shadow.is_valid(object) || walk.has_reached(object)) continue;
+    ShadowIndex& label = labels[object];
+    if (label == arriving || label == kSeveral) continue;
+    label = label == 0 ? arriving : kSeveral;
+    const ShadowObject& record = checkpoint.shadow[object];
+    for (uint32_t slot = 0; slot < record.edge_count(); ++slot)
+      pending.emplace_back(record.slots()[slot], label);
+    for (auto [entry, end] = values_by_key.equal_range(object); entry != end; ++entry) {
+      pending.emplace_back(entry->second, label);
+    }
+  }
+  std::unordered_set<ShadowIndex> held;
+  for (const auto& [object, label] : labels) {
+    if (label != object || checkpoint.shadow[object].was_revived) held.insert(object);
+  }
+  return held;
+}
+
 }  // namespace
+
+void check_weak_references_are_cleared(Checkpoint& checkpoint, const GraphWalk& walk) {
+  const HeapAccess& access = checkpoint.inspector.access();
+  const uint32_t allowed = checkpoint.heap.has("conservative") ? kReferenceCount / 10 : 0;
+  const std::unordered_set<ShadowIndex> excused = held_by_other_finalizers(checkpoint, walk);
+  for (ThreadModel* thread : checkpoint.threads) {
+    uint32_t survivors = 0;
+    for (ThreadModel::Reference& weak : thread->weak_references) {
+      if (weak.key == 0 || walk.has_reached(weak.key) || excused.contains(weak.key)) continue;
+      hs_object* const found = checkpoint.heap.tables().weak->get(access.thread(), weak.token);
+      if (found == nullptr) {
+        weak = {.token = weak.token, .seen_cleared = true};
+      } else if (++survivors > allowed) {
+        reject_survivor(checkpoint, weak.key,
+                        allowed == 0
+                            ? "a weak reference still yields it"
+                            : "a weak reference still yields it, as do more than a tenth of the others");
+      }
+      access.release(found);
+    }
+  }
+}
 
 void check_garbage_is_gone(Checkpoint& checkpoint, const GraphWalk& walk) {
   const PluginTables& tables = checkpoint.heap.tables();

@@ -2,28 +2,28 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
-
 #include "checkers/logs/log_levels.hpp"
 
 namespace heapstress {
 namespace {
 
 constexpr int kMaxLogFindings = 3;
-constexpr uint64_t kEventsBetweenLogReads = 4096;
 
 class LogChecker : public Checker {
  public:
   LogChecker(const RunFacts& facts, FindingSink sink)
       : facts_(facts), sink_(std::move(sink)), levels_(log_levels_of(facts.flags, !facts.own_recording)) {}
 
-  // The log of a run of hours would take minutes to read at its end.
-  void on_event(const Event& /*event*/) override {
-    if (++events_ % kEventsBetweenLogReads == 0) read_new_lines();
+  void on_log(std::string_view text) override {
+    for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+      parser_.add_line(unfinished_line_.append(text.substr(0, end)));
+      unfinished_line_.clear();
+      text.remove_prefix(end + 1);
+    }
+    unfinished_line_ += text;
   }
 
   void finish(Counts& counts) override {
-    read_new_lines();
     parser_.add_line(unfinished_line_);
     parser_.finish();
     // A collector may log without being asked to, but then it must log every pause.
@@ -33,17 +33,6 @@ class LogChecker : public Checker {
   }
 
  private:
-  void read_new_lines() {
-    log_.clear();
-    if (!log_.is_open()) log_.open(facts_.gc_log);
-    for (std::string part; std::getline(log_, part);) {
-      unfinished_line_ += part;
-      if (log_.eof()) break;
-      parser_.add_line(unfinished_line_);
-      unfinished_line_.clear();
-    }
-  }
-
   void check(const LogPause& pause) {
     CollectionCounts& counts = pause.format == LogFormat::kJdk8 ? jdk8_ : unified_;
     counts.young += pause.kind == PauseKind::kYoung;
@@ -75,10 +64,8 @@ class LogChecker : public Checker {
   const FindingSink sink_;
   const LogLevels levels_;
   GcLogParser parser_{[this](const LogPause& pause) { check(pause); }};
-  std::ifstream log_;
   std::string unfinished_line_;
   CollectionCounts jdk8_, unified_;
-  uint64_t events_ = 0;
   int findings_ = 0;
 };
 

@@ -6,7 +6,7 @@
 
 namespace heapstress {
 
-// Reads facts.gc_log as it grows, and finds "wrong-log": a label that is absent at
+// Reads the GC log as it grows, and finds "wrong-log": a label that is absent at
 // its level or present below it, or pauses that differ from the counters. `facts` outlives the checker.
 std::unique_ptr<Checker> make_log_checker(const RunFacts& facts, FindingSink sink);
 

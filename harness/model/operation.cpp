@@ -63,6 +63,7 @@ constexpr OperationSyntax kOperationSyntax[] = {
     {"step", "", "let the collector take a concurrent step"},
     {"check", "", "check the heap"},
     {"settle", "", "collect fully, and check that the garbage is gone"},
+    {"check-cleared", "c", "collect ({0}), and check that weak references to garbage are cleared"},
     {"collected", "c", "(that caused a {0} collection)"},
 };
 static_assert(std::size(kOperationSyntax) == static_cast<size_t>(OpCode::kCollected) + 1);

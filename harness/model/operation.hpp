@@ -54,6 +54,7 @@ enum class OpCode : uint16_t {
   kStep,
   kCheck,
   kSettle,
+  kCheckCleared,
   kCollected,  // does nothing: it notes that the operation before it caused a collection
 };
 

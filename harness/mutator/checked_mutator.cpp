@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace heapstress {
@@ -32,6 +33,7 @@ uint64_t CheckedMutator::execute(const Operation& operation) {
   if (attention_.load(std::memory_order_relaxed) != 0) hooks_.attend(operation);
   const uint64_t result = perform(1, [&] {
     access_.poll();
+    const Awaiting call = access_.await("an operation");
     return dispatch(operation);
   });
   if (took_slow_path_) leave_slow_path(operation);
@@ -81,7 +83,7 @@ inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
     case kFreeBlob:          free_blob(a); break;
     case kSetBlobRoot:       set_blob_root(a, b, c); break;
     case kGetBlobRoot:       get_blob_root(a, b, c); break;
-    case kCheck:             hooks_.checkpoint(CheckpointKind::kPlain); break;
+    case kCheck:             hooks_.checkpoint({}); break;
     case kCollected:         break;
     default:                 return control(operation);
   }
@@ -91,6 +93,7 @@ inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
 
 // The operations that steer the collector.
 uint64_t CheckedMutator::control(const Operation& operation) {
+  const Awaiting call = access_.await("a collection");
   hs_thread* const thread = access_.thread();
   const uint32_t argument = operation.arguments[0];
   const auto force = [&](const char* what) {
@@ -122,8 +125,10 @@ uint64_t CheckedMutator::control(const Operation& operation) {
     case OpCode::kStep:
       if (tables_.stepping != nullptr) tables_.stepping->step(thread);
       return 0;
+    case OpCode::kCheckCleared:
+      return check_cleared(argument);
     default:
-      hooks_.checkpoint(CheckpointKind::kSettle);
+      hooks_.checkpoint({.reclaim = Reclaim::kEverything});
       return 0;
   }
 }
@@ -145,7 +150,21 @@ bool CheckedMutator::collect(uint32_t kind) {
                                 accepted ? "accepted, but no collection was counted"
                                          : "refused, though the plugin's capabilities promise it")};
   }
+  if (kind == HS_COLLECT_FULL) allocations_at_full_collection_ = work_.allocations.read();
   return accepted;
+}
+
+// A marking cycle may take young objects as roots. So cycles promise nothing, unless a full collection has
+// followed the last allocation.
+uint64_t CheckedMutator::check_cleared(uint32_t kind) {
+  if (kind == HS_COLLECT_FULL) {
+    hooks_.checkpoint({.reclaim = Reclaim::kByFullCollections});
+  } else if (kind == HS_COLLECT_CYCLE && tables_.breakpoints != nullptr && heap_.has("concurrent") &&
+             hooks_.thread_models().size() == 1 &&
+             allocations_at_full_collection_ == work_.allocations.read()) {
+    hooks_.checkpoint({.reclaim = Reclaim::kByCycles});
+  }
+  return std::ranges::count_if(model_.weak_references, &ThreadModel::Reference::seen_cleared);
 }
 
 void CheckedMutator::note_misuse(const char* rule) const {

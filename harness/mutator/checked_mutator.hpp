@@ -19,20 +19,11 @@
 
 namespace heapstress {
 
-// A count that one thread raises and any may read.
-class Tally {
- public:
-  void add(uint64_t amount) { value_.store(read() + amount, std::memory_order_relaxed); }
-  uint64_t read() const { return value_.load(std::memory_order_relaxed); }
-
- private:
-  std::atomic<uint64_t> value_ = 0;
-};
-
 class CheckedMutator {
  public:
   struct Work {
     Tally operations, allocations, allocated_bytes, large_bytes;
+    Tally churned_bytes;  // those that were garbage before the next allocation
   };
 
   CheckedMutator(Heap& heap, ShadowHeap& shadow, HeapAccess& access, hs_ref* registers, uint32_t thread_index,
@@ -88,6 +79,7 @@ class CheckedMutator {
   Entry* entry_at(std::vector<Entry>& entries, uint32_t number, uint32_t limit);
   uint64_t control(const Operation& operation);
   bool collect(uint32_t kind);
+  uint64_t check_cleared(uint32_t kind);
 
   // object_operations.cpp
   [[gnu::always_inline]] inline hs_ref allocate_raw(hs_shape shape);
@@ -154,6 +146,7 @@ class CheckedMutator {
   Work work_;
   bool took_slow_path_ = false;
   uint64_t bytes_at_last_slow_path_ = 0;
+  uint64_t allocations_at_full_collection_ = 0;  // at the last one that this thread asked for
   ShadowHeap::Cursors shadow_cursors_;
   ThreadModel model_;
 };

@@ -5,13 +5,16 @@
 #include <span>
 #include <vector>
 
+#include "harness/mutator/activity.hpp"
+
 namespace heapstress {
 
 // One thread's raw access to a heap: inline where the plugin's fast paths allow, and by call otherwise.
 // It hides whether references are addresses or handles. Whoever gets a reference from it must release it.
 class HeapAccess {
  public:
-  HeapAccess(const hs_plugin& plugin, const hs_handles_table* handles) : plugin_(plugin), handles_(handles) {}
+  HeapAccess(const hs_plugin& plugin, const hs_handles_table* handles, Awaited& awaited)
+      : plugin_(plugin), handles_(handles), awaited_(awaited) {}
 
   // Paths that the plugin describes in a struct that we never read leave every access to its calls.
   hs_fast_paths* fast_paths_to_offer(bool calls_only) { return calls_only ? &unread_paths_ : &fast_; }
@@ -37,7 +40,12 @@ class HeapAccess {
     return object;
   }
 
-  hs_ref allocate_by_call(hs_shape shape) { return plugin_.allocate(thread_, shape); }
+  Awaiting await(const char* what) const { return {awaited_, what}; }
+
+  hs_ref allocate_by_call(hs_shape shape) {
+    const Awaiting call = await("an allocation");
+    return plugin_.allocate(thread_, shape);
+  }
 
   hs_ref load(hs_ref holder, uint32_t slot) const {
     if (fast_.load_path == HS_LOAD_PLAIN) [[likely]] {
@@ -72,7 +80,9 @@ class HeapAccess {
   }
 
   void poll() {
-    if (must_poll()) plugin_.poll(thread_);
+    if (!must_poll()) return;
+    const Awaiting call = await("the end of a pause");
+    plugin_.poll(thread_);
   }
 
   hs_ref duplicate(hs_ref ref) const {
@@ -123,6 +133,7 @@ class HeapAccess {
   hs_thread* thread_ = nullptr;
   const hs_plugin& plugin_;
   const hs_handles_table* handles_;
+  Awaited& awaited_;
   hs_fast_paths unread_paths_{.size = sizeof(hs_fast_paths)};
   mutable std::vector<uint64_t> payload_copy_;
 };

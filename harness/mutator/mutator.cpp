@@ -34,7 +34,7 @@ void call_through_plugin(const std::function<void()>& body, Caller&& caller) {
 }  // namespace
 
 Mutator::Mutator(Heap& heap, ShadowHeap* shadow, uint32_t thread_index, MutatorHooks& hooks)
-    : access_(heap.core(), heap.tables().handles), heap_(heap), hooks_(hooks) {
+    : access_(heap.core(), heap.tables().handles, awaited_), heap_(heap), hooks_(hooks) {
   heap.roots().add({registers_.data(), static_cast<uint32_t>(registers_.size()), HS_ROOT_THREAD,
                     static_cast<uint16_t>(thread_index)});
   if (shadow != nullptr) {
@@ -55,6 +55,11 @@ uint64_t Mutator::execute(const Operation& operation) {
   return checked_->execute(operation);
 }
 
+uint64_t Mutator::steps() const {
+  if (!checked_) return unchecked_calls_.read();
+  return checked_->work().operations.read() + checked_->work().allocations.read();
+}
+
 void Mutator::allocate_then_write(Reg to, uint32_t slots, uint64_t value) {
   allocate(to, slots, 1);
   write(to, 0, value);
@@ -62,7 +67,8 @@ void Mutator::allocate_then_write(Reg to, uint32_t slots, uint64_t value) {
 
 hs_ref Mutator::allocate_unchecked_by_call(hs_shape shape) {
   constexpr uint32_t kCallsBetweenReports = 1024;
-  if (++unchecked_calls_ % kCallsBetweenReports == 0) hooks_.after_slow_path({OpCode::kAllocate});
+  unchecked_calls_.add(1);
+  if (unchecked_calls_.read() % kCallsBetweenReports == 0) hooks_.after_slow_path({OpCode::kAllocate});
   access_.poll();
   hs_object* const object = access_.allocate_by_call(shape);
   if (object == nullptr) {
@@ -85,6 +91,8 @@ uint32_t Mutator::payload_words(Reg object) const {
 
 bool Mutator::collect(Collection kind) {
   if (checked_) return run(OpCode::kCollect, static_cast<uint32_t>(kind)) != 0;
+  unchecked_calls_.add(1);
+  const Awaiting call = access_.await("a collection");
   return heap_.core().collect(access_.thread(), static_cast<uint32_t>(kind)) == HS_OK;
 }
 
@@ -99,8 +107,13 @@ void Mutator::blocking(const std::function<void()>& body) {
 }
 
 void Mutator::leave_heap_for(const std::function<void()>& body) {
+  const Awaiting call = access_.await("the end of a pause");
   call_through_plugin(
-      body, [&](auto function, void* data) { heap_.core().run_blocking(access_.thread(), function, data); });
+      [&] {
+        const Awaiting outside = access_.await(nullptr);
+        body();
+      },
+      [&](auto function, void* data) { heap_.core().run_blocking(access_.thread(), function, data); });
 }
 
 void Mutator::in_frame(const char* name, const std::function<void()>& body) {

@@ -234,6 +234,11 @@ class Mutator {
   void check() { run(OpCode::kCheck); }
   // Also collects fully, and checks that the garbage is gone.
   void settle() { run(OpCode::kSettle); }
+  // Collects that way as often as the plugin may need, and checks that weak references to garbage are cleared
+  // before any finalizer runs. Returns how many of this thread's are known to be cleared. Cycles are judged
+  // only in a run of one thread, with no allocation since a full collection. A conservative collector may
+  // leave kReferenceCount / 10, so watch only unconnected objects there.
+  uint64_t check_cleared(Collection kind) { return run(OpCode::kCheckCleared, static_cast<uint32_t>(kind)); }
 
   // ---- For the harness
 
@@ -242,6 +247,10 @@ class Mutator {
   void leave_heap_for(const std::function<void()>& body);
   HeapAccess& access() { return access_; }
   CheckedMutator* checked() { return checked_.get(); }
+  // Any thread may ask these two. Steps are operations and allocations, or without checks, calls of the
+  // plugin.
+  uint64_t steps() const;
+  const char* awaited() const { return awaited_.load(std::memory_order_relaxed); }
 
  private:
   [[gnu::noinline]] uint64_t run(OpCode code, uint32_t a = 0, uint32_t b = 0, uint32_t c = 0, uint32_t d = 0,
@@ -266,7 +275,8 @@ class Mutator {
   std::array<hs_ref, kNullRegister + 2> registers_{};
   Heap& heap_;
   MutatorHooks& hooks_;
-  uint32_t unchecked_calls_ = 0;
+  Tally unchecked_calls_;
+  Awaited awaited_ = nullptr;
 };
 
 }  // namespace heapstress

@@ -11,10 +11,17 @@
 
 namespace heapstress {
 
-enum class CheckpointKind {
-  kPlain,
-  kRunFinalizers,  // also takes the queued finalizable objects
-  kSettle,         // also collects until all garbage must be gone
+// What a checkpoint has the collector do, so that it can demand that garbage is gone.
+enum class Reclaim {
+  kNothing,
+  kByCycles,           // whole concurrent cycles; then weak references are cleared
+  kByFullCollections,  // likewise
+  kEverything,         // full collections and finalizers in turn, until no garbage is left
+};
+
+struct CheckpointRequest {
+  Reclaim reclaim = Reclaim::kNothing;
+  uint64_t most_finalized = 0;  // objects to take from the finalizer queue
 };
 
 struct CheckpointResult {
@@ -22,6 +29,12 @@ struct CheckpointResult {
   uint64_t finalized = 0;
   hs_ref revived = nullptr;
   ShadowIndex revived_object = 0;
+};
+
+// What was alive when an allocation failed.
+struct Exhaustion {
+  uint64_t held_bytes = 0;       // once all threads had stopped
+  uint64_t most_held_bytes = 0;  // at any time during the allocation; other threads may have let go since
 };
 
 // What a Mutator needs from the execution controller above it. All calls come from the Mutator's thread.
@@ -35,7 +48,9 @@ class MutatorHooks {
   // After an operation that may have collected.
   virtual void after_slow_path(const Operation& done) = 0;
 
-  virtual CheckpointResult checkpoint(CheckpointKind kind) = 0;
+  virtual CheckpointResult checkpoint(const CheckpointRequest& request) = 0;
+  // A checkpoint after which the other threads stay parked.
+  virtual Exhaustion stop_at_exhaustion() = 0;
   // Lets checkpoints go ahead during `body`.
   virtual void run_parked(const std::function<void()>& body) = 0;
   virtual ThreadModels thread_models() const = 0;

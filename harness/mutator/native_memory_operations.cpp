@@ -38,6 +38,7 @@ bool CheckedMutator::define_class(uint32_t loader_reg, uint32_t bytes) {
     }
     block.stamp();
     loader.metadata.push_back(block);
+    model_.add_native_bytes(block.charged_bytes());
   }
   return true;
 }
@@ -55,6 +56,7 @@ uint64_t CheckedMutator::allocate_blob(uint32_t number, uint32_t type, uint32_t 
             {blob.memory, bytes, derive_seed(model_.thread, work_.operations.read())},
             std::vector<ShadowIndex>(std::min(blob.root_count, kRootsInBlob))};
   entry->code.stamp();
+  model_.add_native_bytes(entry->code.charged_bytes());
   return blob.blob_type + 1;
 }
 
@@ -66,6 +68,7 @@ void CheckedMutator::free_blob(uint32_t number) {
                     fmt::format("Code blob {} of mutator-{} has changed.", number, model_.thread)};
   }
   tables_.code_cache->free(access_.thread(), entry->token);
+  model_.native_bytes -= entry->code.charged_bytes();
   const std::lock_guard lock(model_.resizing);
   *entry = {};
 }

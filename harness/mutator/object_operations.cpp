@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "harness/base/units.hpp"
 #include "harness/mutator/checked_mutator.hpp"
 
@@ -42,18 +44,27 @@ CheckedMutator::Value CheckedMutator::give_identity(hs_ref ref, hs_shape shape) 
   return {ref, object};
 }
 
-// Only a checkpoint knows how much is alive, and so whose fault the exhaustion is.
+// The collector is at fault only if the request must have fitted. That is so if it fails again with the other
+// threads parked, or if even the most that they can have held left room for it.
 void CheckedMutator::reject_exhaustion(hs_shape shape) {
-  const uint64_t held_bytes = hooks_.checkpoint(CheckpointKind::kPlain).held_bytes;
+  const Exhaustion found = hooks_.stop_at_exhaustion();
+  const uint64_t bytes = hs_shape_bytes(shape);
   const uint64_t promised_bytes = heap_.info().max_live_bytes;
-  const bool should_fit = held_bytes + hs_shape_bytes(shape) <= promised_bytes;
+  const bool fits_now = found.held_bytes + bytes <= promised_bytes;
+  const bool should_fit = found.most_held_bytes + bytes <= promised_bytes ||
+                          (fits_now && access_.allocate_by_call(shape) == nullptr);
+  const std::string alive =
+      fits_now && !should_fit
+          ? fmt::format("up to {} alive, of which other threads then let go of all but {}",
+                        format_bytes(std::min(found.most_held_bytes, heap_.info().max_heap_bytes)),
+                        format_bytes(found.held_bytes))
+          : format_bytes(found.held_bytes) + " alive";
   throw HeapFault{
       should_fit ? "false-exhaustion" : "out-of-memory",
-      fmt::format("An allocation of {} failed with {} alive. The collector promises room for {} in "
-                  "its heap of {}{}.",
-                  format_bytes(hs_shape_bytes(shape)), format_bytes(held_bytes), format_bytes(promised_bytes),
-                  format_bytes(heap_.info().max_heap_bytes),
-                  should_fit ? "" : ", so this workload needs a larger -Xmx")};
+      fmt::format(
+          "An allocation of {} failed with {}. The collector promises room for {} in its heap of {}{}.",
+          format_bytes(bytes), alive, format_bytes(promised_bytes), format_bytes(heap_.info().max_heap_bytes),
+          should_fit ? "" : ", so this workload needs a larger -Xmx")};
 }
 
 bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_words, OpCode how) {
@@ -102,6 +113,7 @@ void CheckedMutator::churn(uint32_t objects, uint32_t payload_words) {
     std::fill(words.begin(), words.end(), 0xDEADDEADDEADDEAD);
     access_.write_back(ref, 0, words);
     access_.release(ref);
+    if (count > 0) work_.churned_bytes.add(hs_shape_bytes(shape));
   }
 }
 

@@ -86,7 +86,7 @@ void CheckedMutator::add_finalizer(uint32_t reg) {
 
 uint64_t CheckedMutator::run_finalizers(uint32_t revived_reg) {
   require(tables_.finalizer, HS_TABLE_FINALIZER);
-  const CheckpointResult result = hooks_.checkpoint(CheckpointKind::kRunFinalizers);
+  const CheckpointResult result = hooks_.checkpoint({.most_finalized = UINT64_MAX});
   if (revived_reg == kNullRegister) {
     access_.release(result.revived);
   } else {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,6 +30,13 @@ struct HeapRequest {
   std::string case_folder = ".";
 };
 
+// Why the harness cannot go by what a plugin says of its heap; empty if it can.
+struct HeapInfoProblems {
+  std::string broken_rule;
+  std::string too_little_room;  // no fault, but the workloads that this heap allows would show nothing
+};
+HeapInfoProblems judge_heap_info(const hs_heap_info& info, uint64_t requested_bytes);
+
 // The process's one heap, and the host services that its plugin calls.
 class Heap {
  public:
@@ -43,6 +52,10 @@ class Heap {
   bool has(const std::string& capability) const { return capabilities_.contains(capability); }
   RootRanges& roots() { return roots_; }
 
+  // How many collections have begun, judging by the plugin's use of the host. Any thread may ask, also while
+  // no mutator can read the plugin's own counts. Zero for a plugin that uses none of these services.
+  uint64_t collections_observed() const;
+
   void run_thread(const hs_thread_config& config, hs_thread_body body, void* data);
   void shut_down();
 
@@ -56,6 +69,7 @@ class Heap {
   HeapObserver& observer_;
   RootRanges roots_;
   std::atomic<uint64_t> virtual_clock_ns_ = 0;
+  std::atomic<uint64_t> root_readings_ = 0, announced_collections_ = 0;
   hs_config config_{};
   hs_heap* heap_ = nullptr;
   hs_heap_info info_{};

@@ -29,6 +29,8 @@ class RootRanges {
     return ranges_.as<hs_root_range>();
   }
 
+  uint32_t size() const { return count_; }
+
  private:
   static constexpr uint32_t kMaxRanges = 1 << 18;
 

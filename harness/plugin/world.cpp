@@ -20,6 +20,8 @@ class World {
  public:
   const uint32_t* stop_requested() const { return &stop_requested_; }
 
+  uint64_t ended_stops() const { return ended_stops_; }
+
   void join() {
     std::unique_lock lock(mutex_);
     start_running(lock);
@@ -66,7 +68,7 @@ class World {
       return;
     }
     ++waiting_;
-    resumed_.wait(lock, [&, seen = ended_stops_] { return ended_stops_ != seen; });
+    resumed_.wait(lock, [&, seen = ended_stops()] { return ended_stops_ != seen; });
   }
 
   void stop_running() {
@@ -78,14 +80,21 @@ class World {
   alignas(64) std::mutex mutex_;
   std::condition_variable others_parked_, resumed_;
   uint32_t running_ = 0, waiting_ = 0;
-  uint64_t ended_stops_ = 0;
+  std::atomic<uint64_t> ended_stops_ = 0;
 };
+
+// Never destroyed: threads are still parked in it when a failed run exits.
+World& the_world() {
+  static World& world = *new World;
+  return world;
+}
 
 }  // namespace
 
+uint64_t world_stops() { return the_world().ended_stops(); }
+
 const hs_world& world_service() {
-  // Never destroyed: threads are still parked in it when a failed run exits.
-  static World& world = *new World;
+  static World& world = the_world();
   static const hs_world kService = {.size = sizeof(hs_world),
                                     .stop_requested = world.stop_requested(),
                                     .join = [] { world.join(); },

@@ -1,12 +1,6 @@
 #include "harness/run/case_observer.hpp"
 
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <unistd.h>
-
-#include <cstring>
-
-#include "harness/base/errors.hpp"
+#include <algorithm>
 
 namespace heapstress {
 namespace {
@@ -15,29 +9,17 @@ constexpr const char* kCollectionEvent = "jdk.GarbageCollection";
 
 }  // namespace
 
-CaseObserver::CaseObserver(const std::filesystem::path& case_folder, bool pauses_only)
-    : log_path_(case_folder / kLogName),
-      log_file_(open(log_path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0644)),
+CaseObserver::CaseObserver(const std::filesystem::path& case_folder, bool pauses_only,
+                           const CaseLog::Limits& log_limits)
+    : log_(case_folder, log_limits),
       events_(pauses_only ? "" : case_folder / kRecordingName,
               pauses_only ? std::set<std::string>{kCollectionEvent} : std::set<std::string>{}) {
-  if (log_file_ < 0)
-    throw FileError(fmt::format("cannot write {}: {}", log_path_.string(), std::strerror(errno)));
   events_.subscribe([this](const Event& event) { count(event); });
-}
-
-CaseObserver::~CaseObserver() { ::close(log_file_); }
-
-// Unbuffered, so that the log of a crash is complete, and a stopped thread holds no lock of it.
-void CaseObserver::write_log(std::string_view text) {
-  const ssize_t written = write(log_file_, text.data(), text.size());
-  if (written != static_cast<ssize_t>(text.size())) log_error_ = written < 0 ? errno : ENOSPC;
 }
 
 void CaseObserver::close() {
   events_.close();
-  if (log_error_ != 0) {
-    throw FileError(fmt::format("cannot write {}: {}", log_path_.string(), std::strerror(log_error_)));
-  }
+  log_.throw_if_incomplete();
 }
 
 void CaseObserver::count(const Event& event) {

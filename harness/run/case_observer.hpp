@@ -5,6 +5,7 @@
 
 #include "harness/model/case_result.hpp"
 #include "harness/plugin/heap.hpp"
+#include "harness/run/case_log.hpp"
 #include "harness/trace/event_stream.hpp"
 
 namespace heapstress {
@@ -12,20 +13,18 @@ namespace heapstress {
 // Takes a plugin's events and log lines to the case's files, and counts the events.
 class CaseObserver final : public HeapObserver {
  public:
-  static constexpr const char* kLogName = "gc.log";
   static constexpr const char* kRecordingName = "events.jfr";
 
   // With `pauses_only`, no recording is kept, and the plugin is asked only for its collections.
-  CaseObserver(const std::filesystem::path& case_folder, bool pauses_only);
-  ~CaseObserver() override;
+  CaseObserver(const std::filesystem::path& case_folder, bool pauses_only, const CaseLog::Limits& log_limits);
 
   void emit(const hs_event& event) override { events_.emit(event); }
   bool wants_event(const char* type) override { return events_.wants(type); }
-  void write_log(std::string_view text) override;
+  void write_log(std::string_view text) override { log_.write(text); }
   void name_thread(const char* name) override { EventStream::name_thread(name); }
 
   EventStream& events() { return events_; }
-  const std::filesystem::path& log_path() const { return log_path_; }
+  CaseLog& log() { return log_; }
   // Throws a FileError if the log or the recording is incomplete.
   void close();
 
@@ -35,9 +34,7 @@ class CaseObserver final : public HeapObserver {
  private:
   void count(const Event& event);
 
-  const std::filesystem::path log_path_;
-  const int log_file_;
-  std::atomic<int> log_error_ = 0;
+  CaseLog log_;
 
   mutable std::mutex counting_;
   Counts by_type_, by_cause_;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "harness/model/case_result.hpp"
@@ -38,7 +39,7 @@ struct RunFacts {
   uint64_t max_young_bytes = 0;  // zero if unknown
   uint64_t large_object_bytes = 0;
   std::optional<ExpectedTrigger> expected_trigger;
-  std::filesystem::path gc_log;
+  std::filesystem::path gc_log;  // its latest part; Checker::on_log gets all of it
 
   // The rest is filled in when the run ends. Collections count from the start of the event stream, and are
   // read before shut_down, which may still end or abandon a marking cycle.
@@ -58,6 +59,9 @@ class Checker {
 
   // Events arrive one at a time, but may arrive during a checkpoint.
   virtual void on_event(const Event& /*event*/) {}
+  // The GC log arrives in order, in pieces that may end within a line. They may arrive during the other
+  // calls.
+  virtual void on_log(std::string_view /*text*/) {}
   // Every mutator is parked between two operations.
   virtual void on_checkpoint(Checkpoint& /*checkpoint*/) {}
   // After the last event of a run that had no failure. Adds the work done, as "event_stacks_matched".

@@ -15,14 +15,14 @@ struct Checkpoint {
   ThreadModels threads;
 
   bool may_run_in_parallel = true;
-  bool takes_finalized = false;
-  // Enough full collections have just run. Unless finalizers were queued, all garbage must be gone.
-  bool follows_full_collections = false;
+  uint64_t most_finalized = 0;            // objects to take from the finalizer queue
+  Reclaim reclaimed = Reclaim::kNothing;  // the collections that have just run
 
   // Filled in by the heap checker, which also keeps the shadow records that are still needed.
   CheckpointResult result;
   uint64_t visited_words = 0;
   uint64_t visited_objects = 0;
+  uint64_t scratch_bytes = 0;  // of memory that the checkers needed, and which is not the collector's
 };
 
 }  // namespace heapstress

@@ -30,24 +30,32 @@ bool Checkpointer::is_shadow_full() const {
   return shadow_.bytes_since_checkpoint() > 64 * kMiB + plan_.spec.threads * kMiB + 16 * last_visited_words_;
 }
 
-CheckpointResult Checkpointer::run(Mutator& mutator, ThreadModels threads, CheckpointKind kind,
+CheckpointResult Checkpointer::run(Mutator& mutator, ThreadModels threads, const CheckpointRequest& request,
                                    uint64_t work_words) {
-  // Even before settling, because a full collection can repair a missed card.
-  CheckpointResult result = check_once(mutator, threads, kind == CheckpointKind::kRunFinalizers, false);
-  if (kind == CheckpointKind::kSettle) settle(mutator, threads);
+  // Even before collecting, because a full collection can repair a missed card.
+  const CheckpointResult result = check_once(mutator, threads, {.most_finalized = request.most_finalized});
+  if (request.reclaim == Reclaim::kEverything) {
+    settle(mutator, threads);
+  } else if (request.reclaim != Reclaim::kNothing &&
+             (request.reclaim == Reclaim::kByCycles ? run_cycles(mutator) : collect_fully(mutator))) {
+    check_once(mutator, threads, {.reclaim = request.reclaim});
+  }
   // Checking takes a bounded share of the run. The interval varies, since a walk can heal what it looks at.
   work_words_due_ = work_words + last_visited_words_ * random_.between(1, 8);
   return result;
 }
 
-CheckpointResult Checkpointer::check_once(Mutator& mutator, ThreadModels threads, bool takes_finalized,
-                                          bool follows_full) {
+CheckpointResult Checkpointer::check_once(Mutator& mutator, ThreadModels threads,
+                                          const CheckpointRequest& request) {
   const CollectionCounts collections = collections_of(mutator.stats());
   Checkpoint checkpoint{heap_, shadow_, mutator.checked()->inspector(), threads};
   checkpoint.may_run_in_parallel = !plan_.spec.modes.deterministic;
-  checkpoint.takes_finalized = takes_finalized && heap_.tables().finalizer != nullptr;
-  checkpoint.follows_full_collections = follows_full;
+  checkpoint.most_finalized = heap_.tables().finalizer != nullptr ? request.most_finalized : 0;
+  checkpoint.reclaimed = request.reclaim;
+  ++starts_and_ends_;
   for (const auto& checker : checkers_) checker->on_checkpoint(checkpoint);
+  scratch_bytes_ = std::max<uint64_t>(scratch_bytes_, checkpoint.scratch_bytes);
+  ++starts_and_ends_;
   shadow_.end_epoch();
 
   collections_at_last_ = collections;
@@ -59,15 +67,31 @@ CheckpointResult Checkpointer::check_once(Mutator& mutator, ThreadModels threads
   return checkpoint.result;
 }
 
+bool Checkpointer::collect_fully(Mutator& mutator) {
+  for (uint32_t count = 0; count < heap_.info().collections_to_reclaim; ++count) {
+    if (heap_.core().collect(mutator.access().thread(), HS_COLLECT_FULL) != HS_OK) return false;
+  }
+  return true;
+}
+
+// Two, because the first may have begun while the garbage was alive. False if one was abandoned.
+bool Checkpointer::run_cycles(Mutator& mutator) {
+  const hs_breakpoints_table& breakpoints = *heap_.tables().breakpoints;
+  for (int cycle = 0; cycle < 2; ++cycle) {
+    const bool has_started = breakpoints.run_to(mutator.access().thread(), 0) == HS_OK;
+    breakpoints.finish_cycle(mutator.access().thread());
+    if (!has_started) return false;
+  }
+  return true;
+}
+
 // What a queued object refers to is alive until the queue is emptied, and may have finalizers of its own.
 // Each object is finalized only once, so the loop ends.
 void Checkpointer::settle(Mutator& mutator, ThreadModels threads) {
   CheckpointResult result;
   do {
-    for (uint32_t count = 0; count < heap_.info().collections_to_reclaim; ++count) {
-      if (heap_.core().collect(mutator.access().thread(), HS_COLLECT_FULL) != HS_OK) return;
-    }
-    result = check_once(mutator, threads, true, true);
+    if (!collect_fully(mutator)) return;
+    result = check_once(mutator, threads, {Reclaim::kEverything, UINT64_MAX});
     mutator.access().release(result.revived);
   } while (result.finalized > 0);
   ++settlings_;

@@ -28,17 +28,22 @@ class Checkpointer {
   bool is_shadow_full() const;
 
   // With every other mutator parked. Throws a HeapFault.
-  CheckpointResult run(Mutator& mutator, ThreadModels threads, CheckpointKind kind, uint64_t work_words);
+  CheckpointResult run(Mutator& mutator, ThreadModels threads, const CheckpointRequest& request,
+                       uint64_t work_words);
 
   uint64_t count() const { return checkpoints_; }
   uint64_t held_bytes() const { return held_bytes_; }
+  // The most memory that a checkpoint has needed. The count is odd during one, which may need more.
+  uint64_t scratch_bytes() const { return scratch_bytes_; }
+  uint64_t starts_and_ends() const { return starts_and_ends_; }
   // A sentence on when the heap was last found right.
   std::string describe_history(const CollectionCounts& now) const;
   void add_counts(Counts& counts) const;
 
  private:
-  CheckpointResult check_once(Mutator& mutator, ThreadModels threads, bool takes_finalized,
-                              bool follows_full);
+  CheckpointResult check_once(Mutator& mutator, ThreadModels threads, const CheckpointRequest& request);
+  bool collect_fully(Mutator& mutator);
+  bool run_cycles(Mutator& mutator);
   void settle(Mutator& mutator, ThreadModels threads);
 
   const RunPlan& plan_;
@@ -52,7 +57,7 @@ class Checkpointer {
   uint64_t work_words_due_ = 0;
   uint64_t last_visited_words_ = 0;
   std::atomic<uint64_t> held_bytes_ = 0, checkpoints_ = 0, objects_checked_ = 0, finalized_ = 0,
-                        settlings_ = 0;
+                        settlings_ = 0, scratch_bytes_ = 0, starts_and_ends_ = 0;
 };
 
 }  // namespace heapstress

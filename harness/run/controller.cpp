@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "harness/base/files.hpp"
 #include "harness/base/suggestion.hpp"
 #include "harness/run/execution.hpp"
 #include "harness/run/mutator_thread.hpp"
@@ -84,7 +83,7 @@ std::optional<uint64_t> Controller::situation_count(std::string_view name) {
 
 EventStream& Controller::events() { return thread_.execution().observer.events(); }
 void Controller::flush_events() { thread_.execution().flush_events(thread_.mutator()); }
-std::string Controller::gc_log() { return read_file(thread_.execution().observer.log_path()); }
+std::string Controller::gc_log() { return thread_.execution().observer.log().whole_text(); }
 
 void Controller::add(const std::string& count_name, uint64_t amount) {
   thread_.execution().add_count(count_name, amount);

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "harness/base/errors.hpp"
+#include "harness/model/finding_kinds.hpp"
 #include "harness/mutator/checked_mutator.hpp"
 #include "harness/run/mutator_thread.hpp"
 #include "harness/run/proof.hpp"
@@ -14,6 +15,17 @@ namespace {
 
 bool keeps_only_pauses(const CaseSpec& spec) {
   return spec.kind == CaseKind::kBenchmark || !spec.checks_events;
+}
+
+// A test may read its whole log back, up to 1 GiB.
+CaseLog::Limits log_limits(const CaseSpec& spec) {
+  return {.readable_files = spec.kind == CaseKind::kProgram ? 63U : 1U};
+}
+
+// Before the plugin sees the flags, since it may crash on them.
+RunPlan announced(RunPlan plan, CaseReporter& reporter) {
+  reporter.set_flags(plan.spec.flags);
+  return plan;
 }
 
 Counts read_counters(uint32_t (*read)(hs_thread*, hs_counter*, uint32_t), Mutator& mutator,
@@ -30,16 +42,17 @@ Counts read_counters(uint32_t (*read)(hs_thread*, hs_counter*, uint32_t), Mutato
 
 Execution::Execution(RunPlan run_plan, const PluginLibrary& library, const std::filesystem::path& case_folder,
                      CaseReporter& reporter, const CheckerFactory& make_checkers)
-    : plan(std::move(run_plan)),
+    : plan(announced(std::move(run_plan), reporter)),
       outcome(reporter, attention),
-      observer(case_folder, keeps_only_pauses(plan.spec)),
+      observer(case_folder, keeps_only_pauses(plan.spec), log_limits(plan.spec)),
       heap(library,
            {plan.spec.flags, plan.heap_bytes, plan.spec.threads,
             plan.spec.modes.deterministic && library.tables().stepping != nullptr, case_folder},
            observer),
       limit(plan),
       case_folder_(case_folder),
-      reporter_(reporter) {
+      reporter_(reporter),
+      plugin_file_bytes_(std::filesystem::file_size(library.path())) {
   const CaseSpec& spec = plan.spec;
   describe_run();
   checkers_ = make_checkers(heap, facts_, [this](const Finding& finding) { outcome.report(finding); });
@@ -77,14 +90,15 @@ void Execution::describe_run() {
   facts_.max_young_bytes = heap.info().max_young_bytes;
   facts_.large_object_bytes = heap.info().large_object_bytes;
   if (!plan.stressor.trigger.frames.empty()) facts_.expected_trigger = plan.stressor.trigger;
-  facts_.gc_log = observer.log_path();
+  facts_.gc_log = observer.log().path();
 
   if (const hs_parts_table* parts = heap.tables().parts) {
     for (const hs_part* part = parts->list(); part->name != nullptr; ++part) {
       reporter_.identify(part->name, part->build);
     }
   }
-  reporter_.add_file("gc_log", CaseObserver::kLogName);
+  reporter_.add_file("gc_log", CaseLog::kName);
+  reporter_.add_file("earlier_gc_log", CaseLog::kEarlierName);
   if (!keeps_only_pauses(plan.spec)) reporter_.add_file("jfr", CaseObserver::kRecordingName);
 }
 
@@ -95,15 +109,22 @@ void Execution::run() {
       return reporter_.skip(
           fmt::format("with these flags, {} lacks the capability '{}'", heap.core().name, need));
   }
+  const HeapInfoProblems problems = judge_heap_info(heap.info(), plan.heap_bytes);
+  if (!problems.broken_rule.empty())
+    return outcome.report(make_finding("broken-promise", problems.broken_rule));
+  if (!problems.too_little_room.empty()) return reporter_.leave_untested(problems.too_little_room);
+
   // On a thread of its own, so that a failure while threads attach is still reported.
   std::thread([this] { start_threads(); }).detach();
   CaseOutcome::State state = CaseOutcome::State::kRunning;
-  Counts reported;
   while (state == CaseOutcome::State::kRunning) {
     state = outcome.wait_for(kProgressPeriod);
-    const Counts now = counts();
-    reporter_.update_counts(now);
-    if (std::exchange(reported, now) != now) reporter_.note_progress();
+    if (state != CaseOutcome::State::kCutShort) {
+      watch_progress();
+      watch_footprint();
+      pass_log_to_checkers();
+    }
+    reporter_.update_counts(counts());
   }
   outcome.rethrow_error();
   if (state == CaseOutcome::State::kCompleted) {
@@ -133,6 +154,7 @@ void Execution::start_threads() {
 void Execution::finish_checks() {
   heap.shut_down();
   observer.close();
+  pass_log_to_checkers();
   facts_.dropped_events = observer.events().dropped_events();
   Counts all = counts();
   for (const auto& checker : checkers_) checker->finish(all);
@@ -146,6 +168,21 @@ uint64_t Execution::work_words() const {
     words += work.operations.read() + (work.allocated_bytes.read() - work.large_bytes.read()) / 8;
   }
   return words;
+}
+
+uint64_t Execution::keepable_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& thread : threads_) {
+    const CheckedMutator::Work& work = thread->mutator().checked()->work();
+    bytes += work.allocated_bytes.read() - work.churned_bytes.read();
+  }
+  return bytes;
+}
+
+void Execution::pass_log_to_checkers() {
+  observer.log().pass_on([&](std::string_view text) {
+    for (const auto& checker : checkers_) checker->on_log(text);
+  });
 }
 
 uint64_t Execution::total_operations() const {
@@ -171,6 +208,7 @@ Counts Execution::counts() const {
   Counts all = observer.counts();
   all["iterations"] = limit.iterations();
   if (limit.has_expired()) all["iterations_at_limit"] = limit.iterations();
+  if (most_footprint_bytes_ != 0) all["footprint_max_bytes"] = most_footprint_bytes_;
   if (checkpointer) {
     checkpointer->add_counts(all);
     all["operations"] = total_operations();

@@ -4,7 +4,8 @@
 // 2. Each runs the workload. Any of them may call a checkpoint, for which the others park.
 // 3. The last to finish checks the proof of stress, settles the heap, and reads the plugin's counters.
 // 4. All leave the plugin, which shuts down; the events are drained, and the checkers finish.
-// The main thread only reports progress. A failure ends the run wherever it stands.
+// Meanwhile the main thread watches: it reports progress, and looks for thrashing and for a footprint past
+// its limit. A failure ends the run wherever it stands.
 #pragma once
 
 #include <semaphore>
@@ -12,10 +13,12 @@
 #include "harness/run/case_observer.hpp"
 #include "harness/run/case_outcome.hpp"
 #include "harness/run/checkpointer.hpp"
+#include "harness/run/footprint.hpp"
 #include "harness/run/operation_log.hpp"
 #include "harness/run/proof.hpp"
 #include "harness/run/run_limit.hpp"
 #include "harness/run/scheduler.hpp"
+#include "harness/run/thrashing.hpp"
 
 namespace heapstress {
 
@@ -36,6 +39,9 @@ class Execution {
   // ---- For the threads
 
   uint64_t work_words() const;
+  // All that was allocated and could have been kept.
+  uint64_t keepable_bytes() const;
+  void pass_log_to_checkers();
   void note_stats(const hs_stats& stats);
   void add_count(const std::string& name, uint64_t amount);
   void flush_events(Mutator& mutator);
@@ -51,6 +57,7 @@ class Execution {
   alignas(64) std::atomic<uint32_t> attention = 0;
   alignas(64) CaseOutcome outcome;
   CaseObserver observer;
+  const uint64_t bytes_before_heap = ProcessMemory::read().bytes;
   Heap heap;
   std::unique_ptr<ShadowHeap> shadow;          // null in an unchecked run
   std::unique_ptr<Checkpointer> checkpointer;  // likewise
@@ -58,6 +65,7 @@ class Execution {
   std::unique_ptr<OperationLog> operation_log;  // null unless recording
   RunLimit limit;
   std::vector<ThreadModel*> thread_models;
+  uint64_t keepable_bytes_at_checkpoint = 0;
   std::counting_semaphore<> attached{0};
 
  private:
@@ -68,6 +76,11 @@ class Execution {
   uint64_t total_operations() const;
   void finish_checks();
 
+  // execution_watch.cpp
+  void watch_progress();
+  void watch_footprint();
+  uint64_t harness_bytes();
+
   const std::filesystem::path case_folder_;
   CaseReporter& reporter_;
   RunFacts facts_;
@@ -77,6 +90,12 @@ class Execution {
   mutable std::mutex counting_;
   Counts counts_;  // the workload's and the plugin's
   CollectionCounts collections_;
+
+  // The main thread's own.
+  ThrashingDetector thrashing_;
+  uint64_t steps_reported_ = 0;
+  const uint64_t plugin_file_bytes_;
+  std::atomic<uint64_t> most_footprint_bytes_ = 0;
 };
 
 }  // namespace heapstress

@@ -190,17 +190,34 @@ void MutatorThread::after_slow_path(const Operation& done) {
   }
 }
 
-CheckpointResult MutatorThread::checkpoint(CheckpointKind kind) {
+CheckpointResult MutatorThread::checkpoint(const CheckpointRequest& request) {
   const bool is_optional = std::exchange(checkpoint_is_optional_, false);
   while (!execution_.scheduler->try_park_others(mutator_)) {
     if (is_optional) return {};
   }
   const CheckpointResult result =
-      execution_.checkpointer->run(mutator_, thread_models(), kind, execution_.work_words());
-  // Keeps the mutators from outrunning the event queue.
-  if (execution_.plan.spec.kind != CaseKind::kBenchmark) execution_.observer.events().flush();
+      execution_.checkpointer->run(mutator_, thread_models(), request, execution_.work_words());
+  execution_.keepable_bytes_at_checkpoint = execution_.keepable_bytes();
+  // Keeps the mutators from outrunning the readers of events and of the log.
+  if (execution_.plan.spec.kind != CaseKind::kBenchmark) {
+    execution_.observer.events().flush();
+    execution_.pass_log_to_checkers();
+  }
   execution_.scheduler->resume_others();
   return result;
+}
+
+// No checkpoint can have run since the allocation began, as this thread has not parked. So whatever was alive
+// then was held at the last one, or has been allocated since.
+Exhaustion MutatorThread::stop_at_exhaustion() {
+  const uint64_t held_before_bytes = execution_.checkpointer->held_bytes();
+  const uint64_t keepable_before_bytes = execution_.keepable_bytes_at_checkpoint;
+  while (!execution_.scheduler->try_park_others(mutator_)) continue;
+  const uint64_t held_bytes =
+      execution_.checkpointer->run(mutator_, thread_models(), {}, execution_.work_words()).held_bytes;
+  const CaseSpec& spec = execution_.plan.spec;
+  if (spec.threads == 1 || spec.modes.deterministic) return {held_bytes, held_bytes};
+  return {held_bytes, held_before_bytes + execution_.keepable_bytes() - keepable_before_bytes};
 }
 
 }  // namespace heapstress

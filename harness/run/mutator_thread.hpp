@@ -25,7 +25,8 @@ class MutatorThread final : public MutatorHooks {
   const std::atomic<uint32_t>& attention() const override;
   void attend(const Operation& next) override;
   void after_slow_path(const Operation& done) override;
-  CheckpointResult checkpoint(CheckpointKind kind) override;
+  CheckpointResult checkpoint(const CheckpointRequest& request) override;
+  Exhaustion stop_at_exhaustion() override;
   void run_parked(const std::function<void()>& body) override;
   ThreadModels thread_models() const override;
   bool tolerates_misuse() const override;

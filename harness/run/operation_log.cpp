@@ -41,6 +41,7 @@ OperationLog::~OperationLog() { munmap(contents_, sizeof(Contents)); }
 void OperationLog::append(const Operation& operation) {
   if (contents_->count < kCapacity) contents_->operations[contents_->count] = operation;
   ++contents_->count;
+  written_bytes_.store(std::min(contents_->count, kCapacity) * sizeof(Operation), std::memory_order_relaxed);
 }
 
 void OperationLog::note_effects(OpCode done, uint16_t thread, const hs_stats& now) {

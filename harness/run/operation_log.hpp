@@ -2,6 +2,7 @@
 
 #include <heapstress/plugin.h>
 
+#include <atomic>
 #include <filesystem>
 #include <optional>
 
@@ -27,6 +28,8 @@ class OperationLog {
   // Notes what the collector did of its own accord during the operation, so that a shrinker can ask for it.
   void note_effects(OpCode done, uint16_t thread, const hs_stats& now);
 
+  uint64_t written_bytes() const { return written_bytes_; }
+
   // Empty if the run had more than kCapacity operations.
   static std::optional<Script> read(const std::filesystem::path& case_folder);
 
@@ -35,6 +38,7 @@ class OperationLog {
   Contents* contents_;
   const bool can_hold_cycles_;
   hs_stats known_{};
+  std::atomic<uint64_t> written_bytes_ = 0;
 };
 
 }  // namespace heapstress

@@ -46,6 +46,8 @@ class ShadowHeap {
   bool is_valid(ShadowIndex index) const;
 
   uint32_t epoch() const { return epoch_; }
+  // The most that can be resident.
+  uint64_t touched_bytes() const { return uint64_t{8} * kSpanWords * used_spans_; }
   uint64_t bytes_since_checkpoint() const { return handed_out_bytes_.load(std::memory_order_relaxed); }
 
   // During a checkpoint, from any thread, at most once for a record.

@@ -33,6 +33,8 @@ struct ShadowObject {
   // Once unreachable, so a collector may have cleared weak references to it, or queued its finalizer.
   // Only checkpoints write it, so it may share a byte with what racing threads read.
   bool lapsed : 1;
+  // A checkpoint has found it reachable after another found it unreachable.
+  bool was_revived : 1;
   FinalizerState finalizer;
 
   bool is_string() const { return (shape & HS_SHAPE_STRING) != 0; }

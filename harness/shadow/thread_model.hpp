@@ -3,6 +3,7 @@
 #include <heapstress/tables.h>
 
 #include <array>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -36,6 +37,8 @@ struct StampedBlock {
 
   void stamp() const;
   bool is_intact() const;
+  // With a page for rounding, since a collector may give each loader pages of its own.
+  uint64_t charged_bytes() const { return bytes + 4096; }
 };
 
 // Everything that one thread holds. Only that thread changes it, or a checkpoint while the thread is parked.
@@ -79,7 +82,16 @@ struct ThreadModel {
   std::vector<Reference> weak_references, ephemerons;
   std::vector<ShadowIndex> finalizable;
   std::map<ShadowIndex, Loader> loaders_by_owner;
-  std::vector<hs_token> dead_loaders;  // not yet seen unloaded
+  std::vector<Loader> dead_loaders;  // not yet seen unloaded
+
+  // Of metadata and code that the collector must still keep. Any thread may read the most.
+  uint64_t native_bytes = 0;
+  std::atomic<uint64_t> most_native_bytes = 0;
+
+  void add_native_bytes(uint64_t bytes) {
+    native_bytes += bytes;
+    if (native_bytes > most_native_bytes) most_native_bytes = native_bytes;
+  }
 
   template <typename Visitor>
   void for_each_root(Visitor&& visit) const;

@@ -1,8 +1,6 @@
 // Each way to hold an object must keep it through every kind of collection, and no longer than it lasts. The
 // objects are bulky, so that a leak shows in the heap's size even where there are no weak references.
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "stressors/probes/holds.hpp"
@@ -45,21 +43,6 @@ void collect_somehow(Mutator& mutator, Controller& controller) {
   mutator.check();
 }
 
-// Before any finalizer has run, since weak references are cleared first.
-void check_weak_references_are_cleared(Mutator& mutator, Controller& controller) {
-  if (!controller.has(HS_TABLE_WEAK) || controller.has("conservative")) return;
-  for (uint32_t count = 0; count < controller.heap().collections_to_reclaim; ++count)
-    mutator.collect(Collection::kFull);
-  for (uint32_t number = 0; number < kObjectCount; ++number) {
-    mutator.get_weak(kObject, Holds::kFirstFreeReference + number);
-    if (mutator.is_null(kObject)) continue;
-    controller.fail("not-reclaimed",
-                    fmt::format("After full collections, a weak reference still yields an object of {} bytes "
-                                "whose only hold has ended.",
-                                object_bytes(1, mutator.payload_words(kObject))));
-  }
-}
-
 void hold_and_let_go(Mutator& mutator, Controller& controller) {
   Holds holds(mutator, controller);
   while (controller.next_iteration()) {
@@ -74,7 +57,7 @@ void hold_and_let_go(Mutator& mutator, Controller& controller) {
     mutator.drop(kObject);
     // Some wait in the finalizer queue, or as floating garbage, through further collections.
     if (controller.random().one_in(2)) collect_somehow(mutator, controller);
-    check_weak_references_are_cleared(mutator, controller);
+    if (!controller.has("conservative")) mutator.check_cleared(Collection::kFull);
     mutator.settle();
     controller.add("holds_ended", kObjectCount);
   }

@@ -113,3 +113,25 @@ def installed(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("installed copy")
     subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True)
     return prefix
+
+
+@pytest.fixture
+def edited_copier(tmp_path):
+    """Builds the tutorial's collector, with each text that occurs once in it replaced by the next argument."""
+
+    def build_copier(*edits, name="copier"):
+        text = (SOURCE / "docs/tutorial/copier.c").read_text().replace("<heapstress/plugin.h>", "<heapstress/tables.h>")
+        for old, new in zip(edits[::2], edits[1::2]):
+            assert text.count(old) == 1, old
+            text = text.replace(old, new.replace("$&", old))
+        plugin = tmp_path / f"{name}.so"
+        command = ["cc", "-O2", "-g1", "-shared", "-fPIC", "-I", SOURCE / "allocators/abi", "-o", plugin, "-x", "c", "-"]
+        subprocess.run(command, input=text, text=True, check=True)
+        return plugin
+
+    return build_copier
+
+
+@pytest.fixture(scope="session")
+def is_sanitized():
+    return "\nHEAPSTRESS_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()

@@ -117,9 +117,8 @@ TEST_CASE("a log saved with CRLF and a byte order mark reads the same") {
 }
 
 TEST_CASE("the checker follows a growing log, and compares its pauses with the counters") {
-  RunFacts facts{.flags = {"-Xlog:gc"},
-                 .gc_log = std::filesystem::temp_directory_path() / ("gc-log-" + std::to_string(getpid())),
-                 .collections = {.young = 2, .mixed = 1, .full = 1}};
+  RunFacts facts{
+      .flags = {"-Xlog:gc"}, .gc_log = "gc.log", .collections = {.young = 2, .mixed = 1, .full = 1}};
   size_t expected_findings = 1;
   SECTION("sound") { expected_findings = 0; }
   SECTION("a pause is not logged") { ++facts.collections.young; }
@@ -129,15 +128,9 @@ TEST_CASE("the checker follows a growing log, and compares its pauses with the c
   std::vector<Finding> findings;
   const auto checker = make_log_checker(facts, [&](const Finding& finding) { findings.push_back(finding); });
   const std::string log = sample_log("jdk17-g1-gc-cycle-mixed-full");
-  std::ofstream file(facts.gc_log);
-  const Event event;
-  for (size_t at = 0; at < log.size(); at += 50) {
-    file << log.substr(at, 50) << std::flush;
-    for (int count = 0; count < 5000; ++count) checker->on_event(event);
-  }
+  for (size_t at = 0; at < log.size(); at += 50) checker->on_log(log.substr(at, 50));
   Counts counts;
   checker->finish(counts);
-  std::filesystem::remove(facts.gc_log);
 
   CHECK(counts.at("logged_pauses") == 4);
   REQUIRE(findings.size() == expected_findings);
