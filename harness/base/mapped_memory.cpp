@@ -1,6 +1,8 @@
 #include "harness/base/mapped_memory.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <system_error>
 
@@ -21,6 +23,16 @@ MappedMemory::~MappedMemory() { munmap(start_, bytes_); }
 
 void MappedMemory::prefer_huge_pages(size_t from_byte) const {
   madvise(as<char>() + from_byte, bytes_ - from_byte, MADV_HUGEPAGE);
+}
+
+uint64_t address_space_limit_bytes() {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  return limit.rlim_cur;
+}
+
+void share_malloc_arenas_if_limited() {
+  if (address_space_limit_bytes() != UINT64_MAX) mallopt(M_ARENA_MAX, 2);
 }
 
 }  // namespace heapstress

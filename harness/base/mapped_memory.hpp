@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace heapstress {
 
@@ -23,5 +24,11 @@ class MappedMemory {
   void* start_;
   size_t bytes_;
 };
+
+// What `ulimit -v` allows this process, or UINT64_MAX.
+uint64_t address_space_limit_bytes();
+
+// Under such a limit, keeps glibc from reserving 64 MiB for the malloc arena of each thread.
+void share_malloc_arenas_if_limited();
 
 }  // namespace heapstress

@@ -5,6 +5,7 @@
 
 #include "harness/base/errors.hpp"
 #include "harness/base/installation.hpp"
+#include "harness/base/mapped_memory.hpp"
 #include "harness/plugin/heap_flags.hpp"
 
 namespace heapstress {
@@ -57,6 +58,7 @@ PluginLibrary::PluginLibrary(const std::filesystem::path& name_or_path)
     : path_(name_or_path.has_parent_path() ? name_or_path
                                            : installation::plugin_folder() / (name_or_path.string() + ".so")),
       core_(open_plugin(path_)) {
+  share_malloc_arenas_if_limited();
   require_core_members(*core_, path_);
   if (core_->find_table == nullptr) return;
   find_table(HS_TABLE_WEAK, tables_.weak);

@@ -10,7 +10,11 @@ namespace {
 
 uint64_t shadow_reservation_bytes(uint64_t max_heap_bytes, uint32_t threads) {
   constexpr uint64_t kIndexableBytes = 32 * kGiB - kMiB;
-  return std::min(kIndexableBytes, 16 * max_heap_bytes + kGiB + threads * kMiB);
+  // Most of this is room to spare, which must not crowd out the heap and the threads' stacks.
+  const uint64_t allowed_bytes =
+      (address_space_limit_bytes() - std::min(address_space_limit_bytes(), max_heap_bytes)) / 3 / kMiB * kMiB;
+  return std::min(
+      {kIndexableBytes, 16 * max_heap_bytes + kGiB + threads * kMiB, std::max(allowed_bytes, 4 * kMiB)});
 }
 
 }  // namespace

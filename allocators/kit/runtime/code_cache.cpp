@@ -98,7 +98,7 @@ uint32_t CodeCache::list_heaps(std::span<hs_code_heap> heaps) const {
   const size_t count = std::min(heaps.size(), heaps_.size());
   for (size_t index = 0; index < count; ++index) {
     const Heap& heap = heaps_[index];
-    heaps[index] = {kCodeHeapNames[heap.blob_type], heap.blob_type, heap.memory.capacity_bytes()};
+    heaps[index] = {kCodeHeapNames[heap.blob_type], heap.blob_type, heap.capacity_bytes};
   }
   return count;
 }
@@ -119,7 +119,8 @@ hs_status CodeCache::allocate(uint32_t blob_type, uint64_t bytes, uint32_t root_
 std::optional<hs_blob> CodeCache::allocate_in(Heap& heap, uint32_t blob_type, uint64_t bytes,
                                               uint32_t root_count) {
   assert(mutex_.is_held());
-  if (bytes > heap.memory.capacity_bytes()) return std::nullopt;
+  if (heap.memory.reserved_bytes() == 0) heap.memory.add_segment(heap.capacity_bytes);
+  if (bytes > heap.memory.reserved_bytes()) return std::nullopt;
   const uint64_t code_offset = round_up(sizeof(Header) + root_count * kWordBytes, alignof(std::max_align_t));
   const std::optional<Extent> extent = heap.memory.allocate(round_up(code_offset + bytes, kSegmentBytes));
   if (!extent) return std::nullopt;
@@ -150,13 +151,13 @@ void CodeCache::add_roots(RootSet& roots) {
   for (const auto& blob : roots_) roots.add(RootKind::kCodeCache, blob.second);
 }
 
-// A heap is mapped whole from the start, so its committed top is its reserved top.
+// A heap is mapped whole, so its committed top is its reserved top.
 void CodeCache::announce_full(Heap& heap) {
   assert(mutex_.is_held());
   uint64_t total_bytes = 0;
-  for (const Heap& each : heaps_) total_bytes += each.memory.capacity_bytes();
-  const Address start = address_of(heap.memory.at(0));
-  const Address top = start + heap.memory.capacity_bytes();
+  for (const Heap& each : heaps_) total_bytes += each.capacity_bytes;
+  const Address start = heap.memory.reserved_bytes() > 0 ? address_of(heap.memory.at(0)) : 0;
+  const Address top = start + heap.memory.reserved_bytes();
   ++heap.full_count;
   full_event_.emit({text_field("codeBlobType", kCodeHeapNames[heap.blob_type]), field("startAddress", start),
                     field("commitedTopAddress", top), field("reservedTopAddress", top),

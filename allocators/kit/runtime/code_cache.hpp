@@ -38,9 +38,10 @@ class CodeCache {
 
  private:
   struct Heap {
-    Heap(uint32_t type, uint64_t bytes) : blob_type(type), memory(bytes) {}
+    Heap(uint32_t type, uint64_t bytes) : blob_type(type), capacity_bytes(bytes) {}
     uint32_t blob_type;
-    ExtentSpace memory;
+    uint64_t capacity_bytes;
+    ExtentSpace memory;  // one segment, from the first request on
     uint64_t blob_count = 0, method_count = 0, full_count = 0;
   };
   struct Header;

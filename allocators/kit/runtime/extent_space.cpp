@@ -2,10 +2,25 @@
 
 #include <sys/mman.h>
 
+#include <system_error>
+
 namespace heapstress::kit {
 
-ExtentSpace::ExtentSpace(uint64_t capacity_bytes) : memory_(capacity_bytes) {
-  insert_free({0, capacity_bytes});
+bool ExtentSpace::add_segment(uint64_t bytes) {
+  try {
+    segments_.try_emplace(next_segment_offset_, bytes);
+  } catch (const std::system_error&) {
+    return false;
+  }
+  insert_free({next_segment_offset_, bytes});
+  reserved_bytes_ += bytes;
+  next_segment_offset_ += round_up(bytes, kSegmentGapBytes) + kSegmentGapBytes;
+  return true;
+}
+
+std::byte* ExtentSpace::at(uint64_t offset) const {
+  const auto& [start, memory] = *std::prev(segments_.upper_bound(offset));
+  return memory.as<std::byte>() + (offset - start);
 }
 
 std::optional<Extent> ExtentSpace::allocate(uint64_t bytes) {

@@ -10,8 +10,16 @@ namespace {
 constexpr uint64_t kSmallestChunkBytes = 1 << 10;
 // An arena's chunks double this many times, up to a granule.
 constexpr size_t kChunkDoublings = 6;
-// Room to spare, so that the limit is met before fragments of address space matter.
-constexpr uint64_t kReservedPerLimit = 4;
+constexpr uint64_t kFirstSegmentBytes = 4 << 20;
+static_assert(ExtentSpace::kSegmentGapBytes % kMetaspaceGranuleBytes == 0);
+
+// Each segment at least doubles the space, so there are few.
+std::optional<Extent> allocate_or_grow(ExtentSpace& memory, uint64_t bytes) {
+  if (const std::optional<Extent> extent = memory.allocate(bytes)) return extent;
+  memory.add_segment(
+      std::max({kFirstSegmentBytes, memory.reserved_bytes(), round_up(bytes, kMetaspaceGranuleBytes)}));
+  return memory.allocate(bytes);
+}
 
 template <class Visit>
 void for_each_granule(Extent extent, Visit visit) {
@@ -33,9 +41,7 @@ Metaspace::Metaspace(const hs_host& host, const Options& options, RuntimeHooks& 
       threshold_event_(host, "jdk.MetaspaceGCThreshold"),
       failure_event_(host, "jdk.MetaspaceAllocationFailure"),
       out_of_memory_event_(host, "jdk.MetaspaceOOM"),
-      threshold_(options),
-      spaces_{Space(kReservedPerLimit * threshold_.limit_bytes()),
-              Space(kReservedPerLimit * threshold_.limit_bytes())} {}
+      threshold_(options) {}
 
 hs_token Metaspace::create_loader(hs_ref owner) {
   const std::lock_guard lock(mutex_);
@@ -53,7 +59,7 @@ bool Metaspace::is_loaded(hs_token loader) const {
 MetaspaceUsage Metaspace::usage() const {
   const std::lock_guard lock(mutex_);
   const auto sizes_of = [](const Space& space) {
-    return MetaspaceSizes{space.used_bytes, space.committed_bytes, space.memory.capacity_bytes()};
+    return MetaspaceSizes{space.used_bytes, space.committed_bytes, space.memory.reserved_bytes()};
   };
   const MetaspaceSizes data = sizes_of(spaces_[HS_METADATA_OTHER]);
   const MetaspaceSizes classes = sizes_of(spaces_[HS_METADATA_CLASS]);
@@ -110,7 +116,7 @@ void* Metaspace::try_allocate(const Request& request, bool may_expand) {
 
 bool Metaspace::add_chunk(Space& space, Arena& arena, uint64_t bytes, bool may_expand) {
   assert(mutex_.is_held());
-  const std::optional<Extent> chunk = space.memory.allocate(bytes);
+  const std::optional<Extent> chunk = allocate_or_grow(space.memory, bytes);
   if (!chunk) return false;
   std::vector<uint32_t>& counts = space.chunks_in_granule;
   counts.resize(std::max(counts.size(), divide_up(chunk->end(), kMetaspaceGranuleBytes)));

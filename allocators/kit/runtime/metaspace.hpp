@@ -49,7 +49,6 @@ class Metaspace {
 
  private:
   struct Space {
-    explicit Space(uint64_t reserved_bytes) : memory(reserved_bytes) {}
     ExtentSpace memory;
     std::vector<uint32_t> chunks_in_granule;
     uint64_t used_bytes = 0, committed_bytes = 0;

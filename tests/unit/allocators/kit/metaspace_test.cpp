@@ -110,6 +110,21 @@ TEST_CASE("metadata arrives zeroed, lasts while its loader does, and is all give
   CHECK(usage.loaders_unloaded == fixture.owners.size());
 }
 
+TEST_CASE("the metaspace takes address space as it grows, and a block never spans two segments") {
+  MetaspaceFixture fixture({});
+  CHECK(fixture.metaspace.usage().total.reserved_bytes == 0);
+  for (int round = 0; round < 3; ++round) {
+    const hs_token loader = fixture.add_loader();
+    for (const uint64_t mebibytes : {3, 3, 5, 7 + round})
+      REQUIRE(fixture.allocate(loader, mebibytes * kMiB) != nullptr);
+    const MetaspaceSizes sizes = fixture.metaspace.usage().total;
+    CHECK(sizes.committed_bytes <= sizes.reserved_bytes);
+    CHECK(sizes.reserved_bytes <= 4 * sizes.committed_bytes);
+    fixture.drop(loader);
+    fixture.metaspace.unload(fixture);
+  }
+}
+
 TEST_CASE("the threshold rises at once, and falls slowly to where it began") {
   MetaspaceThreshold threshold(
       FakeFlags({MetaspaceThreshold::options()}, {{"MetaspaceSize", 10 * kMiB}}).options());
