@@ -1,11 +1,11 @@
-// Requests for collections, their counts, and the holding of G1's concurrent cycle.
+// Requests for collections, and their counts. A cycle of ZGC or Shenandoah frees memory by itself, so it
+// counts as a young or a full collection. Only G1 has cycles that do nothing but mark.
 #include <mutex>
-#include <optional>
 #include <vector>
 
+#include "allocators/hotspot/cycle_control.hpp"
 #include "allocators/hotspot/hotspot.hpp"
 #include "allocators/hotspot/jvm_output.hpp"
-#include "allocators/hotspot/reserve.hpp"
 #include "allocators/hotspot/whitebox.hpp"
 
 namespace heapstress::hotspot {
@@ -13,18 +13,12 @@ namespace {
 
 StaticMethod<Local> collector_name("heapstress/Beans", "collectorName", "(I)Ljava/lang/String;");
 StaticMethod<jlong> collection_count("heapstress/Beans", "collectionCount", "(I)J");
+StaticMethod<jlong> shenandoah_cycles("heapstress/Beans", "shenandoahCycles", "()J");
 StaticMethod<jlong> heap_used("heapstress/Beans", "heapUsed", "()J");
 StaticMethod<jlong> heap_committed("heapstress/Beans", "heapCommitted", "()J");
 
 WhiteBoxHook<void> collect_young("youngGC", "()V");
 WhiteBoxHook<void> collect_full("fullGC", "()V");
-WhiteBoxHook<bool> is_in_cycle("g1InConcurrentMark", "()Z");
-WhiteBoxHook<void> take_control("concurrentGCAcquireControl0", "()V");
-WhiteBoxHook<void> give_up_control("concurrentGCReleaseControl0", "()V");
-WhiteBoxHook<void> run_to_idle("concurrentGCRunToIdle0", "()V");
-WhiteBoxHook<bool> run_to_breakpoint("concurrentGCRunTo0", "(Ljava/lang/String;)Z");
-
-constexpr const char* kBreakpoints[] = {"AFTER MARKING STARTED", "BEFORE MARKING COMPLETED", nullptr};
 
 struct CollectorBean {
   std::string name;
@@ -32,65 +26,19 @@ struct CollectorBean {
 };
 
 std::vector<CollectorBean> collector_beans;
-hs_stats logged_at_start = {};
+hs_stats finished_at_start = {};
 
-// The plugin has control of the cycle exactly while it holds one. Under control, no cycle starts by itself.
-class CycleControl {
- public:
-  bool run_to(uint32_t phase) {
-    const std::lock_guard lock(mutex_);
-    return advance_to(phase);
+// Shenandoah logs what kind of cycle it is running, but not that one has ended.
+hs_stats finished_shenandoah_cycles() {
+  static std::mutex mutex;
+  static hs_stats finished = {};
+  const uint64_t cycles = shenandoah_cycles();
+  const std::lock_guard lock(mutex);
+  while (finished.young + finished.full < cycles) {
+    ++(finished.young < logged_collections().young ? finished.young : finished.full);
   }
-
-  void start_unless_running() {
-    const std::lock_guard lock(mutex_);
-    if (!held_at_ && !is_in_cycle() && advance_to(0)) release();
-  }
-
-  void finish() {
-    const std::lock_guard lock(mutex_);
-    // Taking control waits for the end of a cycle that runs freely.
-    held_at_ ? run_to_idle() : take_control();
-    release();
-  }
-
-  // A held cycle would not notice that a full collection has abandoned it, and no other could start.
-  void release_if_abandoned() {
-    const std::unique_lock lock(mutex_, std::try_to_lock);
-    if (lock && is_abandoned()) release();
-  }
-
- private:
-  bool is_abandoned() const { return held_at_ && logged_collections().full != full_before_hold_; }
-
-  bool advance_to(uint32_t phase) {
-    if (!held_at_) {
-      take_control();
-    } else if (is_abandoned() || phase < *held_at_) {
-      run_to_idle();
-    } else if (phase == *held_at_) {
-      return true;
-    }
-    hs_ref name = nullptr;
-    reserve::ensure([&] { name = new_handle(java_string(kBreakpoints[phase])); });
-    full_before_hold_ = logged_collections().full;
-    held_at_ = phase;
-    if (!run_to_breakpoint(name) || is_abandoned()) release();
-    env().DeleteGlobalRef(object_of(name));
-    return held_at_.has_value();
-  }
-
-  void release() {
-    give_up_control();
-    held_at_.reset();
-  }
-
-  std::mutex mutex_;
-  std::optional<uint32_t> held_at_;
-  uint64_t full_before_hold_ = 0;
-};
-
-CycleControl cycle_control;
+  return finished;
+}
 
 uint32_t read_collectors(hs_thread* /*thread*/, hs_counter* counters, uint32_t capacity) noexcept {
   uint32_t count = 0;
@@ -103,22 +51,30 @@ uint32_t read_collectors(hs_thread* /*thread*/, hs_counter* counters, uint32_t c
 
 }  // namespace
 
+hs_stats finished_collections() {
+  return jvm.collector == Collector::kShenandoah ? finished_shenandoah_cycles() : logged_collections();
+}
+
 void count_collections_from_now() {
   collect_young();  // so that a workload starts with an empty eden, as on any other allocator
   for (jint index = 0; const Local name = collector_name(index); ++index) {
     collector_beans.push_back({text_of(name), static_cast<uint64_t>(collection_count(index))});
   }
-  logged_at_start = logged_collections();
+  finished_at_start = finished_collections();
 }
 
 hs_status collect(hs_thread* /*thread*/, uint32_t kind) noexcept {
   release_loaders_of_dead_owners();
-  if (kind == HS_COLLECT_FULL) {
+  if (kind == HS_COLLECT_FULL && frees_concurrently()) {
+    cycle_control::collect_without_hold([] { collect_full(); });
+  } else if (kind == HS_COLLECT_FULL) {
     collect_full();
-  } else if (kind == HS_COLLECT_YOUNG) {
+  } else if (kind == HS_COLLECT_YOUNG && jvm.is_generational && jvm.collector == Collector::kShenandoah) {
+    cycle_control::collect_without_hold([] { collect_young(); });
+  } else if (kind == HS_COLLECT_YOUNG && jvm.is_generational) {
     collect_young();
-  } else if (kind == HS_COLLECT_CYCLE && jvm.collector == Collector::kG1) {
-    cycle_control.start_unless_running();
+  } else if (kind == HS_COLLECT_CYCLE && jvm.is_concurrent) {
+    cycle_control::start_unless_running();
   } else {
     return HS_UNSUPPORTED;
   }
@@ -127,12 +83,12 @@ hs_status collect(hs_thread* /*thread*/, uint32_t kind) noexcept {
 
 // The harness calls it after whatever may have collected, so it also does what a collection leaves to do.
 void read_stats(hs_thread* /*thread*/, hs_stats* stats) noexcept {
-  cycle_control.release_if_abandoned();
-  const hs_stats logged = logged_collections();
-  stats->young = logged.young - logged_at_start.young;
-  stats->mixed = logged.mixed - logged_at_start.mixed;
-  stats->full = logged.full - logged_at_start.full;
-  stats->marking_cycles = logged.marking_cycles - logged_at_start.marking_cycles;
+  cycle_control::release_if_abandoned();
+  const hs_stats finished = finished_collections();
+  stats->young = finished.young - finished_at_start.young;
+  stats->mixed = finished.mixed - finished_at_start.mixed;
+  stats->full = finished.full - finished_at_start.full;
+  stats->marking_cycles = finished.marking_cycles - finished_at_start.marking_cycles;
   // Entering Java waits for the end of a pause that has just been logged.
   stats->used_bytes = heap_used();
   stats->committed_bytes = heap_committed();
@@ -141,17 +97,5 @@ void read_stats(hs_thread* /*thread*/, hs_stats* stats) noexcept {
 const hs_counters_table kCountersTable = {.size = sizeof(hs_counters_table),
                                           .collectors = read_collectors,
                                           .situations = [](hs_thread*, hs_counter*, uint32_t) { return 0U; }};
-
-const hs_breakpoints_table kBreakpointsTable = {
-    .size = sizeof(hs_breakpoints_table),
-    .phases = kBreakpoints,
-    .run_to = [](hs_thread*, uint32_t phase) noexcept -> hs_status {
-      if (jvm.collector != Collector::kG1) return HS_UNSUPPORTED;
-      return cycle_control.run_to(phase) ? HS_OK : HS_FAILED;
-    },
-    .finish_cycle =
-        [](hs_thread*) noexcept {
-          if (jvm.collector == Collector::kG1) cycle_control.finish();
-        }};
 
 }  // namespace heapstress::hotspot

@@ -10,15 +10,24 @@
 
 namespace heapstress::hotspot {
 
-enum class Collector { kG1, kParallel, kSerial };
+enum class Collector { kG1, kParallel, kSerial, kZ, kShenandoah };
 
 // Set once, by create_heap.
 struct Jvm {
   const hs_host* host = nullptr;
   JavaVM* vm = nullptr;
   Collector collector = Collector::kG1;
+  bool is_generational = true;
+  bool is_concurrent = true;
+  bool unloads_classes = true;
+  bool has_compiler = true;
 };
 inline Jvm jvm;
+
+// The other collectors free memory in pauses, during which no mutator runs.
+inline bool frees_concurrently() {
+  return jvm.collector == Collector::kZ || jvm.collector == Collector::kShenandoah;
+}
 
 // objects.cpp
 hs_ref allocate(hs_thread* thread, hs_shape shape) noexcept;
@@ -37,10 +46,10 @@ extern const hs_finalizer_table kFinalizerTable;
 
 // collections.cpp
 void count_collections_from_now();
+hs_stats finished_collections();  // since the JVM started; only the four counts are set
 hs_status collect(hs_thread* thread, uint32_t kind) noexcept;
 void read_stats(hs_thread* thread, hs_stats* stats) noexcept;
 extern const hs_counters_table kCountersTable;
-extern const hs_breakpoints_table kBreakpointsTable;
 
 // metaspace.cpp
 void release_loaders_of_dead_owners();

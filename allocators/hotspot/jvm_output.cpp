@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 namespace heapstress::hotspot {
 namespace {
@@ -28,11 +29,20 @@ bool is_counted_log(FILE* stream) {
          file.st_ino == counted_log.st_ino;
 }
 
-// As "GC(7) Pause Young (Mixed) (G1 Evacuation Pause) 40M->30M(64M) 2.1ms", printed before the pause ends.
+// As "GC(7) Pause Young (Mixed) (G1 Evacuation Pause) 40M->30M(64M) 2.1ms", printed before the pause ends,
+// or ZGC's "GC(7) Minor Collection (Timer) 30M(62%)->8M(16%) 0.021s", printed after its event.
 void count_collection(std::string_view line) {
+  // Serial logs a young pause even if it gives up at once for lack of room. That is no collection.
+  static thread_local bool has_given_up = false;
   const auto has = [&](std::string_view words) { return line.find(words) != std::string_view::npos; };
-  if (has(") Pause Young ")) ++(has("(Mixed)") ? mixed_pauses : young_pauses);
-  if (has(") Pause Full ")) ++full_pauses;
+  if (has(":: Collection attempt not safe ::")) has_given_up = true;
+  if (has(") Pause Init Mark (Young)")) ++young_pauses;
+  if (!has("->")) return;
+  if (has(") Pause Young ") && !std::exchange(has_given_up, false)) {
+    ++(has("(Mixed)") ? mixed_pauses : young_pauses);
+  }
+  if (has(") Minor Collection ")) ++young_pauses;
+  if (has(") Pause Full ") || has(") Major Collection ") || has(") Garbage Collection ")) ++full_pauses;
   if (has(") Pause Cleanup ")) ++cleanup_pauses;
 }
 
@@ -60,7 +70,7 @@ std::string set_up_output(const hs_host& host) {
   const int file = memfd_create("counted-log", MFD_CLOEXEC);
   if (file < 0 || fstat(file, &counted_log) != 0)
     throw std::system_error(errno, std::system_category(), "memfd");
-  return "-Xlog:gc:file=/proc/self/fd/" + std::to_string(file) + ":none:filecount=0";
+  return "-Xlog:gc=trace:file=/proc/self/fd/" + std::to_string(file) + ":none:filecount=0";
 }
 
 int print_for_jvm(FILE* stream, const char* format, va_list arguments) {

@@ -23,7 +23,7 @@ std::string take_start_up_messages();
 // Drops what the calling thread prints within `body`.
 void silently(const std::function<void()>& body);
 
-// Since the JVM started. Only the four counts are set.
+// Since the JVM started. Only the four counts are set. Of Shenandoah, `young` counts the cycles begun.
 hs_stats logged_collections();
 
 }  // namespace heapstress::hotspot

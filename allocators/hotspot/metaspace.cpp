@@ -6,7 +6,6 @@
 
 #include "allocators/hotspot/class_file.hpp"
 #include "allocators/hotspot/hotspot.hpp"
-#include "allocators/hotspot/jvm_output.hpp"
 #include "allocators/hotspot/reserve.hpp"
 #include "allocators/hotspot/whitebox.hpp"
 
@@ -50,7 +49,7 @@ bool follow_owner(LoaderRecord& record) {
 // Remark also clears weak references, and is counted with the cleanup that follows it.
 void follow_owners(bool even_if_nothing_was_counted) {
   const std::lock_guard lock(loaders_mutex);
-  const hs_stats logged = logged_collections();
+  const hs_stats logged = finished_collections();
   const uint64_t collections = logged.young + logged.mixed + logged.full + logged.marking_cycles;
   if (std::exchange(collections_at_last_release, collections) == collections && !even_if_nothing_was_counted)
     return;
@@ -79,6 +78,7 @@ LoaderRecord& record_of(hs_token loader) {
 // Only defining a class takes class space, and the JVM decides how much.
 bool try_to_charge(LoaderRecord& record, uint32_t type, uint64_t bytes) {
   follow_owners(false);
+  const cycle_control::PossibleStall stall;
   try {
     reserve::restore();
     if (type == HS_METADATA_CLASS) {

@@ -1,4 +1,5 @@
 // Objects and their accesses. Graph.java has the layout, and does all that needs no private field.
+#include "allocators/hotspot/cycle_control.hpp"
 #include "allocators/hotspot/hotspot.hpp"
 #include "allocators/hotspot/reserve.hpp"
 #include "allocators/hotspot/whitebox.hpp"
@@ -32,6 +33,7 @@ WhiteBoxHook<bool> is_old("isObjectInOldGen0", "(Ljava/lang/Object;)Z");
 WhiteBoxHook<bool> is_humongous("g1IsHumongous0", "(Ljava/lang/Object;)Z");
 
 hs_ref allocate_or_null(const auto& make) {
+  const cycle_control::PossibleStall stall;
   try {
     reserve::restore();
     return new_handle(make());
@@ -70,6 +72,7 @@ void write_payload(hs_thread* /*thread*/, hs_ref object, uint32_t first_word, ui
 }
 
 uint32_t space_of(hs_thread* /*thread*/, hs_ref object) noexcept {
+  if (!jvm.is_generational) return HS_SPACE_UNKNOWN;
   bool is_large = false;
   if (jvm.collector == Collector::kG1) {
     with_payload(object, [&](jobject payload) { is_large = is_humongous(object) || is_humongous(payload); });

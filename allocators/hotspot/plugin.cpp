@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "allocators/hotspot/cycle_control.hpp"
 #include "allocators/hotspot/hotspot.hpp"
 #include "allocators/hotspot/jvm_output.hpp"
 #include "allocators/hotspot/launcher.hpp"
@@ -18,6 +19,7 @@ constexpr uint64_t kSmallestHeapBytes = 10 * kMiB;
 constexpr uint32_t kNeverPoll = 0;
 
 WhiteBoxHook<Local> boolean_flag("getBooleanVMFlag", "(Ljava/lang/String;)Ljava/lang/Boolean;");
+WhiteBoxHook<Local> text_flag("getStringVMFlag", "(Ljava/lang/String;)Ljava/lang/String;");
 WhiteBoxHook<jint> g1_region_bytes("g1RegionSize", "()I");
 Method<bool> boolean_value("java/lang/Boolean", "booleanValue", "()Z");
 
@@ -56,24 +58,41 @@ bool is_switched_on(const char* flag) {
 
 void identify_collector(hs_heap_info& info) {
   constexpr std::pair<const char*, Collector> kCollectors[] = {
-      {"G1", Collector::kG1}, {"Parallel", Collector::kParallel}, {"Serial", Collector::kSerial}};
+      {"G1", Collector::kG1}, {"Parallel", Collector::kParallel}, {"Serial", Collector::kSerial},
+ {"Z", Collector::kZ}, {"Shenandoah", Collector::kShenandoah}};
   for (const auto& [name, collector] : kCollectors) {
     if (!is_switched_on((std::string("Use") + name + "GC").c_str())) continue;
     info.collector = name;
     jvm.collector = collector;
     return;
   }
-  throw RefusedFlags("the plugin drives only G1, Parallel and Serial");
+  throw RefusedFlags("the plugin drives only G1, Parallel, Serial, ZGC and Shenandoah");
+}
+
+// The JVM is asked, since many flags change these, and differently in each release.
+void find_out_what_flags_allow() {
+  constexpr int kFirstWithOnlyGenerationalZ = 24;
+  jvm.is_concurrent = jvm.collector != Collector::kParallel && jvm.collector != Collector::kSerial;
+  if (jvm.collector == Collector::kZ) {
+    jvm.is_generational = kJdk.feature_version >= kFirstWithOnlyGenerationalZ || is_switched_on("ZGenerational");
+  } else if (jvm.collector == Collector::kShenandoah) {
+    const std::string mode = text_of(text_flag(java_string("ShenandoahGCMode")));
+    jvm.is_generational = mode == "generational";
+    jvm.is_concurrent = mode != "passive";
+  }
+  jvm.unloads_classes = is_switched_on("ClassUnloading");
+  jvm.has_compiler = is_switched_on("UseCompiler");
 }
 
 void describe_heap(hs_heap_info& info) {
   identify_collector(info);
+  find_out_what_flags_allow();
   if (jvm.collector == Collector::kG1) {
     info.region_bytes = g1_region_bytes();
     info.large_object_bytes = info.region_bytes / 2;
-  } else {
-    info.capabilities &= ~HS_CONCURRENT;
   }
+  if (!jvm.is_concurrent) info.capabilities &= ~HS_CONCURRENT;
+  if (!jvm.is_generational) info.capabilities &= ~HS_GENERATIONAL;
   if (!is_switched_on("UseStringDeduplication")) info.capabilities &= ~HS_DEDUPLICATES;
   info.collections_to_reclaim = 2;  // for loaders
 
@@ -95,6 +114,7 @@ void start_jvm(const hs_host& host, const hs_config& config, hs_heap_info& info)
     link_java_members();
     silently([] { register_whitebox(); });  // it warns of each hook that WhiteBox.java leaves out
     describe_heap(info);
+    cycle_control::set_up();
     set_up_finalizers();
     find_code_heaps();
   });
@@ -144,13 +164,20 @@ const hs_parts_table kPartsTable = {.size = sizeof(hs_parts_table), .list = list
 
 const void* find_table(const char* name) {
   const std::pair<std::string_view, const void*> tables[] = {
-      {HS_TABLE_HANDLES, &kHandlesTable},     {HS_TABLE_RECORDING, &kRecordingTable},
-      {HS_TABLE_WEAK, &kWeakTable},           {HS_TABLE_FINALIZER, &kFinalizerTable},
-      {HS_TABLE_BULK, &kBulkTable},           {HS_TABLE_ATOMIC, &kAtomicTable},
-      {HS_TABLE_HASH, &kHashTable},           {HS_TABLE_PLACEMENT, &kPlacementTable},
-      {HS_TABLE_METASPACE, &kMetaspaceTable}, {HS_TABLE_CODE_CACHE, &kCodeCacheTable},
-      {HS_TABLE_COUNTERS, &kCountersTable},   {HS_TABLE_BREAKPOINTS, &kBreakpointsTable},
-      {HS_TABLE_PARTS, &kPartsTable}};
+      {HS_TABLE_HANDLES, &kHandlesTable},
+      {HS_TABLE_RECORDING, &kRecordingTable},
+      {HS_TABLE_WEAK, &kWeakTable},
+      {HS_TABLE_FINALIZER, &kFinalizerTable},
+      {HS_TABLE_BULK, &kBulkTable},
+      {HS_TABLE_ATOMIC, &kAtomicTable},
+      {HS_TABLE_HASH, &kHashTable},
+      {HS_TABLE_PLACEMENT, &kPlacementTable},
+      {HS_TABLE_COUNTERS, &kCountersTable},
+      {HS_TABLE_PARTS, &kPartsTable},
+      // The harness asks again once the JVM runs, when the flags may have ruled these out.
+      {HS_TABLE_METASPACE, jvm.unloads_classes ? &kMetaspaceTable : nullptr},
+      {HS_TABLE_CODE_CACHE, jvm.has_compiler ? &kCodeCacheTable : nullptr},
+      {HS_TABLE_BREAKPOINTS, jvm.is_concurrent ? &cycle_control::kBreakpointsTable : nullptr}};
   for (const auto& [table_name, table] : tables) {
     if (table_name == name) return table;
   }

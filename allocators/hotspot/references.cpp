@@ -42,6 +42,7 @@ void register_finalizer(hs_thread* /*thread*/, hs_ref object) noexcept {
 
 // A collection only hands references to a thread that queues them later.
 hs_ref take_finalized(hs_thread* /*thread*/) noexcept {
+  const cycle_control::PossibleStall stall;
   while (wait_for_queueing()) {
   }
   const Local reference = queue_poll(finalizer_queue);

@@ -36,6 +36,7 @@ void restore() {
 }
 
 void lend_to(const std::function<void()>& work) {
+  const cycle_control::PossibleStall stall;
   const std::lock_guard lock(reserve_mutex);
   is_whole = false;
   for (jobject array : std::exchange(arrays, {})) env().DeleteGlobalRef(array);

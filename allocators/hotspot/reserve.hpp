@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "allocators/hotspot/cycle_control.hpp"
 #include "allocators/hotspot/java.hpp"
 
 namespace heapstress::hotspot::reserve {
@@ -24,6 +25,7 @@ void take_back_early();
 
 // Runs `work`, and once more with the reserve dropped if the heap was full.
 void ensure(const auto& work) {
+  const cycle_control::PossibleStall stall;
   try {
     work();
   } catch (const OutOfMemory&) {

@@ -20,6 +20,13 @@ final class Beans {
     return COLLECTORS.get(index).getCollectionCount();
   }
 
+  static long shenandoahCycles() {
+    // Not with an iterator, which would allocate.
+    for (int index = 0; ; index++) {
+      if (COLLECTORS.get(index).getName().equals("Shenandoah Cycles")) return collectionCount(index);
+    }
+  }
+
   static long heapCommitted() {
     return RUNTIME.totalMemory();
   }

@@ -9,13 +9,15 @@ import jdk.jfr.Recording;
 final class Recorder implements Thread.UncaughtExceptionHandler {
   private static Recording recording;
 
-  static void start(String typesWithSpacesBetween) {
+  static void start(String typesWithSpacesBetween) throws IOException {
     Thread.setDefaultUncaughtExceptionHandler(new Recorder());
     recording = new Recording();
     for (String type : typesWithSpacesBetween.split(" ")) {
       recording.enable(type).withStackTrace().withoutThreshold();
     }
     recording.start();
+    // The first dump loads classes, for which a workload may leave no metaspace.
+    recording.dump(Path.of(System.getProperty("java.io.tmpdir"), "first.jfr"));
   }
 
   /** The path is in bytes because JNI's strings are not quite UTF-8. */

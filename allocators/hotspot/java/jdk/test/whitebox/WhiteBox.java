@@ -7,6 +7,7 @@ final class WhiteBox {
   static native void registerNatives();
 
   native Boolean getBooleanVMFlag(String name);
+  native String getStringVMFlag(String name);
 
   native long getObjectAddress0(Object object);
   native boolean isObjectInOldGen0(Object object);
