@@ -57,9 +57,11 @@ bool is_switched_on(const char* flag) {
 }
 
 void identify_collector(hs_heap_info& info) {
-  constexpr std::pair<const char*, Collector> kCollectors[] = {
-      {"G1", Collector::kG1}, {"Parallel", Collector::kParallel}, {"Serial", Collector::kSerial},
- {"Z", Collector::kZ}, {"Shenandoah", Collector::kShenandoah}};
+  constexpr std::pair<const char*, Collector> kCollectors[] = {{"G1", Collector::kG1},
+                                                               {"Parallel", Collector::kParallel},
+                                                               {"Serial", Collector::kSerial},
+                                                               {"Z", Collector::kZ},
+                                                               {"Shenandoah", Collector::kShenandoah}};
   for (const auto& [name, collector] : kCollectors) {
     if (!is_switched_on((std::string("Use") + name + "GC").c_str())) continue;
     info.collector = name;
@@ -74,7 +76,8 @@ void find_out_what_flags_allow() {
   constexpr int kFirstWithOnlyGenerationalZ = 24;
   jvm.is_concurrent = jvm.collector != Collector::kParallel && jvm.collector != Collector::kSerial;
   if (jvm.collector == Collector::kZ) {
-    jvm.is_generational = kJdk.feature_version >= kFirstWithOnlyGenerationalZ || is_switched_on("ZGenerational");
+    jvm.is_generational =
+        kJdk.feature_version >= kFirstWithOnlyGenerationalZ || is_switched_on("ZGenerational");
   } else if (jvm.collector == Collector::kShenandoah) {
     const std::string mode = text_of(text_flag(java_string("ShenandoahGCMode")));
     jvm.is_generational = mode == "generational";

@@ -22,7 +22,8 @@ constexpr std::array kPartNames{"jdk.GCHeapSummary (Before GC)", "jdk.GCHeapSumm
 void CollectionLedger::add(const Event& event, Part part) {
   const uint64_t id = event.number("gcId");
   const auto open = open_.find(id);
-  if (open == open_.end() ? is_closed(id) : open->second.has[part]) {
+  const bool is_sequel = part == kBefore && id == id_with_sequel_ && event.start_ns > sequel_from_ns_;
+  if (open == open_.end() ? is_closed(id) && !is_sequel : open->second.has[part]) {
     return report_("doubled-event", fmt::format("GC({}) has a second {}", id, kPartNames[part]));
   }
   Entry& entry = open_[id];
@@ -32,6 +33,11 @@ void CollectionLedger::add(const Event& event, Part part) {
   entry.last_event_ns = std::max(entry.last_event_ns, event.start_ns + event.duration_ns);
   if (std::ranges::count(entry.has, true) == kPartCount) complete(id, entry);
   if (open_.size() > kMaxLedgerEntries) close_incomplete_oldest();
+}
+
+void CollectionLedger::allow_sequel(const Event& collection) {
+  id_with_sequel_ = collection.number("gcId");
+  sequel_from_ns_ = collection.start_ns + collection.duration_ns;
 }
 
 void CollectionLedger::note_fully_recorded(uint64_t time_ns) {
@@ -46,6 +52,7 @@ bool CollectionLedger::is_closed(uint64_t id) const {
 
 void CollectionLedger::close(uint64_t id) {
   open_.erase(id);
+  if (is_closed(id)) return;
   auto range = closed_ranges_.emplace(id, id).first;
   if (range != closed_ranges_.begin() && std::prev(range)->second + 1 == id) {
     range = std::prev(closed_ranges_.erase(range));

@@ -31,6 +31,8 @@ class CollectionLedger {
   void expect_every_id() { expects_every_id_ = true; }
   // No concurrent collection that began before this one can still be running.
   void note_finished_cycle(uint64_t id) { first_id_that_may_run_ = id + 1; }
+  // Another whole collection may follow this one under the same id.
+  void allow_sequel(const Event& collection);
   void finish();
 
   uint64_t complete_collections() const { return complete_count_; }
@@ -61,6 +63,8 @@ class CollectionLedger {
   uint64_t highest_complete_id_ = 0;
   uint64_t latest_complete_start_ns_ = 0;
   uint64_t first_id_that_may_run_ = 0;
+  uint64_t id_with_sequel_ = 0;
+  uint64_t sequel_from_ns_ = UINT64_MAX;
   uint64_t fully_recorded_from_ns_ = UINT64_MAX;
   uint64_t fully_recorded_until_ns_ = 0;
 };

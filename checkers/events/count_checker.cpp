@@ -78,6 +78,8 @@ class CountChecker : public EventChecker {
     ledger_.add(event, CollectionLedger::kCollection);
     ++total_;
     if (name == "G1Old") ledger_.note_finished_cycle(id);
+    // Its generational mode marks the old generation under the id of the young cycle that began the work.
+    if (name == "Shenandoah") ledger_.allow_sequel(event);
     for (const NamedCollector& collector : kNamedCollectors) {
       if (name != collector.event_name) continue;
       ++by_name_[name];

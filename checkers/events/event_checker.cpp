@@ -42,6 +42,7 @@ bool is_concurrent_collection(const Event& collection) {
 std::vector<std::unique_ptr<Checker>> make_event_checkers(const RunFacts* facts, const FindingSink& sink) {
   std::vector<std::unique_ptr<Checker>> checkers;
   checkers.push_back(make_event_count_checker(facts, sink));
+  checkers.push_back(make_companion_checker(facts, sink));
   checkers.push_back(make_event_stack_checker(facts, sink));
   checkers.push_back(make_mmu_checker(facts, sink));
   return checkers;

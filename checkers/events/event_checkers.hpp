@@ -11,12 +11,14 @@ namespace heapstress {
 
 // Finds "missing-event", "doubled-event", "invented-event", "event-order" and "dropped-events".
 std::unique_ptr<Checker> make_event_count_checker(const RunFacts* facts, FindingSink sink);
+// Finds "missing-event" and "doubled-event", of such types as jdk.YoungGarbageCollection.
+std::unique_ptr<Checker> make_companion_checker(const RunFacts* facts, FindingSink sink);
 // Finds "missing-stack", "wrong-stack", "wrong-thread" and "wrong-cause".
 std::unique_ptr<Checker> make_event_stack_checker(const RunFacts* facts, FindingSink sink);
-// Finds "wrong-mmu".
+// Finds "wrong-mmu", and notes "wrong-clock".
 std::unique_ptr<Checker> make_mmu_checker(const RunFacts* facts, FindingSink sink);
 
-// All three, for a plugin that promises events.
+// All of them, for a plugin that promises events.
 std::vector<std::unique_ptr<Checker>> make_event_checkers(const RunFacts* facts, const FindingSink& sink);
 
 }  // namespace heapstress

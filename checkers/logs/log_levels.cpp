@@ -2,9 +2,9 @@
 #include "checkers/logs/log_levels.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <set>
-#include <sstream>
 
 namespace heapstress {
 namespace {
@@ -13,8 +13,7 @@ using TagSet = std::set<std::string>;
 
 std::vector<std::string> parts_of(const std::string& text, char separator) {
   std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  if (!text.empty()) boost::split(parts, text, [&](char letter) { return letter == separator; });
   return parts;
 }
 
@@ -67,7 +66,7 @@ LogLevels log_levels_of(const std::vector<std::string>& flags, bool has_jdk8_for
   bool prints_details = false;
   std::optional<Jdk8Level> named_level;
   for (std::string flag : flags) {
-    for (char& letter : flag) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    boost::to_lower(flag);
     read_switch(flag, "printgc", prints);
     read_switch(flag, "printgcdetails", prints_details);
     read_switch(flag, "usestringdeduplication", levels.deduplicates);

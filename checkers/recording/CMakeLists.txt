@@ -1,1 +1,2 @@
-heapstress_library(hs_check LINK hs_event_checkers)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+heapstress_library(hs_check LINK hs_event_checkers hs_log_checker PkgConfig::re2)

@@ -1,11 +1,18 @@
 #include "checkers/recording/recording_check.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "checkers/events/event_checkers.hpp"
+#include "checkers/recording/log_events.hpp"
 #include "harness/base/clock.hpp"
+#include "harness/base/errors.hpp"
+#include "harness/trace/event_types.hpp"
 #include "harness/trace/jfr/reader.hpp"
+#include "harness/trace/jfr/writer.hpp"
+#include "harness/trace/unpacked_file.hpp"
 
 namespace heapstress {
 namespace {
@@ -15,10 +22,10 @@ constexpr size_t kMaxCountNames = 4096;
 
 // The count in result.json that a collection of this name adds to.
 const char* count_name_of(std::string_view name) {
-  if (name == "G1New" || name == "ParallelScavenge" || name == "DefNew" || name == "ParNew") return "young";
-  const bool is_cycle =
-      name == "G1Old" || name == "Shenandoah" || name == "ConcurrentMarkSweep" || name.starts_with('Z');
-  return is_cycle ? "marking_cycles" : "full";
+  for (const char* young : {"G1New", "ParallelScavenge", "DefNew", "ParNew", "ZGC Minor", "Young"}) {
+    if (name == young) return "young";
+  }
+  return name == "G1Old" || name == "ConcurrentMarkSweep" ? "marking_cycles" : "full";
 }
 
 class RecordingCounts {
@@ -49,15 +56,52 @@ class RecordingCounts {
   Counts counts_{{"young", 0}, {"mixed", 0}, {"full", 0}, {"marking_cycles", 0}};
 };
 
-void judge_recording(CaseResult& result) {
-  if (!result.findings.empty()) {
+// Keeps what the report draws.
+class ChartFile {
+ public:
+  explicit ChartFile(const std::filesystem::path& path) {
+    if (!path.empty()) writer_.emplace(path);
+  }
+
+  void add(const Event& original) {
+    constexpr uint64_t kEventsInCommit = 4096;
+    const bool is_charted = original.has("gcId") || original.type == "jdk.G1HeapRegionTypeChange";
+    if (!writer_ || !is_charted) return;
+    Event event = original;
+    // The writer takes times to be by now_ns().
+    if (written_ == 0) shift_ns_ = now_ns() - event.start_ns;
+    event.start_ns += shift_ns_;
+    event.stack = nullptr;
+    writer_->write(event);
+    if (++written_ % kEventsInCommit == 0) writer_->commit();
+  }
+
+  void finish() {
+    if (writer_) writer_->commit();
+  }
+
+ private:
+  std::optional<jfr::Writer> writer_;
+  uint64_t shift_ns_ = 0;
+  uint64_t written_ = 0;
+};
+
+bool is_recording(const std::filesystem::path& path, std::string_view first_bytes) {
+  return first_bytes.starts_with(std::string_view("FLR\0", 4)) || path.extension() == ".jfr" ||
+         path.stem().extension() == ".jfr";
+}
+
+void judge(CaseResult& result, bool is_log) {
+  if (std::ranges::any_of(result.findings,
+                          [](const Finding& found) { return found.grade != Grade::kNote; })) {
     result.verdict = Verdict::kFailed;
   } else if (!result.counts.contains("event.jdk.GarbageCollection")) {
     result.verdict = Verdict::kSkipped;
-    result.reason = "it has no jdk.GarbageCollection event";
+    result.reason =
+        is_log ? "it has no line that sums up a collection" : "it has no jdk.GarbageCollection event";
   } else {
     result.verdict = Verdict::kPassed;
-    if (result.counts.contains("event.jdk.GCHeapSummary")) return;
+    if (is_log || result.counts.contains("event.jdk.GCHeapSummary")) return;
     result.findings.push_back(
         {.kind = "not-recorded",
          .grade = Grade::kNote,
@@ -67,21 +111,38 @@ void judge_recording(CaseResult& result) {
 
 }  // namespace
 
-CaseResult check_recording(const std::filesystem::path& jfr_file,
-                           const std::function<void(const Event&)>& on_event) {
+CaseResult check_recording(const std::filesystem::path& file,
+                           const std::function<void(const Event&)>& on_event,
+                           const std::filesystem::path& chart_file) {
   const uint64_t start_ns = now_ns();
-  CaseResult result{.id = jfr_file};
-  const auto checkers =
-      make_event_checkers(nullptr, [&](Finding finding) { result.findings.push_back(std::move(finding)); });
+  CaseResult result{.id = file};
+  const auto add_finding = [&](Finding finding) { result.findings.push_back(std::move(finding)); };
+  UnpackedFile in(file);
+  const bool is_log = !is_recording(file, in.preview());
+  std::vector<std::unique_ptr<Checker>> checkers;
+  if (!is_log) checkers = make_event_checkers(nullptr, add_finding);
   RecordingCounts counts;
-  jfr::Reader().read(jfr_file, [&](const Event& event) {
-    counts.add(event);
+  ChartFile charts(chart_file);
+  const auto add_event = [&](const Event& event) {
     for (const auto& checker : checkers) checker->on_event(event);
+    if (event.type == kClocksDisagreeType) return;
+    counts.add(event);
+    charts.add(event);
     on_event(event);
-  });
+  };
+  try {
+    if (!is_log) {
+      jfr::Reader().read(in, add_event);
+    } else if (!read_log_as_events(in, add_event, add_finding)) {
+      throw jfr::FormatError("it is neither a Flight Recorder file nor a GC log");
+    }
+  } catch (const jfr::FormatError& error) {
+    throw FileError(fmt::format("cannot read {}: {}", file.string(), error.what()));
+  }
+  charts.finish();
   result.counts = std::move(counts).finish();
   for (const auto& checker : checkers) checker->finish(result.counts);
-  judge_recording(result);
+  judge(result, is_log);
   result.seconds = seconds_since(start_ns);
   return result;
 }

@@ -72,6 +72,7 @@ constexpr FindingKind kFindingKinds[] = {
     // What a run could not show
     {"no-stress", Grade::kNote, kOfItsCase, kNever},
     {"unconfirmed", Grade::kNote, kOfItsCase, kOfItsCase},
+    {"wrong-clock", Grade::kNote, kNever, kNever},
     {"not-recorded", Grade::kNote, kNever, kNever},
     // Tests
     {"assertion", Grade::kViolation, kNever, kNever},

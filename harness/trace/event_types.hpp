@@ -11,6 +11,10 @@ namespace heapstress {
 // Stands where events were lost. Its field "count" says how many.
 constexpr const char* kEventsDroppedType = "heapstress.EventsDropped";
 
+// Precedes the events of a chunk whose ticks, which time them, disagree with its wall clock. The fields
+// "byTicks" and "byWallClock" give the chunk's length in nanoseconds.
+constexpr const char* kClocksDisagreeType = "heapstress.ClocksDisagree";
+
 // The JDK's value for a span of time that does not apply.
 constexpr uint64_t kNoTimespan = uint64_t{1} << 63;
 

@@ -15,7 +15,9 @@ PauseKind more_telling(PauseKind known, PauseKind claimed) {
 }
 
 PauseKind kind_of_collector(const std::string& name) {
-  if (name == "G1New" || name == "ParallelScavenge" || name == "DefNew") return PauseKind::kYoung;
+  for (const char* young : {"G1New", "ParallelScavenge", "DefNew", "ParNew", "ZGC Minor", "Young"}) {
+    if (name == young) return PauseKind::kYoung;
+  }
   return name == "G1Old" ? PauseKind::kMarking : PauseKind::kFull;
 }
 

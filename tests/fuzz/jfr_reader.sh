@@ -6,8 +6,9 @@ out=build/fuzz/jfr_reader
 mkdir -p "$out/corpus"
 
 printf '#include "%s"\n' tests/fuzz/jfr_reader.cpp checkers/events/*.cpp harness/trace/jfr/*reader.cpp \
-  harness/trace/jfr/encoding.cpp harness/trace/frames.cpp harness/model/event.cpp harness/base/units.cpp |
+  harness/trace/jfr/encoding.cpp harness/trace/frames.cpp harness/model/event.cpp harness/base/units.cpp \
+  harness/trace/unpacked_file.cpp |
   clang++ -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -I. -x c++ - -lfmt -o "$out/fuzzer"
+    -I. -x c++ - -lfmt -lz -o "$out/fuzzer"
 
 "$out/fuzzer" -artifact_prefix="$out/" -max_len=32768 -timeout=20 "$@" "$out/corpus" tests/fuzz/jfr_seeds

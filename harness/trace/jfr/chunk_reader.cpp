@@ -45,9 +45,10 @@ uint64_t TickClock::span_ns(uint64_t ticks) const {
 }
 
 ChunkReader::ChunkReader(std::string_view chunk, const ChunkHeader& header, const TickClock& clock)
-    : chunk_(chunk), clock_(clock), work_limit_(kMaxWorkPerChunkByte * chunk.size()) {
+    : chunk_(chunk), header_(header), clock_(clock), work_limit_(kMaxWorkPerChunkByte * chunk.size()) {
   const Record metadata = record_at(chunk, header.metadata_offset);
   if (metadata.type != kMetadataRecord) throw FormatError("the header does not point at the metadata");
+  last_ticks_ = Decoder(metadata.body).varint();
   classes_ = decode_metadata(metadata.body);
   index_pools(header.last_checkpoint_offset);
 }
@@ -62,7 +63,7 @@ void ChunkReader::index_pools(uint64_t last_checkpoint_offset) {
     auto [size, record_type, in] = record_at(chunk_, offset);
     if (record_type != kCheckpointRecord) throw FormatError("the chain of constant pools is broken");
     spend(size);
-    in.varint();  // start
+    last_ticks_ = std::max(last_ticks_, in.varint());
     in.varint();  // duration
     const uint64_t delta = in.varint();
     in.byte();  // flags
@@ -259,6 +260,18 @@ uint64_t ChunkReader::end_ticks(const DeclaredClass& type, Decoder in) {
   return type.fields.size() > 1 && type.fields[1].name == "duration" ? start + in.varint() : start;
 }
 
+// A JVM may time its events by the processor's counter, whose rate it only estimates. Ticks of exactly one
+// nanosecond come from the system's clock.
+void ChunkReader::compare_clocks(const EventHandler& handle) const {
+  if (clock_.ticks_per_second == 1'000'000'000 || last_ticks_ <= header_.start_ticks) return;
+  const uint64_t by_ticks_ns = clock_.span_ns(last_ticks_ - header_.start_ticks);
+  const uint64_t shorter_ns = std::min(by_ticks_ns, header_.duration_ns);
+  if (shorter_ns == 0 || std::max(by_ticks_ns, header_.duration_ns) - shorter_ns <= shorter_ns / 100) return;
+  handle({.type = kClocksDisagreeType,
+          .start_ns = clock_.epoch_ns(header_.start_ticks),
+          .fields = {{"byTicks", by_ticks_ns}, {"byWallClock", header_.duration_ns}}});
+}
+
 void ChunkReader::read_events(uint64_t first_offset, const std::set<std::string>& wanted_types,
                               const EventHandler& handle) {
   std::vector<std::pair<uint64_t, uint64_t>> ends_and_offsets;
@@ -273,6 +286,8 @@ void ChunkReader::read_events(uint64_t first_offset, const std::set<std::string>
     offset += record.size;
   }
   std::ranges::sort(ends_and_offsets);
+  if (!ends_and_offsets.empty()) last_ticks_ = std::max(last_ticks_, ends_and_offsets.back().first);
+  if (wanted_types.empty()) compare_clocks(handle);
 
   const uint64_t chunk_work_limit = work_limit_;
   for (const auto& [end, offset] : ends_and_offsets) {

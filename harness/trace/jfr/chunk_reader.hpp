@@ -56,9 +56,12 @@ class ChunkReader {
   void add_field(const std::string& name, const DeclaredField& field, Value value, Event& event, int depth);
   uint64_t end_ticks(const DeclaredClass& type, Decoder in);
   Event decode_event(const DeclaredClass& type, Decoder in);
+  void compare_clocks(const EventHandler& handle) const;
 
   const std::string_view chunk_;
+  const ChunkHeader header_;
   const TickClock clock_;
+  uint64_t last_ticks_ = 0;  // of any record
   DeclaredClasses classes_;
   std::map<std::pair<uint64_t, uint64_t>, std::string_view> constants_;   // by class and key
   std::unordered_map<const char*, std::shared_ptr<const Stack>> stacks_;  // by their place in the chunk

@@ -98,6 +98,16 @@ Storage storage_of(std::string_view class_name) {
   return kFields;
 }
 
+// JDK 9 and 10 have other prefixes.
+std::string current_name_of(std::string name) {
+  for (const auto& [old_prefix, prefix] :
+       {std::pair<std::string_view, const char*>{"com.oracle.jdk.", "jdk."},
+        {"com.oracle.jfr.types.", "jdk.types."}}) {
+    if (name.starts_with(old_prefix)) name.replace(0, old_prefix.size(), prefix);
+  }
+  return name;
+}
+
 void apply_timespan_unit(std::string_view unit, DeclaredField& field) {
   field.is_in_ticks = unit == "TICKS";
   if (unit == "MICROSECONDS") field.unit_ns = 1'000;
@@ -136,7 +146,7 @@ DeclaredClasses decode_metadata(Decoder body) {
 
   DeclaredClasses classes;
   for (const auto& [id, element] : elements) {
-    const std::string name = element->text("name");
+    const std::string name = current_name_of(element->text("name"));
     classes[id] = {.id = id,
                    .name = name,
                    .storage = storage_of(name),

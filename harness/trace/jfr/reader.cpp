@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <fstream>
+#include <istream>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/units.hpp"
+#include "harness/trace/unpacked_file.hpp"
 
 namespace heapstress::jfr {
 namespace {
@@ -78,8 +79,7 @@ void Reader::read(std::istream& in, const EventHandler& handle) {
 
 void Reader::read(const std::filesystem::path& path, const EventHandler& handle) {
   try {
-    std::ifstream file(path, std::ios::binary);
-    if (!file) throw FormatError(std::strerror(errno));
+    UnpackedFile file(path);
     read(file, handle);
   } catch (const FormatError& error) {
     throw FileError(fmt::format("cannot read {}: {}", path.string(), error.what()));

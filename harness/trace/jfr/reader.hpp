@@ -10,9 +10,9 @@
 
 namespace heapstress::jfr {
 
-// Reads any .jfr file, holding one chunk at a time. Within a chunk, events come in the order of their ends.
-// Start times count from the Unix epoch. Threads, classes and methods become their names, null text becomes
-// empty, and arrays other than stacks are left out.
+// Reads any .jfr file, gzipped or not, holding one chunk at a time. Within a chunk, events come in the order
+// of their ends. Start times count from the Unix epoch. Threads, classes and methods become their names, null
+// text becomes empty, and arrays other than stacks are left out.
 class Reader {
  public:
   // Empty `wanted_types` means all.

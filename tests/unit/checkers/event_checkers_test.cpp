@@ -44,6 +44,7 @@ class SoundRun {
          {"pauseTarget", 75 * kMilli}});
     add("jdk.GCHeapSummary", end, 0, {{"gcId", id}, {"when", "After GC"}});
     add("jdk.GCPhasePause", start, end - start, {{"gcId", id}});
+    add("jdk.YoungGarbageCollection", start, end - start, {{"gcId", id}});
     add("jdk.G1GarbageCollection", start, end - start, {{"gcId", id}, {"type", "Normal"}});
     add("jdk.GarbageCollection", start, end - start,
         {{"gcId", id}, {"name", "G1New"}, {"cause", "G1 Evacuation Pause"}});
@@ -118,6 +119,9 @@ TEST_CASE_METHOD(SoundRun, "the loss of any one event of a collection is found")
   const uint64_t id = GENERATE(uint64_t{0}, 3, kPauses - 1);
   SECTION("the collection") { events.erase(find("jdk.GarbageCollection", id)); }
   SECTION("its before") { events.erase(find("jdk.GCHeapSummary", id, "Before GC")); }
+  SECTION("its MMU event") { events.erase(find("jdk.G1MMU", id)); }
+  SECTION("its young collection") { events.erase(find("jdk.YoungGarbageCollection", id)); }
+  SECTION("its G1 collection") { events.erase(find("jdk.G1GarbageCollection", id)); }
   SECTION("its after") { events.erase(find("jdk.GCHeapSummary", id, "After GC")); }
   CHECK(as_run() == Kinds{"missing-event"});
   CHECK(as_recording() == Kinds{"missing-event"});
@@ -132,6 +136,8 @@ TEST_CASE_METHOD(SoundRun, "a collection with no events at all is found") {
 TEST_CASE_METHOD(SoundRun, "a recording may begin and end within a collection, but a run may not") {
   remove_type("jdk.GCConfiguration");
   events.erase(find("jdk.GCHeapSummary", 0, "Before GC"));
+  events.erase(find("jdk.YoungGarbageCollection", 0));
+  events.erase(find("jdk.G1MMU", 0));
   events.erase(find("jdk.GarbageCollection", kPauses - 1));
   CHECK(as_recording().empty());
   CHECK(as_run() == Kinds{"missing-event"});
@@ -157,7 +163,8 @@ TEST_CASE_METHOD(SoundRun, "only a concurrent collector may leave a collection u
 }
 
 TEST_CASE_METHOD(SoundRun, "a doubled event is found") {
-  const auto original = find(GENERATE("jdk.GarbageCollection", "jdk.GCHeapSummary", "jdk.G1MMU"), 3);
+  const auto original = find(
+      GENERATE("jdk.GarbageCollection", "jdk.GCHeapSummary", "jdk.G1MMU", "jdk.YoungGarbageCollection"), 3);
   events.insert(original, Event(*original));
   CHECK(as_run().contains("doubled-event"));
   CHECK(as_recording() == Kinds{"doubled-event"});
@@ -250,6 +257,56 @@ TEST_CASE_METHOD(SoundRun, "a JVM may write the pause of a marking cycle late, o
   }
   CHECK(as_recording().empty());
   CHECK(as_run().contains("missing-event"));
+}
+
+TEST_CASE_METHOD(SoundRun, "JDK 8 stamps each MMU event with the next id, and is checked all the same") {
+  for (uint64_t id = kPauses; id-- > 0;) set("jdk.G1MMU", id, {"gcId", id + 1});
+  SECTION("sound") {
+    CHECK(as_recording().empty());
+    CHECK(counts.at("mmu_events_recomputed") >= kPauses - 2);
+  }
+  SECTION("one is wrong") {
+    set("jdk.G1MMU", 4, {"gcTime", 40 * kMilli});
+    CHECK(as_recording() == Kinds{"wrong-mmu"});
+  }
+  SECTION("one is missing") {
+    events.erase(find("jdk.G1MMU", 4));
+    CHECK(as_recording() == Kinds{"missing-event"});
+  }
+  CHECK(as_run().contains("missing-event"));
+}
+
+TEST_CASE_METHOD(SoundRun, "JDK 9 gives the times of an MMU event in seconds") {
+  for (uint64_t id = 0; id < kPauses; ++id) {
+    for (const EventField& field :
+         {EventField{"timeSlice", 0.15}, {"pauseTarget", 0.075}, {"gcTime", 0.02}}) {
+      set("jdk.G1MMU", id, field);
+    }
+  }
+  CHECK(as_recording().empty());
+  set("jdk.G1MMU", 4, {"gcTime", 0.04});
+  CHECK(as_recording() == Kinds{"wrong-mmu"});
+}
+
+TEST_CASE_METHOD(SoundRun, "where the clocks disagree, the pause time may fit either, but must fit one") {
+  events.insert(events.begin(), {.type = kClocksDisagreeType,
+                                 .fields = {{"byTicks", 1000 * kMilli}, {"byWallClock", 1500 * kMilli}}});
+  CHECK(as_recording().empty());
+  set("jdk.G1MMU", 3, {"gcTime", 30 * kMilli});
+  CHECK(as_recording() == Kinds{"wrong-clock"});
+  set("jdk.G1MMU", 3, {"gcTime", 40 * kMilli});
+  CHECK(as_recording() == Kinds{"wrong-mmu"});
+}
+
+TEST_CASE_METHOD(SoundRun, "only Shenandoah may run two collections under one id") {
+  const std::string name = GENERATE("Shenandoah", "Z");
+  events.clear();
+  for (const uint64_t start : {1000 * kMilli, 2000 * kMilli}) {
+    add("jdk.GCHeapSummary", start, 0, {{"gcId", 5U}, {"when", "Before GC"}});
+    add("jdk.GarbageCollection", start, kMilli, {{"gcId", 5U}, {"name", name}, {"cause", "Timer"}});
+    add("jdk.GCHeapSummary", start + 2 * kMilli, 0, {{"gcId", 5U}, {"when", "After GC"}});
+  }
+  CHECK(as_recording() == (name == "Z" ? Kinds{"doubled-event"} : Kinds{}));
 }
 
 TEST_CASE_METHOD(SoundRun, "an event without a field is malformed") {

@@ -54,6 +54,13 @@ TEST_CASE("a varint of any width reads back, and takes at most nine bytes") {
   }
 }
 
+TEST_CASE_METHOD(ScratchFile, "the types of JDK 9 are read under their present names") {
+  jfr::Writer writer(path);
+  writer.write({.type = "com.oracle.jdk.GarbageCollection", .start_ns = now_ns(), .fields = {{"gcId", 7U}}});
+  writer.commit();
+  CHECK(read_back().at(0).type == "jdk.GarbageCollection");
+}
+
 TEST_CASE_METHOD(ScratchFile, "events read back as they were written, across chunks") {
   write_triggers(path, 500, {.chunk_bytes = 4 * kKiB});
   const std::vector<Event> events = read_back();
