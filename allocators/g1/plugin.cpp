@@ -161,6 +161,7 @@ const void* find_table(const char* name) {
   for (const auto& [table_name, table] : kTables) {
     if (table_name == name) return table;
   }
+  if (name == std::string_view(HS_TABLE_EVENT_TYPES)) return kit::EventType::table();
   return kit::find_runtime_table<runtime_of>(name);
 }
 

@@ -62,5 +62,6 @@ extern const hs_code_cache_table kCodeCacheTable;
 // recording.cpp
 void close_recording();
 extern const hs_recording_table kRecordingTable;
+extern const hs_event_types_table kEventTypesTable;
 
 }  // namespace heapstress::hotspot

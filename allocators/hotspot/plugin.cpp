@@ -163,6 +163,7 @@ const hs_part* list_parts() noexcept {
   return kParts;
 }
 
+const hs_jdk_table kJdkTable = {.size = sizeof(hs_jdk_table), .home = [] { return kJdk.home.c_str(); }};
 const hs_parts_table kPartsTable = {.size = sizeof(hs_parts_table), .list = list_parts};
 
 const void* find_table(const char* name) {
@@ -177,6 +178,8 @@ const void* find_table(const char* name) {
       {HS_TABLE_PLACEMENT, &kPlacementTable},
       {HS_TABLE_COUNTERS, &kCountersTable},
       {HS_TABLE_PARTS, &kPartsTable},
+      {HS_TABLE_EVENT_TYPES, &kEventTypesTable},
+      {HS_TABLE_JDK, &kJdkTable},
       // The harness asks again once the JVM runs, when the flags may have ruled these out.
       {HS_TABLE_METASPACE, jvm.unloads_classes ? &kMetaspaceTable : nullptr},
       {HS_TABLE_CODE_CACHE, jvm.has_compiler ? &kCodeCacheTable : nullptr},

@@ -1,5 +1,6 @@
 // Events come from the JVM's Flight Recorder. Its stacks hold only Java frames, so a named scope of the
 // workload runs inside a native method of that name, in a class made for it.
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <map>
@@ -13,6 +14,7 @@ namespace heapstress::hotspot {
 namespace {
 
 StaticMethod<void> recorder_start("heapstress/Recorder", "start", "(Ljava/lang/String;)V");
+StaticMethod<bool> recorder_enable("heapstress/Recorder", "enable", "(Ljava/lang/String;)Z");
 StaticMethod<void> recorder_dump("heapstress/Recorder", "dump", "([B)V");
 StaticMethod<void> recorder_close("heapstress/Recorder", "close", "()V");
 
@@ -64,6 +66,18 @@ hs_status start_recording(hs_thread* /*thread*/) noexcept {
     run_aside(*jvm.vm, [&] { recorder_start(java_string(types.c_str())); });
     count_collections_from_now();
   });
+}
+
+int enable_event(hs_thread* /*thread*/, const char* type) noexcept {
+  if (std::ranges::count(kRecordedTypes, std::string_view(type)) > 0) return 1;
+  bool is_known = false;
+  reserve::lend_to([&] {
+    run_aside(*jvm.vm, [&] {
+      is_known = recorder_enable(java_string(type));
+      reserve::take_back_early();
+    });
+  });
+  return is_known ? 1 : 0;
 }
 
 void write_dump(const char* path) {
@@ -136,6 +150,8 @@ void run_in_frame(hs_thread* /*thread*/, const char* name, void (*body)(void* da
 void close_recording() {
   status_of([] { run_aside(*jvm.vm, [] { reserve::lend_to([] { recorder_close(); }); }); });
 }
+
+const hs_event_types_table kEventTypesTable = {.size = sizeof(hs_event_types_table), .enable = enable_event};
 
 const hs_recording_table kRecordingTable = {.size = sizeof(hs_recording_table),
                                             .start = start_recording,

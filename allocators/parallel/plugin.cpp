@@ -117,6 +117,7 @@ const void* find_table(const char* name) {
   if (table == HS_TABLE_HASH) return &kHash;
   if (table == HS_TABLE_PLACEMENT) return &kPlacement;
   if (table == HS_TABLE_COUNTERS) return &kCounters;
+  if (table == HS_TABLE_EVENT_TYPES) return kit::EventType::table();
   if (table == HS_TABLE_FORCE) return &kForce;
   if (table == HS_TABLE_STEPPING) return &kStepping;
   if (table == HS_TABLE_PIN) return nullptr;  // both collections move objects without regard to pins

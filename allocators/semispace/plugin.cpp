@@ -65,6 +65,7 @@ const void* find_table(const char* table) {
   const std::string_view name = table;
   if (name == HS_TABLE_STEPPING) return &kStepping;
   if (name == HS_TABLE_PLACEMENT) return &kPlacement;
+  if (name == HS_TABLE_EVENT_TYPES) return kit::EventType::table();
   if (name == HS_TABLE_PIN) return nullptr;  // every collection moves every object
   return kit::find_reference_table<references_of>(name);
 }

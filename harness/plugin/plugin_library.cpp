@@ -72,6 +72,8 @@ PluginLibrary::PluginLibrary(const std::filesystem::path& name_or_path)
   find_table(HS_TABLE_CODE_CACHE, tables_.code_cache);
   find_table(HS_TABLE_PLACEMENT, tables_.placement);
   find_table(HS_TABLE_COUNTERS, tables_.counters);
+  find_table(HS_TABLE_EVENT_TYPES, tables_.event_types);
+  find_table(HS_TABLE_JDK, tables_.jdk);
   find_table(HS_TABLE_PARTS, tables_.parts);
   find_table(HS_TABLE_BREAKPOINTS, tables_.breakpoints);
   find_table(HS_TABLE_FORCE, tables_.force);

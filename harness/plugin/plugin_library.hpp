@@ -23,6 +23,8 @@ struct PluginTables {
   const hs_code_cache_table* code_cache;
   const hs_placement_table* placement;
   const hs_counters_table* counters;
+  const hs_event_types_table* event_types;
+  const hs_jdk_table* jdk;
   const hs_parts_table* parts;
   const hs_breakpoints_table* breakpoints;
   const hs_force_table* force;

@@ -85,6 +85,26 @@ EventStream& Controller::events() { return thread_.execution().observer.events()
 void Controller::flush_events() { thread_.execution().flush_events(thread_.mutator()); }
 std::string Controller::gc_log() { return thread_.execution().observer.log().whole_text(); }
 
+void Controller::enable_event(const std::string& type) {
+  const Heap& heap = thread_.execution().heap;
+  const hs_event_types_table* table = heap.tables().event_types;
+  if (table != nullptr && table->enable(thread_.mutator().access().thread(), type.c_str()) == 0) {
+    skip(fmt::format("{} has no event {}", heap.core().name, type));
+  }
+}
+
+const std::filesystem::path& Controller::case_folder() const { return thread_.execution().case_folder(); }
+
+std::filesystem::path Controller::jdk_home() {
+  if (!has(HS_TABLE_JDK)) skip(fmt::format("the allocator lacks the capability '{}'", HS_TABLE_JDK));
+  return thread_.execution().heap.tables().jdk->home();
+}
+
+void Controller::fail(const Finding& finding) {
+  thread_.execution().outcome.report(finding);
+  MutatorHooks::freeze();
+}
+
 void Controller::add(const std::string& count_name, uint64_t amount) {
   thread_.execution().add_count(count_name, amount);
 }

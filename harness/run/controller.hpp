@@ -2,6 +2,7 @@
 
 #include <heapstress/plugin.h>
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -56,13 +57,19 @@ class Controller {
   EventStream& events();
   // Brings every event so far to the subscribers of events(), those of a JVM's own recording too.
   void flush_events();
+  // Skips the case if the allocator says that it has no such type.
+  void enable_event(const std::string& type);
   std::string gc_log();
+
+  const std::filesystem::path& case_folder() const;  // kept with the results
+  std::filesystem::path jdk_home();                  // skips the case unless the allocator is a JVM
 
   // Adds to one of the case's counts. It takes a lock, so call it by the iteration, not by the operation.
   void add(const std::string& count_name, uint64_t amount = 1);
 
   // These end the case for all threads. So does an exception that leaves the workload.
   [[noreturn]] void fail(const std::string& kind, const std::string& message);
+  [[noreturn]] void fail(const Finding& finding);
   [[noreturn]] void skip(const std::string& reason);            // the allocator lacks a capability
   [[noreturn]] void leave_untested(const std::string& reason);  // this heap or machine cannot show the stress
 

@@ -38,6 +38,7 @@ class Execution {
 
   // ---- For the threads
 
+  const std::filesystem::path& case_folder() const { return case_folder_; }
   uint64_t work_words() const;
   // All that was allocated and could have been kept.
   uint64_t keepable_bytes() const;

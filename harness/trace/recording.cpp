@@ -25,8 +25,12 @@ std::string place_of(const SourcePlace& where) { return fmt::format("{}:{}", whe
 
 }  // namespace
 
-Recording::Recording(EventStream& stream, std::function<void()> flush)
-    : stream_(stream), flush_(std::move(flush)), recorded_(std::make_unique<RecordedEvents>()) {}
+Recording::Recording(EventStream& stream, std::function<void()> flush,
+                     std::function<void(const std::string&)> enable)
+    : stream_(stream),
+      flush_(std::move(flush)),
+      enable_(std::move(enable)),
+      recorded_(std::make_unique<RecordedEvents>()) {}
 
 Recording::~Recording() { stream_.unsubscribe(subscription_); }
 
@@ -34,6 +38,7 @@ Recording& Recording::enable(const std::string& type) {
   if (subscription_ != 0) throw EventAssertionFailure("enable " + type + " before the recording starts");
   const std::string name = full_type_name(type);
   if (!stream_.wants(name.c_str())) throw EventAssertionFailure("this run does not collect " + name);
+  if (enable_) enable_(name);
   types_.insert(name);
   return *this;
 }

@@ -30,17 +30,21 @@ class Recording {
   // Reading a recording that grew beyond this many events fails.
   static constexpr size_t kMaxEvents = 500'000;
 
-  // `flush` brings every event so far to the stream's subscribers.
-  Recording(EventStream& stream, std::function<void()> flush);
+  // `flush` brings every event so far to the stream's subscribers. `enable` has a type recorded.
+  Recording(EventStream& stream, std::function<void()> flush,
+            std::function<void(const std::string&)> enable = {});
   template <typename Controller>
   requires requires(Controller& controller) { controller.flush_events(); }
   explicit Recording(Controller& controller)
-      : Recording(controller.events(), [&controller] { controller.flush_events(); }) {}
+      : Recording(
+            controller.events(), [&controller] { controller.flush_events(); },
+            [&controller](const std::string& type) { controller.enable_event(type); }) {}
   ~Recording();
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
 
-  // Before start. The prefix "jdk." may be left out, here and in read.
+  // Before start. The prefix "jdk." may be left out, here and in read. A type that the allocator lacks
+  // skips the test.
   Recording& enable(const std::string& type);
   // Forgets the events of an earlier start.
   void start();
@@ -52,6 +56,7 @@ class Recording {
  private:
   EventStream& stream_;
   std::function<void()> flush_;
+  std::function<void(const std::string&)> enable_;
   std::set<std::string> types_;
   uint64_t subscription_ = 0;  // zero unless it is running
   std::unique_ptr<struct RecordedEvents> recorded_;

@@ -49,6 +49,49 @@ def test_a_result_names_the_jdk_and_its_libjvm(heapstress, tmp_path):
     assert re.fullmatch(library + r" \((build id|CRC-32) [0-9a-f]{8,}\)", run.case["identity"]["libjvm"])
 
 
+ENABLES_EVENT = """
+/* @test
+ * @run main/othervm -XX:+UseG1GC Enable
+ */
+#include <heapstress/test.hpp>
+using namespace heapstress;
+HEAPSTRESS_TEST(mutator, controller) {
+  Recording recording(controller);
+  recording.enable("jdk.PromoteObjectInNewPLAB").start();
+  mutator.allocate(r0, 1);
+  mutator.collect(Collection::kYoung);
+  assert_that(!recording.stop().empty());
+}
+"""
+
+
+def test_any_event_of_the_jvm_can_be_enabled_and_one_that_an_allocator_lacks_skips(heapstress, tmp_path):
+    (tmp_path / "t").mkdir()
+    (tmp_path / "t/Enable.cpp").write_text(ENABLES_EVENT)
+    assert heapstress("run", "t", "-a", "hotspot").case["verdict"] == "passed"
+    lacking = heapstress("run", "t", "-a", "g1", expect=None).case
+    assert (lacking["verdict"], lacking["reason"]) == ("skipped", "g1 has no event jdk.PromoteObjectInNewPLAB")
+
+
+def test_a_young_pause_that_serial_gives_up_is_no_missing_event(heapstress):
+    run = heapstress(
+        "stress", "old-fill", "-a", "hotspot", "-XX:+UseSerialGC", "-Xlog:gc=trace",
+        "-t", 2, "--iterations", 8, "--seed", 1,
+    )  # fmt: skip
+    assert run.case["counts"]["full"] > run.case["counts"]["closing_full"]
+
+
+@pytest.mark.parametrize("collector", ["Z", "Shenandoah"])
+@pytest.mark.parametrize("stressor, iterations", [("graph-fuzz", 25), ("moves-during-marking", 2)])
+def test_concurrent_collectors_pass_with_their_log(heapstress, collector, stressor, iterations):
+    run = heapstress(
+        "stress", stressor, "-a", "hotspot", f"-XX:+Use{collector}GC", "-Xlog:gc*",
+        "-t", 2, "--iterations", iterations, "--until-proved", "--seed", 1,
+    )  # fmt: skip
+    counts = run.case["counts"]
+    assert min(counts["collection_events"], counts["logged_pauses"]) >= counts["full"] > counts["closing_full"]
+
+
 LOSES_STORES = r"""
 #include <dlfcn.h>
 #include <heapstress/plugin.h>
@@ -98,7 +141,7 @@ def test_a_crash_keeps_the_jvms_own_report(heapstress):
         (["-XX:+UseG1GC", "-XX:+UseSerialGC"], "Multiple garbage collectors"),  # the JVM exits
         (["-Xlog:nosuchtag"], "Invalid tag 'nosuchtag'"),
         (["-Xlog:async"], "counted as they are logged"),
-        (["-XX:+UseEpsilonGC"], "only G1, Parallel and Serial"),
+        (["-XX:+UseEpsilonGC"], "only G1, Parallel, Serial, ZGC and Shenandoah"),
         (["-Xmx4m"], "-Xmx10m or more"),
     ],
 )

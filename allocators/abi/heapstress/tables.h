@@ -147,6 +147,14 @@ typedef struct hs_counters_table {
   uint32_t (*situations)(hs_thread* thread, hs_counter* counters, uint32_t capacity);
 } hs_counters_table;
 
+/* Without this table, a test that asks for a type which the plugin lacks just sees no such event. */
+#define HS_TABLE_EVENT_TYPES "event-types"
+typedef struct hs_event_types_table {
+  uint32_t size;
+  /* SAFEPOINT. Events of this type are recorded from now on. Returns 0 if the plugin has no such type. */
+  int (*enable)(hs_thread* thread, const char* type);
+} hs_event_types_table;
+
 typedef struct hs_part {
   const char* name;  /* as "jdk" */
   const char* build; /* one line that tells this build of it from any other */
@@ -210,6 +218,13 @@ typedef struct hs_handles_table {
   void (*write_payload)(hs_thread* thread, hs_ref object, uint32_t first_word, uint32_t count,
                         const uint64_t* words);
 } hs_handles_table;
+
+/* For a plugin that is a JVM. The harness then also runs Java programs with that JDK's own launcher. */
+#define HS_TABLE_JDK "jdk"
+typedef struct hs_jdk_table {
+  uint32_t size;
+  const char* (*home)(void); /* the folder that holds bin/java; may be called before create_heap */
+} hs_jdk_table;
 
 /* For a plugin whose events are in a .jfr recording of its own, and never pass through hs_host.emit. */
 #define HS_TABLE_RECORDING "own-recording"

@@ -1,9 +1,12 @@
 #pragma once
 
-#include <heapstress/host.h>
+#include <heapstress/tables.h>
 
 #include <cstdint>
 #include <initializer_list>
+#include <mutex>
+#include <set>
+#include <string_view>
 
 namespace heapstress::kit {
 
@@ -14,7 +17,20 @@ inline hs_field text_field(const char* name, const char* text) { return {name, t
 class EventType {
  public:
   EventType(const hs_host& host, const char* name)
-      : host_(host), name_(name), wanted_(host.wants_event(name) != 0) {}
+      : host_(host), name_(name), wanted_(host.wants_event(name) != 0) {
+    const std::lock_guard lock(names_mutex_);
+    names_.insert(name);
+  }
+
+  // Says which types the plugin has: those that it has made.
+  static const hs_event_types_table* table() {
+    static constexpr hs_event_types_table kTable{sizeof(hs_event_types_table),
+                                                 [](hs_thread*, const char* type) {
+                                                   const std::lock_guard lock(names_mutex_);
+                                                   return names_.contains(type) ? 1 : 0;
+                                                 }};
+    return &kTable;
+  }
 
   bool wanted() const { return wanted_; }
 
@@ -26,6 +42,9 @@ class EventType {
   }
 
  private:
+  static inline std::mutex names_mutex_;
+  static inline std::set<std::string_view> names_;
+
   const hs_host& host_;
   const char* name_;
   bool wanted_;

@@ -3,6 +3,8 @@ package heapstress;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import jdk.jfr.EventType;
+import jdk.jfr.FlightRecorder;
 import jdk.jfr.Recording;
 
 /** The case's one flight recording. */
@@ -20,6 +22,16 @@ final class Recorder implements Thread.UncaughtExceptionHandler {
     recording.dump(Path.of(System.getProperty("java.io.tmpdir"), "first.jfr"));
   }
 
+  /** False if the JVM has no such type. */
+  static boolean enable(String name) {
+    for (EventType type : FlightRecorder.getFlightRecorder().getEventTypes()) {
+      if (!type.getName().equals(name)) continue;
+      recording.enable(name).withStackTrace().withoutThreshold();
+      return true;
+    }
+    return false;
+  }
+
   /** The path is in bytes because JNI's strings are not quite UTF-8. */
   static void dump(byte[] path) throws IOException {
     recording.dump(Path.of(new String(path, StandardCharsets.UTF_8)));
@@ -29,7 +41,7 @@ final class Recorder implements Thread.UncaughtExceptionHandler {
     if (recording != null) recording.close();
   }
 
-  /** A workload that fills the heap may end the recorder's thread for periodic events, of which none is enabled. */
+  /** A workload that fills the heap may end the recorder's thread for periodic events, which no checker needs. */
   @Override
   public void uncaughtException(Thread thread, Throwable thrown) {
     if (!(thrown instanceof OutOfMemoryError)) thrown.printStackTrace();
