@@ -3,6 +3,9 @@ add_library(hs_test_main STATIC test_main.cpp)
 target_link_libraries(hs_test_main PUBLIC Catch2::Catch2)
 target_compile_options(hs_test_main PUBLIC -O0 -g0)
 
+# The tests of code that manages memory or races, which also run under the sanitizers.
+add_custom_target(worker_unit_tests)
+
 # heapstress_unit_test(NAME [LINK targets...]): one Catch2 program from the calling folder's sources.
 function(heapstress_unit_test name)
   cmake_parse_arguments(arg "" "" "LINK" ${ARGN})
@@ -13,6 +16,10 @@ function(heapstress_unit_test name)
   target_compile_definitions(${name}_test PRIVATE CATCH_CONFIG_FAST_COMPILE)
   target_link_libraries(${name}_test PRIVATE hs_test_main ${arg_LINK})
   add_test(NAME unit.${name} COMMAND ${name}_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  if(CMAKE_CURRENT_SOURCE_DIR MATCHES "/unit/(allocators|checkers/heap|harness/(mutator|plugin|run|shadow))(/|$)")
+    set_tests_properties(unit.${name} PROPERTIES LABELS worker)
+    add_dependencies(worker_unit_tests ${name}_test)
+  endif()
 endfunction()
 
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS CMakeLists.txt)

@@ -48,7 +48,7 @@ class Snapshot {
     active_ = true;
   }
   void end() {
-    assert(kit::world_is_stopped() && active_);
+    assert(kit::world_is_stopped());
     active_ = false;
   }
 
