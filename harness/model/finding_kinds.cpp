@@ -47,6 +47,11 @@ constexpr FindingKind kFindingKinds[] = {
     {"false-exhaustion", Grade::kViolation, "exhaustion", kOfItsCase},
     {"leak", Grade::kDefect, "weak", kOfItsCase},
     {"footprint", Grade::kDefect, kOfItsCase, kOfItsCase},
+    // The schedule of an instrumented build
+    {"data-race", Grade::kDefect, "races", kNever},
+    {"racy-access", Grade::kNote, "races", kNever},
+    {"hold", Grade::kNote, kNever, kNever},
+    {"unscheduled", Grade::kNote, kOfItsCase, kNever},
     // Events and logs
     {"missing-event", Grade::kViolation, "events", kNever},
     {"doubled-event", Grade::kViolation, "events", kNever},
