@@ -1,3 +1,13 @@
+// One checkpoint of the heap oracle:
+//
+// 1. Walk from the roots, then through ephemerons to a fixed point. What is reached now is strongly
+// reachable.
+// 2. Weak references to reached objects must hold them. For those of the rest, note that they may be cleared.
+// 3. Keep the records of unreachable objects that may come back. All other records are free after this.
+// 4. Check metadata and code, which must overlap nothing that the walk has seen.
+// 5. If asked to, take objects from the finalizer queue, and walk on from them.
+// 6. After collections that the checkpoint itself asked for, demand that garbage is gone.
+
 #include "checkers/heap/heap_oracle.hpp"
 
 #include <thread>
@@ -47,6 +57,7 @@ class HeapOracle final : public Checker {
     const uint64_t roots = walk_roots(checkpoint, walk);
     walk_ephemerons(checkpoint, walk);
     check_weak_references(checkpoint, walk);
+    excuse_unreachable_objects(checkpoint, walk);
     checkpoint.result.held_bytes = walk.totals().bytes + keep_revivable_objects(checkpoint);
     const uint64_t native_blocks = check_native_memory(checkpoint, walk, addresses_.front());
     if (checkpoint.most_finalized > 0) take_finalized_objects(checkpoint, walk);

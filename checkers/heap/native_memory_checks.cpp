@@ -18,16 +18,18 @@ bool is_loaded(const Checkpoint& checkpoint, const ThreadModel::Loader& loader) 
                                                        loader.token) != 0;
 }
 
-void check_loader(const Checkpoint& checkpoint, ShadowIndex owner, const ThreadModel::Loader& loader,
+void check_loader(const Checkpoint& checkpoint, ShadowIndex owner, ThreadModel::Loader& loader,
                   AddressMap& addresses) {
   const auto reject = [&](const char* kind, const std::string& problem) {
     throw HeapFault{
         kind, fmt::format("The loader {} {}.", describe_object(checkpoint.shadow, owner), problem), owner};
   };
   if (!is_loaded(checkpoint, loader)) {
-    if (checkpoint.shadow[owner].lapsed) return;
+    if (loader.may_be_unloaded) return;
     reject("early-unload", "was unloaded while reachable");
   }
+  // No unloading is under way after full collections.
+  if (checkpoint.reclaimed == Reclaim::kEverything) loader.may_be_unloaded = false;
   for (const StampedBlock& block : loader.metadata) {
     if (const char* problem = problem_with(block, addresses)) {
       reject("corrupted-metadata", fmt::format("has {} bytes of metadata, which {}", block.bytes, problem));
@@ -47,12 +49,13 @@ uint64_t check_native_memory(Checkpoint& checkpoint, const GraphWalk& walk, Addr
       }
       ++blocks;
     }
+    for (auto& [owner, loader] : thread->loaders_by_owner) {
+      if (!walk.has_reached(owner)) continue;
+      check_loader(checkpoint, owner, loader, addresses);
+      blocks += loader.metadata.size();
+    }
     std::erase_if(thread->loaders_by_owner, [&](const auto& entry) {
       const auto& [owner, loader] = entry;
-      if (walk.has_reached(owner)) {
-        check_loader(checkpoint, owner, loader, addresses);
-        blocks += loader.metadata.size();
-      }
       if (!checkpoint.shadow.is_kept(owner)) thread->dead_loaders.push_back(loader);
       return !checkpoint.shadow.is_kept(owner);
     });

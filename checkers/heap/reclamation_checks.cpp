@@ -86,7 +86,7 @@ std::unordered_set<ShadowIndex> held_by_other_finalizers(const Checkpoint& check
   }
   std::unordered_set<ShadowIndex> held;
   for (const auto& [object, label] : labels) {
-    if (label != object || checkpoint.shadow[object].was_revived) held.insert(object);
+    if (label != object) held.insert(object);
   }
   return held;
 }
@@ -100,7 +100,8 @@ void check_weak_references_are_cleared(Checkpoint& checkpoint, const GraphWalk& 
   for (ThreadModel* thread : checkpoint.threads) {
     uint32_t survivors = 0;
     for (ThreadModel::Reference& weak : thread->weak_references) {
-      if (weak.key == 0 || walk.has_reached(weak.key) || excused.contains(weak.key)) continue;
+      if (weak.key == 0 || walk.has_reached(weak.key) || weak.key_may_be_queued || excused.contains(weak.key))
+        continue;
       hs_object* const found = checkpoint.heap.tables().weak->get(access.thread(), weak.token);
       if (found == nullptr) {
         weak = {.token = weak.token, .seen_cleared = true};

@@ -9,7 +9,7 @@ namespace {
 bool still_holds(const Checkpoint& checkpoint, ThreadModel::Reference& reference, hs_ref found,
                  ShadowIndex expected, const char* finding_kind, const std::string& name) {
   const bool was_cleared = found == nullptr || reference.seen_cleared;
-  if (was_cleared && !checkpoint.shadow[reference.key].lapsed) {
+  if (was_cleared && !reference.may_be_cleared) {
     throw HeapFault{finding_kind,
                     fmt::format("{} was cleared, though {} is reachable.", name,
                                 describe_object(checkpoint.shadow, reference.key)),
@@ -19,6 +19,7 @@ bool still_holds(const Checkpoint& checkpoint, ThreadModel::Reference& reference
     checkpoint.inspector.reject(finding_kind, name, found, was_cleared ? 0 : expected, reference.key);
   }
   reference.seen_cleared = was_cleared;
+  reference.may_be_cleared = was_cleared;
   return !was_cleared;
 }
 
@@ -41,7 +42,6 @@ class RevivableMarker {
   void keep(ShadowIndex object) {
     if (!shadow_.is_valid(object) || shadow_.is_kept(object)) return;
     shadow_.keep(object);
-    shadow_[object].lapsed = true;
     shadow_[object].sighting = 0;
     bytes_ += hs_shape_bytes(shadow_[object].shape);
     stack_.push_back(object);
@@ -52,7 +52,7 @@ class RevivableMarker {
   uint64_t bytes_ = 0;
 };
 
-ShadowIndex identify_finalized(const Checkpoint& checkpoint, const GraphWalk& walk, hs_ref taken) {
+ShadowIndex identify_finalized(const Checkpoint& checkpoint, hs_ref taken) {
   const ShadowIndex object = checkpoint.inspector.identify(taken);
   const auto reject = [&](const char* problem) {
     throw HeapFault{
@@ -64,8 +64,21 @@ ShadowIndex identify_finalized(const Checkpoint& checkpoint, const GraphWalk& wa
   const ShadowObject& record = checkpoint.shadow[object];
   if (record.finalizer == FinalizerState::kRun) reject(" for the second time");
   if (record.finalizer == FinalizerState::kNone) reject(", which has no finalizer");
-  if (walk.has_reached(object) && !record.lapsed) reject(", which is reachable");
+  if (record.finalizer == FinalizerState::kRegistered) reject(", which is reachable");
   return object;
+}
+
+// The queue is empty, so an object that the roots lead to was never queued, and may not be while they do.
+// A concurrent collector may still be about to queue it, unless full collections have just run.
+void end_excuses_of_finalizers(Checkpoint& checkpoint, const GraphWalk& walk) {
+  if (checkpoint.heap.has("concurrent") && checkpoint.reclaimed != Reclaim::kEverything) return;
+  for (const ThreadModel* thread : checkpoint.threads) {
+    for (const ShadowIndex object : thread->finalizable) {
+      FinalizerState& state = checkpoint.shadow[object].finalizer;
+      if (state == FinalizerState::kMayBeQueued && walk.has_reached(object))
+        state = FinalizerState::kRegistered;
+    }
+  }
 }
 
 }  // namespace
@@ -110,6 +123,22 @@ void check_weak_references(Checkpoint& checkpoint, const GraphWalk& walk) {
   }
 }
 
+void excuse_unreachable_objects(Checkpoint& checkpoint, const GraphWalk& walk) {
+  for (ThreadModel* thread : checkpoint.threads) {
+    for (auto* references : {&thread->weak_references, &thread->ephemerons}) {
+      for (ThreadModel::Reference& reference : *references) {
+        if (reference.key != 0 && !walk.has_reached(reference.key)) reference.may_be_cleared = true;
+      }
+    }
+    for (const ShadowIndex object : thread->finalizable) {
+      if (!walk.has_reached(object)) checkpoint.shadow[object].finalizer = FinalizerState::kMayBeQueued;
+    }
+    for (auto& [owner, loader] : thread->loaders_by_owner) {
+      if (!walk.has_reached(owner)) loader.may_be_unloaded = true;
+    }
+  }
+}
+
 uint64_t keep_revivable_objects(Checkpoint& checkpoint) {
   RevivableMarker marker(checkpoint.shadow);
   for (ThreadModel* thread : checkpoint.threads) {
@@ -128,8 +157,13 @@ uint64_t keep_revivable_objects(Checkpoint& checkpoint) {
 void take_finalized_objects(Checkpoint& checkpoint, GraphWalk& walk) {
   const HeapAccess& access = checkpoint.inspector.access();
   CheckpointResult& result = checkpoint.result;
-  while (hs_object* const taken = checkpoint.heap.tables().finalizer->take(access.thread())) {
-    const ShadowIndex object = identify_finalized(checkpoint, walk, taken);
+  while (result.finalized < checkpoint.most_finalized) {
+    hs_object* const taken = checkpoint.heap.tables().finalizer->take(access.thread());
+    if (taken == nullptr) {
+      end_excuses_of_finalizers(checkpoint, walk);
+      break;
+    }
+    const ShadowIndex object = identify_finalized(checkpoint, taken);
     checkpoint.shadow[object].finalizer = FinalizerState::kRun;
     walk.start_from(taken, object);
     result.revived_object = object;

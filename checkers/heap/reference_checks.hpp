@@ -12,10 +12,15 @@ void walk_ephemerons(Checkpoint& checkpoint, GraphWalk& walk);
 // A weak reference to a reachable object yields it. The others are not read, since reading would revive them.
 void check_weak_references(Checkpoint& checkpoint, const GraphWalk& walk);
 
-// Keeps the records of what is unreachable but may come back, and marks them as lapsed. Returns their bytes.
+// Notes of the references, finalizers and loaders of unreachable objects that the collector may have acted on
+// them. Each excuse ends when its object is reachable again, and the collector is seen not to have acted.
+void excuse_unreachable_objects(Checkpoint& checkpoint, const GraphWalk& walk);
+
+// Keeps the records of what is unreachable but may come back. Returns their bytes.
 uint64_t keep_revivable_objects(Checkpoint& checkpoint);
 
-// Empties the finalizer queue. Each object must be registered, unreachable, queued once, and intact.
+// Takes as many objects as asked for from the finalizer queue. Each must be registered, unreachable, queued
+// once, and intact.
 void take_finalized_objects(Checkpoint& checkpoint, GraphWalk& walk);
 
 }  // namespace heapstress

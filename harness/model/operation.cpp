@@ -25,6 +25,8 @@ constexpr OperationSyntax kOperationSyntax[] = {
     {"allocate", "rnn", "{0} = new object with {1} slots and {2} payload words"},
     {"try-allocate", "rnn", "{0} = new object with {1} slots and {2} payload words, if it fits"},
     {"allocate-contended", "rn", "{0} = new object with {1} slots that any thread may exchange"},
+    {"allocate-shared", "rn", "{0} = new object with {1} slots, which the threads share out"},
+    {"allocate-bare", "rn", "{0} = new object with {1} slots and no payload"},
     {"allocate-string", "rn", "{0} = new string with contents {1}"},
     {"churn", "nn", "allocate and drop {0} objects of {1} payload words"},
     {"clone", "rr", "{0} = clone of {1}"},
@@ -50,11 +52,14 @@ constexpr OperationSyntax kOperationSyntax[] = {
     {"get-pinned", "rn", "{0} = pin {1}"},
     {"add-finalizer", "r", "give {0} a finalizer"},
     {"run-finalizers", "r", "run the queued finalizers, and revive one object in {0}"},
+    {"run-some-finalizers", "rn", "run at most {1} queued finalizers, and revive one object in {0}"},
     {"define-class", "rn", "charge {1} bytes of metadata to the loader {0}"},
     {"allocate-blob", "nnn", "blob {0} = {2} bytes of code of type {1}"},
     {"free-blob", "n", "free blob {0}"},
     {"set-blob-root", "nnr", "root {1} of blob {0} = {2}"},
     {"get-blob-root", "rnn", "{0} = root {2} of blob {1}"},
+    {"attach", "", "block, and go on as a newly attached thread"},
+    {"detach", "", "end that new thread, and go on as the one that blocked"},
     {"collect", "c", "collect: {0}"},
     {"run-to", "n", "run the concurrent cycle to its phase {0}, and hold it"},
     {"finish-cycle", "", "finish the concurrent cycle"},
@@ -138,6 +143,12 @@ Operation parse_operation(const std::vector<std::string>& words) {
 }
 
 }  // namespace
+
+uint32_t thread_count(const Script& script) {
+  uint32_t threads = 1;
+  for (const Operation& operation : script) threads = std::max<uint32_t>(threads, operation.thread + 1);
+  return threads;
+}
 
 std::string_view argument_kinds(OpCode code) { return syntax_of(code).argument_kinds; }
 

@@ -16,6 +16,8 @@ enum class OpCode : uint16_t {
   kAllocate,
   kTryAllocate,
   kAllocateContended,
+  kAllocateShared,
+  kAllocateBare,
   kAllocateString,
   kChurn,
   kClone,
@@ -41,11 +43,14 @@ enum class OpCode : uint16_t {
   kGetPinned,
   kAddFinalizer,
   kRunFinalizers,
+  kRunSomeFinalizers,
   kDefineClass,
   kAllocateBlob,
   kFreeBlob,
   kSetBlobRoot,
   kGetBlobRoot,
+  kAttach,
+  kDetach,
   kCollect,
   kRunTo,
   kFinishCycle,
@@ -69,6 +74,9 @@ struct Operation {
 };
 
 using Script = std::vector<Operation>;
+
+// One more than the highest thread that it names, and at least one.
+uint32_t thread_count(const Script& script);
 
 // One letter for each argument: 'r' a register, 'n' a number, 'c' a collection kind, 'k' a root kind.
 std::string_view argument_kinds(OpCode code);

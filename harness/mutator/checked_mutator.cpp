@@ -12,7 +12,7 @@ CheckedMutator::CheckedMutator(Heap& heap, ShadowHeap& shadow, HeapAccess& acces
     : heap_(heap),
       tables_(heap.tables()),
       shadow_(shadow),
-      access_(access),
+      access_(&access),
       registers_(registers),
       hooks_(hooks),
       attention_(hooks.attention()),
@@ -24,6 +24,11 @@ CheckedMutator::CheckedMutator(Heap& heap, ShadowHeap& shadow, HeapAccess& acces
   heap.roots().add({&model_.published_slot, 1, HS_ROOT_THREAD, static_cast<uint16_t>(thread_index)});
 }
 
+void CheckedMutator::use(HeapAccess& access) {
+  access_ = &access;
+  inspector_.use(access);
+}
+
 const ShadowObject* CheckedMutator::record_of(Reg reg) const {
   const ShadowIndex object = model_.registers.at(reg.index);
   return object == 0 ? nullptr : &shadow_[object];
@@ -32,8 +37,8 @@ const ShadowObject* CheckedMutator::record_of(Reg reg) const {
 uint64_t CheckedMutator::execute(const Operation& operation) {
   if (attention_.load(std::memory_order_relaxed) != 0) hooks_.attend(operation);
   const uint64_t result = perform(1, [&] {
-    access_.poll();
-    const Awaiting call = access_.await("an operation");
+    access_->poll();
+    const Awaiting call = access_->await("an operation");
     return dispatch(operation);
   });
   if (took_slow_path_) leave_slow_path(operation);
@@ -52,11 +57,13 @@ inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
   switch (operation.code) {
     case kAllocate:
     case kTryAllocate:
+    case kAllocateShared:
+    case kAllocateBare:
     case kAllocateContended: return allocate(a, b, c, operation.code) ? 1 : 0;
     case kAllocateString:    allocate_string(a, b); break;
     case kChurn:             churn(a, b); break;
     case kClone:             clone(a, b); break;
-    case kMove:              { const Value from = get(b); set(a, {access_.duplicate(from.ref), from.object}); } break;
+    case kMove:              { const Value from = get(b); set(a, {access_->duplicate(from.ref), from.object}); } break;
     case kDrop:              set(a, {}); break;
     case kLoad:              load(a, b, c); break;
     case kStore:             store(a, b, c); break;
@@ -77,13 +84,16 @@ inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
     case kPin:               return pin(a, b) ? 1 : 0;
     case kGetPinned:         get_pinned(a, b); break;
     case kAddFinalizer:      add_finalizer(a); break;
-    case kRunFinalizers:     return run_finalizers(a);
+    case kRunFinalizers:     return run_finalizers(a, UINT64_MAX);
+    case kRunSomeFinalizers: return run_finalizers(a, b);
     case kDefineClass:       return define_class(a, b) ? 1 : 0;
     case kAllocateBlob:      return allocate_blob(a, b, c);
     case kFreeBlob:          free_blob(a); break;
     case kSetBlobRoot:       set_blob_root(a, b, c); break;
     case kGetBlobRoot:       get_blob_root(a, b, c); break;
     case kCheck:             hooks_.checkpoint({}); break;
+    case kAttach:            // whoever issues these two changes the thread
+    case kDetach:
     case kCollected:         break;
     default:                 return control(operation);
   }
@@ -93,8 +103,8 @@ inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
 
 // The operations that steer the collector.
 uint64_t CheckedMutator::control(const Operation& operation) {
-  const Awaiting call = access_.await("a collection");
-  hs_thread* const thread = access_.thread();
+  const Awaiting call = access_->await("a collection");
+  hs_thread* const thread = access_->thread();
   const uint32_t argument = operation.arguments[0];
   const auto force = [&](const char* what) {
     return tables_.force != nullptr && tables_.force->set(thread, what, argument) == HS_OK;
@@ -136,13 +146,13 @@ uint64_t CheckedMutator::control(const Operation& operation) {
 bool CheckedMutator::collect(uint32_t kind) {
   const auto finished_collections = [&] {
     hs_stats stats{.size = sizeof(hs_stats)};
-    heap_.core().read_stats(access_.thread(), &stats);
+    heap_.core().read_stats(access_->thread(), &stats);
     return stats.young + stats.mixed + stats.full + stats.marking_cycles;
   };
   const uint32_t promise = kind == HS_COLLECT_YOUNG ? HS_GENERATIONAL : HS_CONCURRENT;
   const bool is_promised = kind == HS_COLLECT_FULL || (heap_.info().capabilities & promise) != 0;
   const uint64_t before = finished_collections();
-  const bool accepted = heap_.core().collect(access_.thread(), kind) == HS_OK;
+  const bool accepted = heap_.core().collect(access_->thread(), kind) == HS_OK;
   const bool did_nothing = accepted && kind != HS_COLLECT_CYCLE && finished_collections() == before;
   if ((is_promised && !accepted) || did_nothing) {
     throw HeapFault{"broken-promise",

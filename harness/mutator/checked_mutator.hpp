@@ -8,6 +8,10 @@
 //   sequence lock shows that a store overlapped the load; then the result only has to be a live object.
 // - A contended slot is only exchanged. Each thread folds old XOR new into the shadow slot, so a lost or
 //   invented write shows at the next checkpoint, even after later overwrites.
+// - In a shared object each slot has its own writer, who checks it exactly. For other threads it only has to
+//   hold a live object.
+// A value without an id cannot be named by looking at it. So no contended slot takes one, and where a load or
+// a copy races, such a value counts as null.
 #pragma once
 
 #include <utility>
@@ -31,6 +35,8 @@ class CheckedMutator {
 
   [[gnu::noinline]] uint64_t execute(const Operation& operation);
 
+  void use(HeapAccess& access);
+
   // Null for a null register.
   const ShadowObject* record_of(Reg reg) const;
   ThreadModel& model() { return model_; }
@@ -51,7 +57,7 @@ class CheckedMutator {
 
   // Whether the next operation needs neither the controller nor a poll, and so may skip execute().
   bool is_undisturbed() const {
-    return attention_.load(std::memory_order_relaxed) == 0 && !access_.must_poll() && access_.is_direct();
+    return attention_.load(std::memory_order_relaxed) == 0 && !access_->must_poll() && access_->is_direct();
   }
   // Counts `body` as that many operations, and reports its fault.
   template <typename Body>
@@ -98,8 +104,10 @@ class CheckedMutator {
 
   // slot_operations.cpp
   [[gnu::always_inline]] inline bool has_slots(Value holder, uint32_t first, uint32_t count) const;
-  [[gnu::always_inline]] inline bool may_store_into(Value holder) const;
-  [[gnu::noinline]] ShadowIndex identify_slot_value(Value holder, uint32_t slot, hs_ref found) const;
+  [[gnu::always_inline]] inline bool may_store_into(Value holder, uint32_t slot) const;
+  [[gnu::noinline]] bool is_writer_of_shared(uint32_t slot) const;
+  // Takes over `found`.
+  [[gnu::noinline]] Value identify_slot_value(Value holder, uint32_t slot, hs_ref found) const;
   void adopt_real_slots(Value holder, uint32_t first, uint32_t count);
   void load(uint32_t to, uint32_t holder_reg, uint32_t slot);
   void store(uint32_t holder_reg, uint32_t slot, uint32_t value_reg);
@@ -124,7 +132,7 @@ class CheckedMutator {
   void accept_reference_result(uint32_t to, ThreadModel::Reference& reference, hs_ref found,
                                ShadowIndex expected, const char* finding_kind, const char* noun);
   void add_finalizer(uint32_t reg);
-  uint64_t run_finalizers(uint32_t revived_reg);
+  uint64_t run_finalizers(uint32_t revived_reg, uint64_t most);
 
   // native_memory_operations.cpp
   bool define_class(uint32_t loader_reg, uint32_t bytes);
@@ -137,7 +145,7 @@ class CheckedMutator {
   Heap& heap_;
   const PluginTables& tables_;
   ShadowHeap& shadow_;
-  HeapAccess& access_;
+  HeapAccess* access_;  // of the thread that is running the operations now
   hs_ref* const registers_;
   MutatorHooks& hooks_;
   const std::atomic<uint32_t>& attention_;
@@ -165,7 +173,7 @@ auto CheckedMutator::perform(uint32_t operations, Body&& body) {
   if (reg > kNullRegister) reject_register(reg);
   const ShadowIndex object = model_.registers[reg];
   const Value value{registers_[reg], object};
-  if (access_.is_direct() && !inspector_.is(value.ref, object)) reject_register(reg);
+  if (access_->is_direct() && !inspector_.is(value.ref, object)) reject_register(reg);
   return value;
 }
 
@@ -177,9 +185,9 @@ inline bool CheckedMutator::owns(Value object) const {
 [[gnu::always_inline]] inline void CheckedMutator::set(uint32_t reg, Value value) {
   if (reg >= kNullRegister) [[unlikely]] {
     allows(false, "a result goes into one of the registers r0 to r125");
-    return access_.release(value.ref);
+    return access_->release(value.ref);
   }
-  access_.release(registers_[reg]);
+  access_->release(registers_[reg]);
   registers_[reg] = value.ref;
   model_.registers[reg] = value.object;
 }

@@ -124,7 +124,7 @@ class Mutator {
 
   bool is_null(Reg reg) const { return registers_[reg.index] == nullptr; }
   bool same(Reg first, Reg second) const {
-    return access_.same(registers_[first.index], registers_[second.index]);
+    return access_in_use_->same(registers_[first.index], registers_[second.index]);
   }
   uint32_t slot_count(Reg object) const;
   uint32_t payload_words(Reg object) const;
@@ -147,6 +147,12 @@ class Mutator {
   }
   // Its slots are written only by exchange and compare_exchange, from any thread.
   void allocate_contended(Reg to, uint32_t slots) { run(OpCode::kAllocateContended, to.index, slots); }
+  // Every thread may store into slots of its own: slot N is for thread N modulo their number.
+  void allocate_shared(Reg to, uint32_t slots) { run(OpCode::kAllocateShared, to.index, slots); }
+  // Without even the word that holds an id, so it is a bare header or ends in a reference. It gets no
+  // finalizer and enters no contended slot, and a load or copy that races with another thread may yield null
+  // for it.
+  void allocate_bare(Reg to, uint32_t slots) { run(OpCode::kAllocateBare, to.index, slots); }
   // Strings with equal `contents` have equal values, which a collector may share.
   void allocate_string(Reg to, uint32_t contents) { run(OpCode::kAllocateString, to.index, contents); }
   // Garbage: each object is checked for zeroes, dirtied and dropped.
@@ -169,6 +175,7 @@ class Mutator {
 
   bool owns(Reg object) const;
   bool is_contended(Reg object) const;
+  bool is_shared(Reg object) const;
   bool is_string(Reg object) const;
   bool share_value(Reg string, Reg other_string);
   // Empty for a plugin that hides its addresses. Any allocation may outdate them.
@@ -197,6 +204,10 @@ class Mutator {
   void add_finalizer(Reg own_object) { run(OpCode::kAddFinalizer, own_object.index); }
   // Takes and checks every queued object, revives the last in `revived`, and returns how many there were.
   uint64_t run_finalizers(Reg revived) { return run(OpCode::kRunFinalizers, revived.index); }
+  // The same, but leaves the rest in the queue.
+  uint64_t run_finalizers(Reg revived, uint32_t most) {
+    return run(OpCode::kRunSomeFinalizers, revived.index, most);
+  }
 
   // ---- Metaspace and the code cache
 
@@ -219,6 +230,13 @@ class Mutator {
   void get_blob_root(Reg to, uint32_t number, uint32_t index) {
     run(OpCode::kGetBlobRoot, to.index, number, index);
   }
+
+  // ---- Threads that come and go
+
+  // Runs `body` on a new thread, which attaches to the plugin before it and detaches after it, while other
+  // threads go on. This one is blocked meanwhile, and lends it this Mutator with all that it holds. Within
+  // `body` the call starts no further thread. It needs Stressor::starts_threads.
+  void on_new_thread(const std::function<void()>& body);
 
   // ---- Forcing rare paths, and checks
 
@@ -245,7 +263,12 @@ class Mutator {
   uint64_t execute(const Operation& operation);
   // As blocking, but a checkpoint still waits for this thread.
   void leave_heap_for(const std::function<void()>& body);
-  HeapAccess& access() { return access_; }
+  // As on_new_thread, without the two operations that mark it in a script.
+  void run_as_guest(const std::function<void()>& body);
+  // That of the thread which is using this Mutator.
+  HeapAccess& access() const { return *access_in_use_; }
+  std::unique_ptr<HeapAccess> make_access();
+  void use(HeapAccess& access);
   CheckedMutator* checked() { return checked_.get(); }
   // Any thread may ask these two. Steps are operations and allocations, or without checks, calls of the
   // plugin.
@@ -273,6 +296,8 @@ class Mutator {
   std::unique_ptr<CheckedMutator> checked_;
   // After the null register comes one for the harness's own use.
   std::array<hs_ref, kNullRegister + 2> registers_{};
+  HeapAccess* access_in_use_ = &access_;  // unchecked operations never change threads
+  bool is_guest_ = false;
   Heap& heap_;
   MutatorHooks& hooks_;
   Tally unchecked_calls_;

@@ -53,6 +53,8 @@ class MutatorHooks {
   virtual Exhaustion stop_at_exhaustion() = 0;
   // Lets checkpoints go ahead during `body`.
   virtual void run_parked(const std::function<void()>& body) = 0;
+  // Has a newly attached thread use the Mutator for `body`, which does not throw.
+  virtual void run_on_new_thread(const std::function<void()>& body) = 0;
   virtual ThreadModels thread_models() const = 0;
   // A script may break the rules of ownership and range, so that every part of one is valid too.
   virtual bool tolerates_misuse() const = 0;

@@ -14,10 +14,12 @@ bool CheckedMutator::define_class(uint32_t loader_reg, uint32_t bytes) {
   const hs_metaspace_table& table = require(tables_.metaspace, HS_TABLE_METASPACE);
   const Value owner = get(loader_reg);
   if (!owns(owner)) return false;
+  std::unique_lock resizing(model_.resizing);
   ThreadModel::Loader& loader = model_.loaders_by_owner[owner.object];
-  if (loader.token == 0) loader.token = table.create_loader(access_.thread(), owner.ref);
-  if (table.is_loaded(access_.thread(), loader.token) == 0) {
-    if (shadow_[owner.object].lapsed) return false;
+  resizing.unlock();
+  if (loader.token == 0) loader.token = table.create_loader(access_->thread(), owner.ref);
+  if (table.is_loaded(access_->thread(), loader.token) == 0) {
+    if (loader.may_be_unloaded) return false;
     throw HeapFault{
         "early-unload",
         fmt::format("The loader {} was unloaded while reachable.", describe_object(shadow_, owner.object)),
@@ -30,7 +32,7 @@ bool CheckedMutator::define_class(uint32_t loader_reg, uint32_t bytes) {
        {std::pair(HS_METADATA_CLASS, class_bytes), std::pair(HS_METADATA_OTHER, bytes - class_bytes)}) {
     if (part_bytes == 0) continue;
     StampedBlock block{nullptr, part_bytes, derive_seed(shadow_.id_of(owner.object), loader.metadata.size())};
-    if (table.allocate(access_.thread(), loader.token, type, part_bytes, &block.memory) != HS_OK)
+    if (table.allocate(access_->thread(), loader.token, type, part_bytes, &block.memory) != HS_OK)
       return false;
     const auto* memory = static_cast<const uint8_t*>(block.memory);
     if (memory != nullptr && std::count(memory, memory + part_bytes, 0) != part_bytes) {
@@ -50,7 +52,7 @@ uint64_t CheckedMutator::allocate_blob(uint32_t number, uint32_t type, uint32_t 
   if (entry == nullptr || !allows(type <= HS_BLOB_ALL, "a blob has an HS_BLOB_ type")) return 0;
   free_blob(number);
   hs_blob blob{};
-  if (table.allocate(access_.thread(), type, bytes, kRootsInBlob, &blob) != HS_OK) return 0;
+  if (table.allocate(access_->thread(), type, bytes, kRootsInBlob, &blob) != HS_OK) return 0;
   const std::lock_guard lock(model_.resizing);
   *entry = {blob.token,
             {blob.memory, bytes, derive_seed(model_.thread, work_.operations.read())},
@@ -67,7 +69,7 @@ void CheckedMutator::free_blob(uint32_t number) {
     throw HeapFault{"corrupted-code",
                     fmt::format("Code blob {} of mutator-{} has changed.", number, model_.thread)};
   }
-  tables_.code_cache->free(access_.thread(), entry->token);
+  tables_.code_cache->free(access_->thread(), entry->token);
   model_.native_bytes -= entry->code.charged_bytes();
   const std::lock_guard lock(model_.resizing);
   *entry = {};
@@ -83,7 +85,7 @@ ThreadModel::Blob* CheckedMutator::blob_with_root(uint32_t number, uint32_t inde
 void CheckedMutator::set_blob_root(uint32_t number, uint32_t index, uint32_t reg) {
   const Value value = get(reg);
   if (ThreadModel::Blob* blob = blob_with_root(number, index)) {
-    tables_.code_cache->set_root(access_.thread(), blob->token, index, value.ref);
+    tables_.code_cache->set_root(access_->thread(), blob->token, index, value.ref);
     blob->roots[index] = value.object;
   }
 }
@@ -92,7 +94,7 @@ void CheckedMutator::get_blob_root(uint32_t to, uint32_t number, uint32_t index)
   const ThreadModel::Blob* blob = blob_with_root(number, index);
   if (blob == nullptr) return set(to, {});
   set_from_root(to, {Root::Place::kBlob, model_.thread, number, index, blob->roots[index], nullptr},
-                tables_.code_cache->get_root(access_.thread(), blob->token, index));
+                tables_.code_cache->get_root(access_->thread(), blob->token, index));
 }
 
 }  // namespace heapstress

@@ -14,13 +14,26 @@ void ObjectInspector::set_bounds(uintptr_t start, uintptr_t end) {
 
 ShadowIndex ObjectInspector::identify(hs_ref ref) const {
   if (!is_readable(ref, sizeof(hs_object))) return 0;
-  const hs_shape shape = access_.shape(ref);
+  const hs_shape shape = access_->shape(ref);
   if (hs_shape_payload_words(shape) == 0 || hs_shape_slot_count(shape) > HS_SHAPE_MAX_COUNT ||
       !is_readable(ref, hs_shape_bytes(shape))) {
     return 0;
   }
-  const ShadowIndex object = shadow_.find(access_.payload(ref, shape, 0, 1)[0]);
+  const ShadowIndex object = shadow_.find(access_->payload(ref, shape, 0, 1)[0]);
   return object != 0 && shadow_[object].shape == shape ? object : 0;
+}
+
+// A bare object has only its shape to show here. The walk also finds one that is at two places, or shares
+// one.
+bool ObjectInspector::is_by_calls(hs_ref ref, ShadowIndex object) const {
+  const ShadowObject& record = shadow_[object];
+  if (record.has_id()) return identify(ref) == object;
+  return is_readable(ref, hs_shape_bytes(record.shape)) && access_->shape(ref) == record.shape;
+}
+
+bool ObjectInspector::may_be_anonymous(hs_ref ref) const {
+  if (!shadow_.has_anonymous_values()) return false;
+  return is_readable(ref, sizeof(hs_object)) && access_->shape(ref) <= HS_SHAPE_MAX_COUNT;
 }
 
 std::string ObjectInspector::describe(hs_ref ref) const {
@@ -29,7 +42,8 @@ std::string ObjectInspector::describe(hs_ref ref) const {
   if (!is_readable(ref, sizeof(hs_object)))
     return fmt::format("{}, which is no address in the heap", address);
   if (const ShadowIndex object = identify(ref); object != 0) return describe_object(shadow_, object);
-  return fmt::format("{}, where no live object is (the shape word reads {:#x})", address, access_.shape(ref));
+  return fmt::format("{}, where no live object is (the shape word reads {:#x})", address,
+                     access_->shape(ref));
 }
 
 void ObjectInspector::reject(const char* kind, const std::string& place, hs_ref found, ShadowIndex expected,
@@ -37,7 +51,7 @@ void ObjectInspector::reject(const char* kind, const std::string& place, hs_ref 
   throw HeapFault{kind,
                   fmt::format("{} should hold {}, but holds {}.", place, describe_object(shadow_, expected),
                               describe(found)),
-                  subject};
+                  subject, expected};
 }
 
 void ObjectInspector::reject_slot(ShadowIndex holder, uint32_t slot, hs_ref found,
@@ -82,15 +96,15 @@ void ObjectInspector::reject_payload(ShadowIndex object, std::span<const uint64_
 void ObjectInspector::check_string_value(hs_ref string, ShadowIndex object) const {
   const uint32_t contents = shadow_[object].string_contents();
   const hs_shape shape = hs_make_shape(0, string_value_words(contents));
-  hs_object* const value = access_.load(string, 0);
-  bool intact = is_readable(value, hs_shape_bytes(shape)) && access_.shape(value) == shape;
+  hs_object* const value = access_->load(string, 0);
+  bool intact = is_readable(value, hs_shape_bytes(shape)) && access_->shape(value) == shape;
   if (intact) {
     uint32_t index = 0;
-    for (const uint64_t word : access_.payload(value, shape, 0, string_value_words(contents))) {
+    for (const uint64_t word : access_->payload(value, shape, 0, string_value_words(contents))) {
       intact = intact && word == string_value_word(contents, index++);
     }
   }
-  access_.release(value);
+  access_->release(value);
   if (!intact) {
     throw HeapFault{
         "corrupted-object",
@@ -101,7 +115,7 @@ void ObjectInspector::check_string_value(hs_ref string, ShadowIndex object) cons
 
 void ObjectInspector::check_identity_hash(const hs_hash_table& table, hs_ref ref, ShadowIndex object,
                                           uint32_t* hash) const {
-  *hash = table.identity_hash(access_.thread(), ref);
+  *hash = table.identity_hash(access_->thread(), ref);
   const uint32_t nonzero_hash = std::max(*hash, 1U);
   uint32_t first_hash = 0;
   std::atomic_ref(shadow_[object].identity_hash).compare_exchange_strong(first_hash, nonzero_hash);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <string>
 
 #include "harness/mutator/heap_access.hpp"
@@ -11,25 +13,29 @@ namespace heapstress {
 // heap's bounds, a wild one is a finding and not a crash. Each check throws a HeapFault.
 class ObjectInspector {
  public:
-  ObjectInspector(const HeapAccess& access, const ShadowHeap& shadow) : access_(access), shadow_(shadow) {}
+  ObjectInspector(const HeapAccess& access, const ShadowHeap& shadow) : access_(&access), shadow_(shadow) {}
 
   void set_bounds(uintptr_t start, uintptr_t end);
 
-  const HeapAccess& access() const { return access_; }
+  const HeapAccess& access() const { return *access_; }
+  void use(const HeapAccess& access) { access_ = &access; }
 
   // Whether `ref` is that object, or both are null.
   [[gnu::always_inline]] bool is(hs_ref ref, ShadowIndex object) const {
     if (object == 0) return ref == nullptr;
-    if (!access_.is_direct()) [[unlikely]] {
-      return identify(ref) == object;
-    }
     const hs_shape shape = shadow_[object].shape;
+    if (!access_->is_direct() || hs_shape_payload_words(shape) == 0) [[unlikely]] {
+      return is_by_calls(ref, object);
+    }
     return is_in_heap(ref, hs_shape_bytes(shape)) && ref->shape == shape &&
            hs_payload(ref)[0] == shadow_.id_of(object);
   }
 
   // The record of whatever object `ref` is, or null.
   [[gnu::noinline]] ShadowIndex identify(hs_ref ref) const;
+
+  // Whether `ref` could be a value without an id, which identify cannot name.
+  bool may_be_anonymous(hs_ref ref) const;
 
   // For a reference that `is` not the expected object. `place` says where it came from.
   [[noreturn, gnu::noinline]] void reject(const char* kind, const std::string& place, hs_ref found,
@@ -42,16 +48,19 @@ class ObjectInspector {
   inline void check_is_new(hs_ref ref, hs_shape shape, bool must_be_zero) const;
   // `ref` is the object, or a fresh clone of it.
   inline void check_payload(hs_ref ref, ShadowIndex object) const;
+  // The value that was last written to the word, which is not the id. The part around it is checked too.
+  inline uint64_t read_checked(hs_ref ref, ShadowIndex object, uint32_t word) const;
   void check_string_value(hs_ref string, ShadowIndex object) const;
   void check_identity_hash(const hs_hash_table& table, hs_ref ref, ShadowIndex object, uint32_t* hash) const;
 
  private:
+  [[gnu::noinline]] bool is_by_calls(hs_ref ref, ShadowIndex object) const;
   bool is_in_heap(hs_ref ref, uint64_t bytes) const {
     const auto address = reinterpret_cast<uintptr_t>(ref);
     return address % 8 == 0 && address - start_ < span_bytes_ && address - start_ + bytes <= span_bytes_;
   }
   bool is_readable(hs_ref ref, uint64_t bytes) const {
-    return access_.is_direct() ? is_in_heap(ref, bytes) : ref != nullptr;
+    return access_->is_direct() ? is_in_heap(ref, bytes) : ref != nullptr;
   }
 
   [[noreturn, gnu::noinline]] static void reject_new(const char* kind, hs_ref ref, hs_shape shape,
@@ -60,7 +69,7 @@ class ObjectInspector {
                                                        std::span<const uint64_t> words);
   [[noreturn, gnu::noinline]] void reject_payload(ShadowIndex object, std::span<const uint64_t> words) const;
 
-  const HeapAccess& access_;
+  const HeapAccess* access_;
   const ShadowHeap& shadow_;
   uintptr_t start_ = 4096;
   uint64_t span_bytes_ = (uint64_t{1} << 48) - start_;
@@ -70,13 +79,13 @@ class ObjectInspector {
                                                                  bool must_be_zero) const {
   if (!is_readable(ref, hs_shape_bytes(shape)))
     reject_new("misplaced-object", ref, shape, "is misaligned, or outside the heap");
-  if (access_.shape(ref) != shape)
+  if (access_->shape(ref) != shape)
     reject_new("corrupted-object", ref, shape, "has another shape than was asked for");
   if (!must_be_zero) return;
   // Under handles a slot costs a call, and the first checkpoint or load looks at it anyway.
-  const auto words = access_.is_direct() ? std::span(reinterpret_cast<uint64_t*>(hs_slots(ref)),
-                                                     hs_shape_bytes(shape) / 8 - 2)
-                                         : access_.payload(ref, shape, 0, hs_shape_payload_words(shape));
+  const auto words = access_->is_direct() ? std::span(reinterpret_cast<uint64_t*>(hs_slots(ref)),
+                                                      hs_shape_bytes(shape) / 8 - 2)
+                                          : access_->payload(ref, shape, 0, hs_shape_payload_words(shape));
   uint64_t any_bits = 0;
   for (const uint64_t word : words) any_bits |= word;
   if (any_bits != 0) reject_dirty(ref, shape, words);
@@ -84,12 +93,33 @@ class ObjectInspector {
 
 [[gnu::always_inline]] inline void ObjectInspector::check_payload(hs_ref ref, ShadowIndex object) const {
   const ShadowObject& record = shadow_[object];
+  if (!record.has_id()) [[unlikely]] {
+    return;
+  }
   const uint64_t id = shadow_.id_of(object);
-  const auto words = access_.payload(ref, record.shape, 0, hs_shape_payload_words(record.shape));
+  const auto words = access_->payload(ref, record.shape, 0, hs_shape_payload_words(record.shape));
   uint32_t digest = 0;
   for (uint32_t word = 1; word < words.size(); ++word)
     digest += digest_term(words[word] ^ payload_pattern(id, word), word);
   if (digest != record.payload_digest || words[0] != id) reject_payload(object, words);
+}
+
+[[gnu::always_inline]] inline uint64_t ObjectInspector::read_checked(hs_ref ref, ShadowIndex object,
+                                                                     uint32_t word) const {
+  const ShadowObject& record = shadow_[object];
+  const uint64_t id = shadow_.id_of(object);
+  const uint32_t all_words = hs_shape_payload_words(record.shape);
+  const uint32_t part = word / kWordsInPayloadPart;
+  const uint32_t first = std::max(1U, part * kWordsInPayloadPart);
+  const auto words = access_->payload(ref, record.shape, first,
+                                      std::min(all_words, (part + 1) * kWordsInPayloadPart) - first);
+  uint32_t digest = 0;
+  for (uint32_t index = 0; index < words.size(); ++index)
+    digest += digest_term(words[index] ^ payload_pattern(id, first + index), first + index);
+  if (digest != (all_words <= kWordsInPayloadPart ? record.payload_digest : record.part_digests()[part])) {
+    reject_payload(object, access_->payload(ref, record.shape, 0, all_words));
+  }
+  return words[word - first] ^ payload_pattern(id, word);
 }
 
 }  // namespace heapstress

@@ -11,12 +11,12 @@ namespace heapstress {
 
 // Null if the heap is exhausted.
 hs_ref CheckedMutator::allocate_raw(hs_shape shape) {
-  hs_ref ref = access_.bump(shape);
+  hs_ref ref = access_->bump(shape);
   if (ref == nullptr) [[unlikely]] {
-    ref = access_.allocate_by_call(shape);
+    ref = access_->allocate_by_call(shape);
     // Where every allocation is a call, looking for a collection after each would dominate the run.
     const uint64_t bytes = work_.allocated_bytes.read() + hs_shape_bytes(shape);
-    if (access_.has_bump_space() || ref == nullptr || bytes - bytes_at_last_slow_path_ >= 2 * kKiB) {
+    if (access_->has_bump_space() || ref == nullptr || bytes - bytes_at_last_slow_path_ >= 2 * kKiB) {
       took_slow_path_ = true;
       bytes_at_last_slow_path_ = bytes;
     }
@@ -36,11 +36,15 @@ void CheckedMutator::count_allocation(hs_shape shape) {
 
 CheckedMutator::Value CheckedMutator::give_identity(hs_ref ref, hs_shape shape) {
   const ShadowIndex object = shadow_.allocate(shadow_cursors_, shape, model_.thread);
+  if (hs_shape_payload_words(shape) == 0) [[unlikely]] {
+    shadow_.note_anonymous_value();
+    return {ref, object};
+  }
   const uint64_t id = shadow_.id_of(object);
-  const auto words = access_.payload(ref, shape, 0, hs_shape_payload_words(shape));
+  const auto words = access_->payload(ref, shape, 0, hs_shape_payload_words(shape));
   words[0] = id;
   for (uint32_t word = 1; word < words.size(); ++word) words[word] ^= payload_pattern(id, word);
-  access_.write_back(ref, 0, words);
+  access_->write_back(ref, 0, words);
   return {ref, object};
 }
 
@@ -52,7 +56,7 @@ void CheckedMutator::reject_exhaustion(hs_shape shape) {
   const uint64_t promised_bytes = heap_.info().max_live_bytes;
   const bool fits_now = found.held_bytes + bytes <= promised_bytes;
   const bool should_fit = found.most_held_bytes + bytes <= promised_bytes ||
-                          (fits_now && access_.allocate_by_call(shape) == nullptr);
+                          (fits_now && access_->allocate_by_call(shape) == nullptr);
   const std::string alive =
       fits_now && !should_fit
           ? fmt::format("up to {} alive, of which other threads then let go of all but {}",
@@ -71,7 +75,7 @@ bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_word
   if (slots > HS_SHAPE_MAX_COUNT || payload_words >= HS_SHAPE_MAX_COUNT) [[unlikely]] {
     return allows(false, "an object has fewer than 2^28 slots, and as few payload words");
   }
-  const hs_shape shape = hs_make_shape(slots, payload_words + 1);
+  const hs_shape shape = hs_make_shape(slots, how == OpCode::kAllocateBare ? 0 : payload_words + 1);
   hs_object* const ref = allocate_raw(shape);
   if (ref == nullptr) [[unlikely]] {
     if (how != OpCode::kTryAllocate) reject_exhaustion(shape);
@@ -80,6 +84,7 @@ bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_word
   }
   const Value object = give_identity(ref, shape);
   if (how == OpCode::kAllocateContended) shadow_[object.object].contended = true;
+  if (how == OpCode::kAllocateShared) shadow_[object.object].shared = true;
   set(to, object);
   return true;
 }
@@ -89,17 +94,17 @@ void CheckedMutator::allocate_string(uint32_t to, uint32_t contents) {
   hs_ref& value = registers_[kScratchRegister];
   value = allocate_raw(value_shape);
   if (value == nullptr) reject_exhaustion(value_shape);
-  const auto words = access_.payload(value, value_shape, 0, string_value_words(contents));
+  const auto words = access_->payload(value, value_shape, 0, string_value_words(contents));
   for (uint32_t word = 0; word < words.size(); ++word) words[word] = string_value_word(contents, word);
-  access_.write_back(value, 0, words);
+  access_->write_back(value, 0, words);
 
   const hs_shape shape = hs_make_shape(1, 1) | HS_SHAPE_STRING;
   hs_object* const ref = allocate_raw(shape);
   if (ref == nullptr) reject_exhaustion(shape);
   const Value string = give_identity(ref, shape);
   shadow_[string.object].slots()[0] = contents;
-  access_.store(ref, 0, value);
-  access_.release(std::exchange(value, nullptr));
+  access_->store(ref, 0, value);
+  access_->release(std::exchange(value, nullptr));
   set(to, string);
 }
 
@@ -109,10 +114,10 @@ void CheckedMutator::churn(uint32_t objects, uint32_t payload_words) {
   for (uint32_t count = 0; count < objects; ++count) {
     hs_object* const ref = allocate_raw(shape);
     if (ref == nullptr) reject_exhaustion(shape);
-    const auto words = access_.payload(ref, shape, 0, payload_words);
+    const auto words = access_->payload(ref, shape, 0, payload_words);
     std::fill(words.begin(), words.end(), 0xDEADDEADDEADDEAD);
-    access_.write_back(ref, 0, words);
-    access_.release(ref);
+    access_->write_back(ref, 0, words);
+    access_->release(ref);
     if (count > 0) work_.churned_bytes.add(hs_shape_bytes(shape));
   }
 }
@@ -125,23 +130,24 @@ void CheckedMutator::clone(uint32_t to, uint32_t from) {
   }
   const ShadowObject& source = shadow_[original.object];
   took_slow_path_ = true;
-  hs_object* const ref = bulk.clone(access_.thread(), &registers_[from]);
+  hs_object* const ref = bulk.clone(access_->thread(), &registers_[from]);
   if (ref == nullptr) reject_exhaustion(source.shape);
   inspector_.check_is_new(ref, source.shape, false);
-  if (access_.same(ref, registers_[from]))
+  if (access_->same(ref, registers_[from]))
     throw HeapFault{"overlap", "A clone is its original.", original.object};
   inspector_.check_payload(ref, original.object);
   count_allocation(source.shape);
 
   // The original's pattern comes off before the clone's own goes on.
-  const auto words = access_.payload(ref, source.shape, 0, hs_shape_payload_words(source.shape));
+  const auto words = access_->payload(ref, source.shape, 0, hs_shape_payload_words(source.shape));
   for (uint32_t word = 1; word < words.size(); ++word) {
     words[word] ^= payload_pattern(shadow_.id_of(original.object), word);
   }
-  access_.write_back(ref, 0, words);
+  access_->write_back(ref, 0, words);
   const Value copy = give_identity(ref, source.shape);
   shadow_[copy.object].payload_digest = source.payload_digest;
-  if (source.contended) {
+  std::copy_n(source.part_digests(), payload_part_count(source.shape), shadow_[copy.object].part_digests());
+  if (source.contended || source.shared) {
     adopt_real_slots(copy, 0, source.edge_count());
   } else {
     std::copy_n(source.slots(), source.edge_count(), shadow_[copy.object].slots());
@@ -150,18 +156,13 @@ void CheckedMutator::clone(uint32_t to, uint32_t from) {
 }
 
 bool CheckedMutator::has_payload_word(Value object, uint32_t word) const {
-  return owns(object) && allows(word < hs_shape_payload_words(shadow_[object.object].shape) - 1,
+  return owns(object) && allows(uint64_t{word} + 1 < hs_shape_payload_words(shadow_[object.object].shape),
                                 "a payload word must lie within its object");
 }
 
 uint64_t CheckedMutator::read(uint32_t reg, uint32_t word) {
   const Value object = get(reg);
-  if (!has_payload_word(object, word)) return 0;
-  const ShadowObject& record = shadow_[object.object];
-  const uint64_t value = access_.payload(object.ref, record.shape, word + 1, 1)[0] ^
-                         payload_pattern(shadow_.id_of(object.object), word + 1);
-  if (value != 0 && record.payload_digest == 0) inspector_.check_payload(object.ref, object.object);
-  return value;
+  return has_payload_word(object, word) ? inspector_.read_checked(object.ref, object.object, word + 1) : 0;
 }
 
 void CheckedMutator::write(uint32_t reg, uint32_t word, uint64_t value) {
@@ -173,10 +174,13 @@ void CheckedMutator::write(uint32_t reg, uint32_t word, uint64_t value) {
 void CheckedMutator::write_word(Value object, uint32_t word, uint64_t value) {
   ShadowObject& record = shadow_[object.object];
   const uint64_t pattern = payload_pattern(shadow_.id_of(object.object), word + 1);
-  const auto stored = access_.payload(object.ref, record.shape, word + 1, 1);
-  record.payload_digest += digest_term(value, word + 1) - digest_term(stored[0] ^ pattern, word + 1);
+  const auto stored = access_->payload(object.ref, record.shape, word + 1, 1);
+  const uint32_t change = digest_term(value, word + 1) - digest_term(stored[0] ^ pattern, word + 1);
+  record.payload_digest += change;
+  if (payload_part_count(record.shape) != 0)
+    record.part_digests()[(word + 1) / kWordsInPayloadPart] += change;
   stored[0] = value ^ pattern;
-  access_.write_back(object.ref, word + 1, stored);
+  access_->write_back(object.ref, word + 1, stored);
 }
 
 uint32_t CheckedMutator::identity_hash(uint32_t reg) {

@@ -1,7 +1,10 @@
 // Weak references, ephemerons and finalizers.
 //
 // A result that is not null can be judged at once. Null is wrong only if the key was reachable, which the
-// next checkpoint decides: an object that was unreachable cannot become reachable again without lapsing.
+// next checkpoint decides. An object that a collector has found unreachable can come back only through the
+// finalizer queue, which is read at checkpoints. So that checkpoint has first noted, of each reference,
+// finalizer and loader of the object, that the collector may have acted on it. Those made later get no
+// excuse.
 
 #include <fmt/core.h>
 
@@ -25,7 +28,7 @@ void CheckedMutator::accept_reference_result(uint32_t to, ThreadModel::Reference
     return set(to, {found, expected});
   }
   // Waiting for the checkpoint would miss a key that is dropped before it.
-  if (reference.key != 0 && !shadow_[reference.key].lapsed &&
+  if (reference.key != 0 && !reference.may_be_cleared &&
       std::count(model_.registers.begin(), model_.registers.end(), reference.key) > 0) {
     throw HeapFault{finding_kind,
                     fmt::format("{} of mutator-{} was cleared, though {} is reachable.", noun, model_.thread,
@@ -41,16 +44,21 @@ void CheckedMutator::set_weak(uint32_t number, uint32_t reg) {
   const Value target = get(reg);
   ThreadModel::Reference* weak = entry_at(model_.weak_references, number, kReferenceCount);
   if (weak == nullptr) return;
-  if (weak->token != 0) table.destroy(access_.thread(), weak->token);
+  if (weak->token != 0) table.destroy(access_->thread(), weak->token);
   *weak = {};
-  if (target.object != 0) *weak = {table.create(access_.thread(), target.ref), target.object};
+  if (target.object == 0) return;
+  *weak = {.token = table.create(access_->thread(), target.ref),
+           .key = target.object,
+           .key_may_be_queued =
+               std::atomic_ref(shadow_[target.object].finalizer).load(std::memory_order_relaxed) ==
+               FinalizerState::kMayBeQueued};
 }
 
 void CheckedMutator::get_weak(uint32_t to, uint32_t number) {
   const hs_weak_table& table = require(tables_.weak, HS_TABLE_WEAK);
   ThreadModel::Reference* weak = entry_at(model_.weak_references, number, kReferenceCount);
   if (weak == nullptr || weak->token == 0) return set(to, {});
-  accept_reference_result(to, *weak, table.get(access_.thread(), weak->token), weak->key, "wrong-weak",
+  accept_reference_result(to, *weak, table.get(access_->thread(), weak->token), weak->key, "wrong-weak",
                           "A weak reference");
 }
 
@@ -60,10 +68,10 @@ void CheckedMutator::set_ephemeron(uint32_t number, uint32_t key_reg, uint32_t v
   const Value value = get(value_reg);
   ThreadModel::Reference* ephemeron = entry_at(model_.ephemerons, number, kReferenceCount);
   if (ephemeron == nullptr) return;
-  if (ephemeron->token != 0) table.destroy(access_.thread(), ephemeron->token);
+  if (ephemeron->token != 0) table.destroy(access_->thread(), ephemeron->token);
   *ephemeron = {};
   if (key.object != 0 && value.object != 0) {
-    *ephemeron = {table.create(access_.thread(), key.ref, value.ref), key.object, value.object};
+    *ephemeron = {table.create(access_->thread(), key.ref, value.ref), key.object, value.object};
   }
 }
 
@@ -71,24 +79,28 @@ void CheckedMutator::get_ephemeron(uint32_t to, uint32_t number) {
   const hs_ephemeron_table& table = require(tables_.ephemeron, HS_TABLE_EPHEMERON);
   ThreadModel::Reference* ephemeron = entry_at(model_.ephemerons, number, kReferenceCount);
   if (ephemeron == nullptr || ephemeron->token == 0) return set(to, {});
-  accept_reference_result(to, *ephemeron, table.get_value(access_.thread(), ephemeron->token),
+  accept_reference_result(to, *ephemeron, table.get_value(access_->thread(), ephemeron->token),
                           ephemeron->value, "wrong-ephemeron", "An ephemeron");
 }
 
 void CheckedMutator::add_finalizer(uint32_t reg) {
   const hs_finalizer_table& table = require(tables_.finalizer, HS_TABLE_FINALIZER);
   const Value object = get(reg);
-  if (!owns(object) || shadow_[object.object].finalizer != FinalizerState::kNone) return;
-  table.register_object(access_.thread(), object.ref);
-  shadow_[object.object].finalizer = FinalizerState::kRegistered;
+  // What the queue yields is known only by its id.
+  if (!owns(object) || !shadow_[object.object].has_id()) return;
+  const std::atomic_ref state(shadow_[object.object].finalizer);
+  if (state.load(std::memory_order_relaxed) != FinalizerState::kNone) return;
+  table.register_object(access_->thread(), object.ref);
+  state.store(FinalizerState::kRegistered, std::memory_order_relaxed);
+  const std::lock_guard lock(model_.resizing);
   model_.finalizable.push_back(object.object);
 }
 
-uint64_t CheckedMutator::run_finalizers(uint32_t revived_reg) {
+uint64_t CheckedMutator::run_finalizers(uint32_t revived_reg, uint64_t most) {
   require(tables_.finalizer, HS_TABLE_FINALIZER);
-  const CheckpointResult result = hooks_.checkpoint({.most_finalized = UINT64_MAX});
+  const CheckpointResult result = hooks_.checkpoint({.most_finalized = most});
   if (revived_reg == kNullRegister) {
-    access_.release(result.revived);
+    access_->release(result.revived);
   } else {
     set(revived_reg, {result.revived, result.revived_object});
   }

@@ -34,7 +34,7 @@ void CheckedMutator::set_root(uint32_t kind, uint32_t index, uint32_t reg) {
   ThreadModel::RootBank* bank = root_bank(kind, index);
   if (bank == nullptr) return;
   const uint32_t place = index % ThreadModel::RootBank::kSize;
-  access_.release(std::exchange(bank->slots[place], access_.duplicate(value.ref)));
+  access_->release(std::exchange(bank->slots[place], access_->duplicate(value.ref)));
   bank->objects[place] = value.object;
 }
 
@@ -43,14 +43,14 @@ void CheckedMutator::get_root(uint32_t to, uint32_t kind, uint32_t index) {
   if (bank == nullptr) return;
   const uint32_t place = index % ThreadModel::RootBank::kSize;
   set_from_root(to, {Root::Place::kOfKind, model_.thread, index, kind, bank->objects[place], nullptr},
-                access_.duplicate(bank->slots[place]));
+                access_->duplicate(bank->slots[place]));
 }
 
 // Once only, so that no thread can be reading a handle that another releases.
 void CheckedMutator::publish(uint32_t reg) {
   const Value value = get(reg);
   if (value.object == 0 || !allows(model_.published == 0, "a thread publishes only one object")) return;
-  model_.published_slot = access_.duplicate(value.ref);
+  model_.published_slot = access_->duplicate(value.ref);
   __atomic_store_n(&model_.published, value.object, __ATOMIC_RELEASE);
 }
 
@@ -60,7 +60,7 @@ void CheckedMutator::acquire(uint32_t to, uint32_t thread) {
   const ShadowIndex object = __atomic_load_n(&models[thread]->published, __ATOMIC_ACQUIRE);
   if (object == 0) return set(to, {});
   set_from_root(to, {Root::Place::kPublished, thread, 0, 0, object, nullptr},
-                access_.duplicate(models[thread]->published_slot));
+                access_->duplicate(models[thread]->published_slot));
 }
 
 // The plugin is not shown where a pin's address is kept, so only the pin holds the object.
@@ -73,11 +73,11 @@ bool CheckedMutator::pin(uint32_t number, uint32_t reg) {
       inspector_.reject_root({Root::Place::kPin, model_.thread, number, 0, entry->object, nullptr},
                              entry->address);
     }
-    table.unpin(access_.thread(), entry->address);
+    table.unpin(access_->thread(), entry->address);
     *entry = {};
   }
   const Value value = get(reg);
-  if (value.object == 0 || table.pin(access_.thread(), value.ref) == 0) return false;
+  if (value.object == 0 || table.pin(access_->thread(), value.ref) == 0) return false;
   *entry = {value.ref, value.object};
   return true;
 }

@@ -11,28 +11,40 @@ bool CheckedMutator::has_slots(Value holder, uint32_t first, uint32_t count) con
                                       "a slot must lie within its object");
 }
 
-bool CheckedMutator::may_store_into(Value holder) const {
-  return owns(holder) && allows(!shadow_[holder.object].contended, "a contended slot is only exchanged");
+bool CheckedMutator::is_writer_of_shared(uint32_t slot) const {
+  return slot % hooks_.thread_models().size() == model_.thread;
+}
+
+bool CheckedMutator::may_store_into(Value holder, uint32_t slot) const {
+  const ShadowObject& record = shadow_[holder.object];
+  if (record.shared) [[unlikely]] {
+    return allows(is_writer_of_shared(slot), "slot N of a shared object is for thread N modulo their number");
+  }
+  return owns(holder) && allows(!record.contended, "a contended slot is only exchanged");
 }
 
 // For a slot that other threads may be writing, and so may hold any live object.
-ShadowIndex CheckedMutator::identify_slot_value(Value holder, uint32_t slot, hs_ref found) const {
+CheckedMutator::Value CheckedMutator::identify_slot_value(Value holder, uint32_t slot, hs_ref found) const {
   const ShadowIndex object = inspector_.identify(found);
-  if (object == 0 && found != nullptr) {
+  if (object != 0 || found == nullptr) return {found, object};
+  if (shadow_[holder.object].contended || !inspector_.may_be_anonymous(found)) {
     throw HeapFault{"stale-edge",
                     fmt::format("Slot {} of {} holds {}.", slot, describe_object(shadow_, holder.object),
                                 inspector_.describe(found)),
                     holder.object};
   }
-  return object;
+  access_->release(found);
+  return {};
 }
 
 // After a copy from slots that other threads may be writing, only the real heap knows what arrived.
 void CheckedMutator::adopt_real_slots(Value holder, uint32_t first, uint32_t count) {
   for (uint32_t slot = first; slot < first + count; ++slot) {
-    hs_object* const found = access_.load(holder.ref, slot);
-    shadow_[holder.object].write_slot(slot, identify_slot_value(holder, slot, found));
-    access_.release(found);
+    hs_object* const found = access_->load(holder.ref, slot);
+    const Value value = identify_slot_value(holder, slot, found);
+    if (value.ref != found) access_->store(holder.ref, slot, nullptr);
+    shadow_[holder.object].write_slot(slot, value.object);
+    access_->release(value.ref);
   }
 }
 
@@ -41,10 +53,11 @@ void CheckedMutator::load(uint32_t to, uint32_t holder_reg, uint32_t slot) {
   if (!has_slots(holder, slot, 1)) return set(to, {});
   const ShadowObject& record = shadow_[holder.object];
   const uint32_t version = record.read_version();
-  hs_object* const found = access_.load(holder.ref, slot);
+  hs_object* const found = access_->load(holder.ref, slot);
   const ShadowIndex expected = record.read_slot(slot);
-  if (record.contended || version % 2 != 0 || record.read_version() != version) [[unlikely]] {
-    return set(to, {found, identify_slot_value(holder, slot, found)});
+  if (record.contended || version % 2 != 0 || record.read_version() != version ||
+      (record.shared && !is_writer_of_shared(slot))) [[unlikely]] {
+    return set(to, identify_slot_value(holder, slot, found));
   }
   if (!inspector_.is(found, expected)) inspector_.reject_slot(holder.object, slot, found, expected);
   set(to, {found, expected});
@@ -53,12 +66,13 @@ void CheckedMutator::load(uint32_t to, uint32_t holder_reg, uint32_t slot) {
 void CheckedMutator::store(uint32_t holder_reg, uint32_t slot, uint32_t value_reg) {
   const Value holder = get(holder_reg);
   const Value value = get(value_reg);
-  if (!has_slots(holder, slot, 1) || !may_store_into(holder)) return;
+  if (!has_slots(holder, slot, 1) || !may_store_into(holder, slot)) return;
   ShadowObject& record = shadow_[holder.object];
-  record.advance_version();
-  access_.store(holder.ref, slot, value.ref);
+  const bool has_one_writer = !record.shared;
+  if (has_one_writer) record.advance_version();
+  access_->store(holder.ref, slot, value.ref);
   record.write_slot(slot, value.object);
-  record.advance_version();
+  if (has_one_writer) record.advance_version();
 }
 
 // Without `expected`, the exchange is unconditional.
@@ -69,21 +83,25 @@ bool CheckedMutator::exchange(uint32_t holder_reg, uint32_t slot, const Value* e
   if (!has_slots(holder, slot, 1)) return false;
   ShadowObject& record = shadow_[holder.object];
   const bool is_contended = record.contended;
-  if (!is_contended && !owns(holder)) return false;
+  if (is_contended ? value.object != 0 && !shadow_[value.object].has_id() : !may_store_into(holder, slot)) {
+    return false;
+  }
 
-  if (!is_contended) record.advance_version();
+  const bool has_one_writer = !is_contended && !record.shared;
+  if (has_one_writer) record.advance_version();
   hs_object* const found =
       expected == nullptr
-          ? atomic.exchange(access_.thread(), holder.ref, slot, value.ref)
-          : atomic.compare_exchange(access_.thread(), holder.ref, slot, expected->ref, value.ref);
-  const ShadowIndex old = is_contended ? identify_slot_value(holder, slot, found) : record.read_slot(slot);
+          ? atomic.exchange(access_->thread(), holder.ref, slot, value.ref)
+          : atomic.compare_exchange(access_->thread(), holder.ref, slot, expected->ref, value.ref);
+  const ShadowIndex old =
+      is_contended ? identify_slot_value(holder, slot, found).object : record.read_slot(slot);
   if (!inspector_.is(found, old)) inspector_.reject_slot(holder.object, slot, found, old);
   const bool exchanged = expected == nullptr || old == expected->object;
   if (exchanged) __atomic_fetch_xor(record.slots() + slot, old ^ value.object, __ATOMIC_RELEASE);
-  if (!is_contended) record.advance_version();
+  if (has_one_writer) record.advance_version();
 
   if (value_reg == kNullRegister) {
-    access_.release(found);
+    access_->release(found);
   } else {
     set(value_reg, {found, old});
   }
@@ -95,13 +113,17 @@ void CheckedMutator::copy_slots(uint32_t from_reg, uint32_t from_slot, uint32_t 
   const hs_bulk_table& bulk = require(tables_.bulk, HS_TABLE_BULK);
   const Value from = get(from_reg);
   const Value to = get(to_reg);
-  if (!has_slots(from, from_slot, count) || !has_slots(to, to_slot, count) || !may_store_into(to)) return;
+  if (!has_slots(from, from_slot, count) || !has_slots(to, to_slot, count) ||
+      !allows(!shadow_[to.object].shared, "slots are not copied into a shared object") ||
+      !may_store_into(to, to_slot)) {
+    return;
+  }
   const ShadowObject& source = shadow_[from.object];
   ShadowObject& target = shadow_[to.object];
 
   target.advance_version();
-  bulk.copy_slots(access_.thread(), from.ref, from_slot, to.ref, to_slot, count);
-  if (source.owner != model_.thread || source.contended) {
+  bulk.copy_slots(access_->thread(), from.ref, from_slot, to.ref, to_slot, count);
+  if (source.owner != model_.thread || source.contended || source.shared) {
     adopt_real_slots(to, to_slot, count);
   } else {
     for (uint32_t step = 0; step < count; ++step) {

@@ -1,3 +1,12 @@
+// Plays a script on a model of the heap, to learn which object each operation works on.
+//
+// The model has registers, slots, and everything that is set under a number (roots, weak references, pins,
+// blobs). It has no collector, so a weak reference keeps its target for ever, and what the finalizer queue
+// yields is unknown. An unknown object stays unknown through loads, and a store into one is never idle.
+//
+// It follows the Mutator's rules for misuse, so it can tell which operations do nothing. A mistake here costs
+// only a trial, since the shrinker runs every edit before it keeps it.
+
 #include "harness/replay/script_flow.hpp"
 
 #include <map>
@@ -12,6 +21,8 @@ constexpr uint32_t kAnyObject = OperationFlow::kUnknownObject;
 
 class FlowTracer {
  public:
+  explicit FlowTracer(uint32_t threads) : threads_(threads) {}
+
   OperationFlow step(const Operation& operation) {
     OperationFlow flow;
     const std::string_view kinds = argument_kinds(operation.code);
@@ -19,7 +30,7 @@ class FlowTracer {
       if (kinds[index] == 'r')
         flow.inputs[index] = registers_[{operation.thread, operation.arguments[index]}];
     }
-    objects_.push_back({0, operation.thread, operation.code == OpCode::kAllocateContended});
+    objects_.push_back({0, operation.thread, operation.code});
     apply(operation, flow);
     if (flow.result_argument >= 0 && operation.arguments[flow.result_argument] != kNullRegister) {
       uint32_t& reg = registers_[{operation.thread, operation.arguments[flow.result_argument]}];
@@ -33,7 +44,7 @@ class FlowTracer {
   struct Object {
     uint32_t slot_count;
     uint16_t owner;
-    bool is_contended;
+    OpCode made_by;
     std::map<uint32_t, uint32_t> slots;  // those that were written
   };
 
@@ -54,7 +65,9 @@ class FlowTracer {
     if (object == nullptr) return holder == kAnyObject;
     const bool is_exchange =
         operation.code == OpCode::kExchange || operation.code == OpCode::kCompareExchange;
-    const bool may_write = object->is_contended ? is_exchange : object->owner == operation.thread;
+    const bool may_write = object->made_by == OpCode::kAllocateContended ? is_exchange
+                           : object->made_by == OpCode::kAllocateShared  ? slot % threads_ == operation.thread
+                                                                         : object->owner == operation.thread;
     if (!may_write || slot >= object->slot_count) return false;
     object->slots[slot] = value;
     return true;
@@ -99,13 +112,15 @@ class FlowTracer {
       case kAllocate:
       case kTryAllocate:
       case kAllocateContended:
+      case kAllocateShared:
+      case kAllocateBare:
         objects_.back().slot_count = b;
         return yield(objects_.size());
       case kAllocateString:
         return yield(objects_.size());
       case kClone:
         if (find(in[1]) == nullptr) return yield(in[1]);
-        objects_.back() = {find(in[1])->slot_count, operation.thread, false, find(in[1])->slots};
+        objects_.back() = {find(in[1])->slot_count, operation.thread, kClone, find(in[1])->slots};
         return yield(objects_.size());
       case kMove:
         return yield(in[1]);
@@ -158,6 +173,7 @@ class FlowTracer {
       case kAcquire:
         return yield(named(kPublish, b, 0));
       case kRunFinalizers:
+      case kRunSomeFinalizers:
         flow.reads_result_register = true;
         return yield(kAnyObject);
       default:
@@ -165,6 +181,7 @@ class FlowTracer {
     }
   }
 
+  const uint32_t threads_;
   std::vector<Object> objects_;  // one for each operation, so that a place names its object
   std::map<std::pair<uint32_t, uint32_t>, uint32_t> registers_;
   std::map<std::tuple<OpCode, uint32_t, uint32_t, uint32_t>, uint32_t> named_;
@@ -175,7 +192,7 @@ class FlowTracer {
 bool makes_object(OpCode code) { return is_allocation(code) && code != OpCode::kChurn; }
 
 std::vector<OperationFlow> trace_flow(const Script& script) {
-  FlowTracer tracer;
+  FlowTracer tracer(thread_count(script));
   std::vector<OperationFlow> flows;
   flows.reserve(script.size());
   for (const Operation& operation : script) flows.push_back(tracer.step(operation));

@@ -45,8 +45,11 @@ Execution::Execution(RunPlan run_plan, const PluginLibrary& library, const std::
     : plan(announced(std::move(run_plan), reporter)),
       outcome(reporter, attention),
       observer(case_folder, keeps_only_pauses(plan.spec), log_limits(plan.spec)),
+      guest_indexes(plan.spec.threads,
+                    plan.stressor.starts_threads != nullptr && plan.stressor.starts_threads(plan.options),
+                    library.core().abi_minor > 0),
       heap(library,
-           {plan.spec.flags, plan.heap_bytes, plan.spec.threads,
+           {plan.spec.flags, plan.heap_bytes, guest_indexes.all_threads(),
             plan.spec.modes.deterministic && library.tables().stepping != nullptr, case_folder},
            observer),
       limit(plan),
@@ -286,6 +289,10 @@ void Execution::fail(const HeapFault& fault, Mutator& mutator) {
   if (fault.subject != 0) {
     const std::string path = describe_path(*shadow, thread_models, fault.subject);
     finding.message += path.empty() ? "\nNo root leads to it." : "\nPath: " + path;
+    for (const ShadowIndex object : std::set{fault.subject, fault.missing}) {
+      const std::string holds = object == 0 ? "" : describe_other_holds(*shadow, thread_models, object);
+      if (!holds.empty()) finding.message += "\n" + holds;
+    }
     finding.message += "\n" + checkpointer->describe_history(collections_of(mutator.stats()));
   }
   if (plan.spec.modes.deterministic && checkpointer) {

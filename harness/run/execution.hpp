@@ -14,6 +14,7 @@
 #include "harness/run/case_outcome.hpp"
 #include "harness/run/checkpointer.hpp"
 #include "harness/run/footprint.hpp"
+#include "harness/run/guest_indexes.hpp"
 #include "harness/run/operation_log.hpp"
 #include "harness/run/proof.hpp"
 #include "harness/run/run_limit.hpp"
@@ -59,6 +60,7 @@ class Execution {
   alignas(64) CaseOutcome outcome;
   CaseObserver observer;
   const uint64_t bytes_before_heap = ProcessMemory::read().bytes;
+  GuestIndexes guest_indexes;
   Heap heap;
   std::unique_ptr<ShadowHeap> shadow;          // null in an unchecked run
   std::unique_ptr<Checkpointer> checkpointer;  // likewise

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "harness/base/errors.hpp"
+#include "harness/model/finding_kinds.hpp"
 #include "harness/run/execution.hpp"
 
 namespace heapstress {
@@ -27,25 +28,65 @@ MutatorThread::MutatorThread(Execution& execution, uint32_t index)
       controller_(*this, derive_seed(execution.plan.spec.seed, index)) {}
 
 void MutatorThread::run() {
+  attach(mutator_.access(), index_, [&] { run_attached(); });
+}
+
+// A guest has the name of the thread that it stands in for, as findings do not tell them apart.
+void MutatorThread::attach(HeapAccess& access, uint32_t plugin_index, const std::function<void()>& body) {
   const std::string name = fmt::format("mutator-{}", index_);
   EventStream::name_thread(name);
   const hs_thread_config config = {
       .size = sizeof(hs_thread_config),
-      .index = index_,
+      .index = plugin_index,
       .name = name.c_str(),
-      .fast_paths = mutator_.access().fast_paths_to_offer(execution_.plan.spec.modes.calls_only)};
+      .fast_paths = access.fast_paths_to_offer(execution_.plan.spec.modes.calls_only)};
+  struct Call {
+    HeapAccess& access;
+    const std::function<void()>& body;
+  } call{access, body};
   execution_.heap.run_thread(
       config,
       [](hs_thread* thread, void* data) {
-        auto& self = *static_cast<MutatorThread*>(data);
-        self.mutator_.access().attach(thread);
-        self.run_attached();
+        const auto& pending = *static_cast<Call*>(data);
+        pending.access.attach(thread);
+        pending.body();
       },
-      this);
-  if (mutator_.access().thread() == nullptr) {
+      &call);
+  if (access.thread() == nullptr) {
     execution_.outcome.report(
-        {.kind = "thread-not-run", .message = "run_thread returned without calling its body."});
+        make_finding("thread-not-run", "run_thread returned without calling its body."));
+    freeze();
   }
+}
+
+// The scheduler counts the guest as this thread, so a checkpoint waits while it attaches and detaches.
+void MutatorThread::run_on_new_thread(const std::function<void()>& body) {
+  if (!execution_.guest_indexes.are_reserved()) {
+    throw std::logic_error("on_new_thread needs a stressor that declares starts_threads");
+  }
+  const std::optional<uint32_t> plugin_index = execution_.guest_indexes.take(index_);
+  if (!plugin_index) return body();
+  // Kept, since the plugin may hold on to the fast paths of an index until it is used again.
+  std::unique_ptr<HeapAccess>& access = guest_accesses_[*plugin_index];
+  const std::unique_ptr<HeapAccess> previous = std::exchange(access, mutator_.make_access());
+  HeapAccess& own_access = mutator_.access();
+  const auto run_guest = [&] {
+    const Awaiting call = access->await("a new thread to attach or detach");
+    attach(*access, *plugin_index, [&] {
+      const Awaiting outside = access->await(nullptr);
+      mutator_.use(*access);
+      body();
+      mutator_.use(own_access);
+    });
+  };
+  mutator_.leave_heap_for([&] {
+    try {
+      std::thread(run_guest).join();
+    } catch (const std::system_error& error) {
+      throw UsageError(fmt::format("cannot start another thread: {}", error.what()));
+    }
+  });
+  execution_.add_count("guest_threads", 1);
 }
 
 void MutatorThread::run_attached() {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <memory>
+
 #include "harness/mutator/mutator.hpp"
 #include "harness/mutator/mutator_hooks.hpp"
 #include "harness/run/controller.hpp"
@@ -28,6 +31,7 @@ class MutatorThread final : public MutatorHooks {
   CheckpointResult checkpoint(const CheckpointRequest& request) override;
   Exhaustion stop_at_exhaustion() override;
   void run_parked(const std::function<void()>& body) override;
+  void run_on_new_thread(const std::function<void()>& body) override;
   ThreadModels thread_models() const override;
   bool tolerates_misuse() const override;
 
@@ -35,6 +39,7 @@ class MutatorThread final : public MutatorHooks {
   void report_fault(const HeapFault& fault) override;
   void report_skip(const std::string& reason) override;
 
+  void attach(HeapAccess& access, uint32_t plugin_index, const std::function<void()>& body);
   void run_attached();
   void set_up_heap();
   void conclude();
@@ -50,6 +55,7 @@ class MutatorThread final : public MutatorHooks {
   const uint32_t operations_for_each_step_;
   Mutator mutator_;
   Controller controller_;
+  std::map<uint32_t, std::unique_ptr<HeapAccess>> guest_accesses_;  // by the index that the plugin knows
 
   bool is_inserting_ = false;
   bool checkpoint_is_optional_ = false;

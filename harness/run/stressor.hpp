@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,8 @@ struct Stressor {
   // Flags that sharpen the stress. Those that the plugin lacks or the user overrules are left out.
   std::vector<std::string> (*flags)(uint64_t heap_bytes, uint64_t seed) = nullptr;
   ExpectedTrigger trigger;
+  // Whether it calls Mutator::on_new_thread under these options, which the plugin must be told of beforehand.
+  bool (*starts_threads)(const std::map<std::string, uint64_t>& options) = nullptr;
 
   // Runs on every thread.
   void (*run)(Mutator& mutator, Controller& controller) = nullptr;

@@ -1,6 +1,6 @@
 #include "harness/shadow/heap_fault.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 #include <unordered_map>
@@ -36,6 +36,20 @@ std::string format_path(const ShadowHeap& shadow, const std::unordered_map<Shado
   return path;
 }
 
+// As ThreadModel::for_each_root, for what may keep an object without being a root.
+template <typename Visitor>
+void for_each_weak_hold(const ThreadModel& thread, Visitor&& visit) {
+  using enum Root::Place;
+  for (uint32_t number = 0; number < thread.ephemerons.size(); ++number) {
+    visit(Root{kEphemeronValue, thread.thread, number, 0, thread.ephemerons[number].value, nullptr});
+  }
+  for (const ShadowIndex object : thread.finalizable)
+    visit(Root{kFinalizer, thread.thread, 0, 0, object, nullptr});
+  for (uint32_t number = 0; number < thread.weak_references.size(); ++number) {
+    visit(Root{kWeak, thread.thread, number, 0, thread.weak_references[number].key, nullptr});
+  }
+}
+
 }  // namespace
 
 std::string describe_object(const ShadowHeap& shadow, ShadowIndex object) {
@@ -56,19 +70,50 @@ std::string describe_path(const ShadowHeap& shadow, ThreadModels threads, Shadow
     if (is_new) frontier.push_back(at);
     return is_new;
   };
+  const auto start_at = [&](const Root& root) {
+    if (arrive(root.object, {0, static_cast<uint32_t>(roots.size())})) roots.push_back(root);
+  };
+  for (const bool is_strong : {true, false}) {
+    for (ThreadModel* thread : threads) {
+      const std::lock_guard lock(thread->resizing);
+      if (is_strong) thread->for_each_root(start_at);
+      if (!is_strong) for_each_weak_hold(*thread, start_at);
+    }
+    for (; !frontier.empty() && !arrivals.contains(object); frontier.pop_front()) {
+      const ShadowObject& holder = shadow[frontier.front()];
+      for (uint32_t slot = 0; slot < holder.edge_count(); ++slot) {
+        arrive(holder.read_slot(slot), {frontier.front(), slot});
+      }
+    }
+    if (arrivals.contains(object)) return format_path(shadow, arrivals, roots, object);
+  }
+  return "";
+}
+
+std::string describe_other_holds(const ShadowHeap& shadow, ThreadModels threads, ShadowIndex object) {
+  constexpr size_t kMostShown = 8;
+  std::vector<std::string> holds;
+  const auto note = [&](const Root& root) {
+    if (root.object == object && root.place != Root::Place::kRegister) holds.push_back(root.name());
+  };
+  if (shadow[object].finalizer == FinalizerState::kRun) holds.emplace_back("a finalizer that has run");
+  if (shadow[object].identity_hash != 0) holds.emplace_back("an identity hash");
   for (ThreadModel* thread : threads) {
     const std::lock_guard lock(thread->resizing);
-    thread->for_each_root([&](const Root& root) {
-      if (arrive(root.object, {0, static_cast<uint32_t>(roots.size())})) roots.push_back(root);
-    });
-  }
-  for (; !frontier.empty() && !arrivals.contains(object); frontier.pop_front()) {
-    const ShadowObject& holder = shadow[frontier.front()];
-    for (uint32_t slot = 0; slot < holder.edge_count(); ++slot) {
-      arrive(holder.read_slot(slot), {frontier.front(), slot});
+    if (thread->loaders_by_owner.contains(object)) holds.emplace_back("a loader's metadata");
+    for_each_weak_hold(*thread, note);
+    for (uint32_t number = 0; number < thread->ephemerons.size(); ++number) {
+      if (thread->ephemerons[number].key != object) continue;
+      holds.push_back(fmt::format("the key of ephemeron {} of mutator-{}", number, thread->thread));
     }
+    thread->for_each_root(note);
   }
-  return arrivals.contains(object) ? format_path(shadow, arrivals, roots, object) : "";
+  if (holds.empty()) return "";
+  if (holds.size() > kMostShown + 1) {
+    holds[kMostShown] = fmt::format("{} more", holds.size() - kMostShown);
+    holds.resize(kMostShown + 1);
+  }
+  return fmt::format("{} also has: {}.", short_name(shadow, object), fmt::join(holds, "; "));
 }
 
 }  // namespace heapstress

@@ -45,6 +45,12 @@ class ShadowHeap {
   ShadowIndex find(uint64_t id) const;
   bool is_valid(ShadowIndex index) const;
 
+  // Whether any value without an id has been made, which a racing reader cannot name.
+  bool has_anonymous_values() const { return has_anonymous_values_.load(std::memory_order_relaxed); }
+  void note_anonymous_value() {
+    if (!has_anonymous_values()) has_anonymous_values_ = true;
+  }
+
   uint32_t epoch() const { return epoch_; }
   // The most that can be resident.
   uint64_t touched_bytes() const { return uint64_t{8} * kSpanWords * used_spans_; }
@@ -102,6 +108,7 @@ class ShadowHeap {
   uint64_t* const words_;
   Span* const spans_;
   uint32_t epoch_ = 1;
+  std::atomic<bool> has_anonymous_values_ = false;
 
   alignas(64) std::mutex spans_mutex_;
   std::atomic<uint32_t> used_spans_ = 1;  // the first is left out, so that no index is zero
@@ -112,7 +119,7 @@ class ShadowHeap {
 
 [[gnu::always_inline]] inline ShadowIndex ShadowHeap::allocate(Cursors& cursors, hs_shape shape,
                                                                uint32_t owner) {
-  const uint32_t slot_words = (hs_shape_slot_count(shape) + 1) / 2;
+  const uint32_t slot_words = (hs_shape_slot_count(shape) + payload_part_count(shape) + 1) / 2;
   const uint32_t size_class = size_class_of(sizeof(ShadowObject) / 8 + slot_words);
   const uint32_t cell_words = cell_words_of(size_class);
   Cursors::Cursor& cursor = cursors.by_class[size_class];

@@ -3,7 +3,10 @@
 // The real object's first payload word is its id: the epoch of its birth, and the index of this record.
 // A record is reused only in a later epoch, so no id is ever used twice. Every other payload word is stored
 // XOR a pattern that follows from the id, so a word that nobody wrote can be recomputed; `payload_digest`
-// accounts for those that were written.
+// accounts for those that were written. A long payload also has a digest for each part, so that a read can be
+// checked in constant time.
+//
+// A bare object has no payload, and so no id. It is known only by its shape and by the edges that lead to it.
 #pragma once
 
 #include <heapstress/object.h>
@@ -16,7 +19,20 @@ namespace heapstress {
 
 using ShadowIndex = uint32_t;  // zero is null
 
-enum class FinalizerState : uint8_t { kNone, kRegistered, kRun };
+enum class FinalizerState : uint8_t {
+  kNone,
+  kRegistered,
+  kMayBeQueued,  // it has been unreachable since it was registered
+  kRun
+};
+
+constexpr uint32_t kWordsInPayloadPart = 64;
+
+// Zero for a payload that is short enough to be checked whole.
+inline uint32_t payload_part_count(hs_shape shape) {
+  const uint32_t words = hs_shape_payload_words(shape);
+  return words <= kWordsInPayloadPart ? 0 : (words + kWordsInPayloadPart - 1) / kWordsInPayloadPart;
+}
 
 struct ShadowObject {
   uint32_t birth_epoch;
@@ -30,13 +46,11 @@ struct ShadowObject {
   uint16_t owner;
   // Its slots hold the XOR of all exchanges, which in any order fold to the last value.
   bool contended : 1;
-  // Once unreachable, so a collector may have cleared weak references to it, or queued its finalizer.
-  // Only checkpoints write it, so it may share a byte with what racing threads read.
-  bool lapsed : 1;
-  // A checkpoint has found it reachable after another found it unreachable.
-  bool was_revived : 1;
+  // Each slot has a writer of its own: slot N that of thread N modulo their number. It has no sequence lock.
+  bool shared : 1;
   FinalizerState finalizer;
 
+  bool has_id() const { return hs_shape_payload_words(shape) != 0; }
   bool is_string() const { return (shape & HS_SHAPE_STRING) != 0; }
   // A string's value is part of the string, so its slot is not an edge, and holds the contents instead.
   uint32_t edge_count() const { return is_string() ? 0 : hs_shape_slot_count(shape); }
@@ -44,6 +58,8 @@ struct ShadowObject {
 
   ShadowIndex* slots() { return reinterpret_cast<ShadowIndex*>(this + 1); }
   const ShadowIndex* slots() const { return reinterpret_cast<const ShadowIndex*>(this + 1); }
+  uint32_t* part_digests() { return slots() + hs_shape_slot_count(shape); }
+  const uint32_t* part_digests() const { return slots() + hs_shape_slot_count(shape); }
   ShadowIndex read_slot(uint32_t slot) const { return __atomic_load_n(slots() + slot, __ATOMIC_ACQUIRE); }
   void write_slot(uint32_t slot, ShadowIndex value) {
     __atomic_store_n(slots() + slot, value, __ATOMIC_RELEASE);

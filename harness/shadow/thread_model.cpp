@@ -28,6 +28,12 @@ std::string Root::name() const {
       return fmt::format("{} root {} of mutator-{}", root_kind_name(detail), number, thread);
     case Place::kPin:
       return fmt::format("pin {} of mutator-{}", number, thread);
+    case Place::kEphemeronValue:
+      return fmt::format("the value of ephemeron {} of mutator-{}", number, thread);
+    case Place::kFinalizer:
+      return fmt::format("a finalizer of mutator-{}", thread);
+    case Place::kWeak:
+      return fmt::format("weak reference {} of mutator-{}", number, thread);
     case Place::kBlob:
       break;
   }

@@ -16,9 +16,10 @@
 
 namespace heapstress {
 
-// One of a thread's strong roots, and what it must hold.
+// One of a thread's strong roots, and what it must hold. The last three places are no roots, and only begin
+// the path in a finding.
 struct Root {
-  enum class Place { kRegister, kPublished, kOfKind, kPin, kBlob };
+  enum class Place { kRegister, kPublished, kOfKind, kPin, kBlob, kEphemeronValue, kFinalizer, kWeak };
 
   Place place;
   uint32_t thread, number;
@@ -53,6 +54,8 @@ struct ThreadModel {
     hs_token token = 0;
     ShadowIndex key = 0, value = 0;
     bool seen_cleared = false;
+    bool may_be_cleared = false;     // its key has been unreachable since it was last seen to hold
+    bool key_may_be_queued = false;  // for finalization, already when this was made
   };
   struct Pin {
     hs_ref address = nullptr;
@@ -66,6 +69,7 @@ struct ThreadModel {
   struct Loader {
     hs_token token = 0;
     std::vector<StampedBlock> metadata;
+    bool may_be_unloaded = false;  // its owner has been unreachable
   };
 
   uint32_t thread = 0;
@@ -76,12 +80,12 @@ struct ThreadModel {
   std::array<std::vector<std::unique_ptr<RootBank>>, HS_ROOT_KIND_COUNT> root_banks;
   std::vector<Pin> pins;
   std::vector<Blob> blobs;
-  // Held to resize the three above, since a failing thread reads them to find an object's path.
-  std::mutex resizing;
-
   std::vector<Reference> weak_references, ephemerons;
   std::vector<ShadowIndex> finalizable;
   std::map<ShadowIndex, Loader> loaders_by_owner;
+  // Held to resize any of the above, since a failing thread reads them to learn what holds an object.
+  std::mutex resizing;
+
   std::vector<Loader> dead_loaders;  // not yet seen unloaded
 
   // Of metadata and code that the collector must still keep. Any thread may read the most.

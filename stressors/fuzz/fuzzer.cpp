@@ -1,5 +1,6 @@
 #include "stressors/fuzz/fuzzer.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace heapstress {
@@ -36,14 +37,19 @@ std::span<const Fuzzer::Move> Fuzzer::all_moves() {
       {&Fuzzer::run_finalizers, 1, HS_TABLE_FINALIZER, true},
       {&Fuzzer::define_class, 2, HS_TABLE_METASPACE},
       {&Fuzzer::use_blob, 3, HS_TABLE_CODE_CACHE},
+      {&Fuzzer::allocate_bare, 8, nullptr, false, 2},
+      {&Fuzzer::store_beside_others, 8, nullptr, false, 2},
+      {&Fuzzer::read_payload, 5, nullptr, true, 2},
+      {&Fuzzer::lend_to_guest, 1, nullptr, false, 2},
   };
   return kMoves;
 }
 
-Fuzzer::Fuzzer(Mutator& mutator, Controller& controller)
+Fuzzer::Fuzzer(Mutator& mutator, Controller& controller, uint32_t edition)
     : mutator_(mutator),
       controller_(controller),
       random_(controller.random()),
+      edition_(edition),
       has_atomic_(controller.has(HS_TABLE_ATOMIC)),
       has_bulk_(controller.has(HS_TABLE_BULK)),
       cycle_phases_(controller.thread_index() == 0 ? mutator.cycle_phases().size() : 0),
@@ -68,10 +74,23 @@ Fuzzer::Fuzzer(Mutator& mutator, Controller& controller)
     mutator_.store(kTable, 0, kObject);
   }
   mutator_.publish(kTable);
+  if (edition_ >= 2) share_common_array(swarm);
+  controller_.barrier();
+}
+
+void Fuzzer::share_common_array(Random& swarm) {
+  if (controller_.thread_index() == 0) {
+    mutator_.allocate_shared(kCommon, controller_.thread_count() * (1 + swarm.skewed(30)));
+    mutator_.store(kTable, kFirstQuickSlot, kCommon);
+  }
+  controller_.barrier();
+  mutator_.acquire(kCommon, 0);
+  mutator_.load(kCommon, kCommon, kFirstQuickSlot);
 }
 
 void Fuzzer::choose_moves(Random& swarm) {
   for (const Move& move : all_moves()) {
+    if (move.first_edition > edition_) continue;
     const bool is_on = !swarm.one_in(4) || move.is_essential;
     const uint32_t weight = move.weight << swarm.below(3);
     if (is_on && (move.needs == nullptr || controller_.has(move.needs)))
@@ -80,9 +99,29 @@ void Fuzzer::choose_moves(Random& swarm) {
 }
 
 void Fuzzer::run_iteration() {
-  constexpr uint32_t kMovesInIteration = 200;
   visit_other_thread();
-  for (uint32_t count = 0; count < kMovesInIteration; ++count) {
+  make_moves(kMovesInIteration);
+  report_work();
+}
+
+// A short stay leaves the thread's buffers part full. Some guests leave at once, and some wait out a pause.
+void Fuzzer::run_iteration_as_guests() {
+  visit_other_thread();
+  for (uint32_t left = kMovesInIteration; left > 0;) {
+    const uint32_t count = std::min(left, random_.one_in(2) ? random_.skewed(100) : random_.below(100));
+    mutator_.on_new_thread([&] { make_moves(count); });
+    left -= count;
+  }
+  report_work();
+}
+
+// Seldom, since starting a thread costs as much as a thousand moves.
+void Fuzzer::lend_to_guest() {
+  if (random_.one_in(16)) mutator_.on_new_thread([&] { make_moves(random_.skewed(kMovesInIteration)); });
+}
+
+void Fuzzer::make_moves(uint32_t count) {
+  for (; count > 0; --count) {
     (this->*moves_[random_.below(moves_.size())]->make)();
     if (is_over_budget_) let_go();
     if (random_.one_in(moves_for_each_collection_)) steer_collector();
@@ -91,6 +130,9 @@ void Fuzzer::run_iteration() {
       advance_cycle();
     }
   }
+}
+
+void Fuzzer::report_work() {
   controller_.add("links", std::exchange(links_, 0));
   if (controller_.thread_count() > 1) controller_.add("foreign_loads", std::exchange(foreign_loads_, 0));
 }
@@ -118,6 +160,10 @@ void Fuzzer::let_go() {
   mutator_.load(kHolder, kTable, 0);
   for (uint32_t slot = 0; slot < mutator_.slot_count(kHolder); ++slot)
     mutator_.exchange(kHolder, slot, kNull);
+  for (uint32_t slot = controller_.thread_index(); slot < mutator_.slot_count(kCommon);
+       slot += controller_.thread_count()) {
+    mutator_.store(kCommon, slot, kNull);
+  }
   for (uint32_t number = 0; number < kNumbers; ++number) {
     mutator_.set_root(number % HS_ROOT_KIND_COUNT, number, kNull);
     if (controller_.has(HS_TABLE_WEAK)) mutator_.set_weak(number, kNull);
@@ -170,7 +216,8 @@ uint32_t Fuzzer::any_slot(Reg holder) {
 }
 
 bool Fuzzer::is_writable(Reg object) const {
-  return mutator_.slot_count(object) > 0 && mutator_.owns(object) && !mutator_.is_contended(object);
+  return mutator_.slot_count(object) > 0 && mutator_.owns(object) && !mutator_.is_contended(object) &&
+         !mutator_.is_shared(object);
 }
 
 // An object that this thread may store into.

@@ -2,7 +2,8 @@
 //
 // Each thread publishes a table. Its first slot holds a contended array, the next few hold anchors, which are
 // seldom replaced and so grow old, and the rest turn over quickly. A handful of registers are overwritten all
-// the time, so most objects have one path, and a collector that misses it loses them.
+// the time, so most objects have one path, and a collector that misses it loses them. All threads also hold
+// one common array, in which each has slots of its own.
 //
 // The seed decides which moves exist and how often each is made (swarm testing), since a move that is always
 // on can mask the fault that another would find.
@@ -20,9 +21,15 @@ namespace heapstress {
 
 class Fuzzer {
  public:
-  Fuzzer(Mutator& mutator, Controller& controller);
+  // A replay file names only a seed, so each edition keeps its moves and its use of random numbers.
+  static constexpr uint32_t kLatestEdition = 2;
+
+  // All threads must make one together.
+  Fuzzer(Mutator& mutator, Controller& controller, uint32_t edition);
 
   void run_iteration();
+  // Nearly all moves are made by short-lived threads.
+  void run_iteration_as_guests();
 
  private:
   struct Move {
@@ -30,16 +37,22 @@ class Fuzzer {
     uint32_t weight;
     const char* needs = nullptr;  // a capability
     bool is_essential = false;    // no seed leaves it out
+    uint32_t first_edition = 1;
   };
 
+  static constexpr uint32_t kMovesInIteration = 200;
   static constexpr uint32_t kWorkingRegisters = 6;
-  static constexpr Reg kTable{10}, kHolder{11}, kOtherHolder{12}, kObject{13}, kChild{14};
+  static constexpr Reg kTable{10}, kHolder{11}, kOtherHolder{12}, kObject{13}, kChild{14}, kCommon{15};
   static constexpr uint32_t kAnchors = 6, kFirstAnchor = 1, kFirstQuickSlot = kFirstAnchor + kAnchors;
   static constexpr uint32_t kNumbers = 24;  // of references, roots and blobs in use
 
   // fuzzer.cpp
   static std::span<const Move> all_moves();
   void choose_moves(Random& swarm);
+  void share_common_array(Random& swarm);
+  void make_moves(uint32_t count);
+  void report_work();
+  void lend_to_guest();
   bool reserve(uint64_t bytes);
   void let_go();
   void steer_collector();
@@ -58,6 +71,7 @@ class Fuzzer {
 
   // graph_moves.cpp
   void allocate_small();
+  void allocate_bare();
   void allocate_array();
   void allocate_large();
   void allocate_string();
@@ -71,9 +85,11 @@ class Fuzzer {
   void wander();
   void visit_other_thread();
   void contend();
+  void store_beside_others();
   void copy_range();
   void clone_object();
   void write_payload();
+  void read_payload();
   void take_hash();
   void make_garbage();
 
@@ -93,6 +109,7 @@ class Fuzzer {
   Mutator& mutator_;
   Controller& controller_;
   Random& random_;
+  const uint32_t edition_;
   const bool has_atomic_, has_bulk_;
   const uint32_t cycle_phases_;
   const uint64_t budget_bytes_;

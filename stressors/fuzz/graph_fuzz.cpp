@@ -30,15 +30,23 @@ std::vector<std::string> fuzz_flags(uint64_t heap_bytes, uint64_t seed) {
   return flags;
 }
 
+// However few the iterations, the graph meets a collection, and no cycle stays held while others run.
+void end_fuzzing(Mutator& mutator, const Controller& controller) {
+  if (controller.thread_index() != 0) return;
+  collect_young(mutator);
+  if (!mutator.cycle_phases().empty()) mutator.finish_cycle();
+}
+
 void fuzz_graph(Mutator& mutator, Controller& controller) {
-  Fuzzer fuzzer(mutator, controller);
-  controller.barrier();
+  Fuzzer fuzzer(mutator, controller, controller.option("edition"));
   while (controller.next_iteration()) fuzzer.run_iteration();
-  // However few the iterations, the graph meets a collection, and no cycle stays held while others run.
-  if (controller.thread_index() == 0) {
-    collect_young(mutator);
-    if (!mutator.cycle_phases().empty()) mutator.finish_cycle();
-  }
+  end_fuzzing(mutator, controller);
+}
+
+void churn_threads(Mutator& mutator, Controller& controller) {
+  Fuzzer fuzzer(mutator, controller, Fuzzer::kLatestEdition);
+  while (controller.next_iteration()) fuzzer.run_iteration_as_guests();
+  end_fuzzing(mutator, controller);
 }
 
 void prove_graph_fuzz(Proof& proof) {
@@ -50,10 +58,28 @@ void prove_graph_fuzz(Proof& proof) {
 const Registration kGraphFuzz({
     .name = "graph-fuzz",
     .summary = "random allocation, stores, copies and references, over graphs that threads share and race on",
+    .options = {{"edition", Fuzzer::kLatestEdition,
+                 "which moves a seed stands for; 1 has those of the first release", 1,
+                 Fuzzer::kLatestEdition}},
     .heap_bytes = 48 * kMiB,
     .flags = fuzz_flags,
+    .starts_threads = [](const auto& options) { return options.at("edition") >= 2; },
     .run = fuzz_graph,
     .prove = prove_graph_fuzz,
+});
+
+const Registration kThreadChurn({
+    .name = "thread-churn",
+    .summary = "the moves of graph-fuzz, made by short-lived threads that attach and detach while others run",
+    .heap_bytes = 48 * kMiB,
+    .flags = fuzz_flags,
+    .starts_threads = [](const auto& /*options*/) { return true; },
+    .run = churn_threads,
+    .prove =
+        [](Proof& proof) {
+          prove_graph_fuzz(proof);
+          proof.require("guest_threads");
+        },
 });
 
 }  // namespace

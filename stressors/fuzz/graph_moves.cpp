@@ -12,6 +12,16 @@ void Fuzzer::allocate_small() {
   if (random_.one_in(2)) mutator_.store(kTable, any_slot(kTable), fresh);
 }
 
+// The smallest object of all, or one whose last word is the only path to another.
+void Fuzzer::allocate_bare() {
+  const uint32_t slots = random_.one_in(16) ? random_.skewed(largest_array_slots_) : random_.below(4);
+  if (!reserve(object_bytes(slots, 0))) return;
+  mutator_.allocate_bare(kObject, slots);
+  if (slots > 0 && make_small(kChild)) mutator_.store(kObject, slots - 1, kChild);
+  mutator_.drop(kChild);
+  link(kObject);
+}
+
 void Fuzzer::allocate_array() {
   if (make(kObject, 1 + random_.skewed(largest_array_slots_), 0)) link(kObject);
 }
@@ -136,6 +146,18 @@ void Fuzzer::contend() {
   mutator_.drop(kObject);
 }
 
+// What was in the slot moves elsewhere, so that the barrier matters for both values.
+void Fuzzer::store_beside_others() {
+  const uint32_t threads = controller_.thread_count();
+  const uint32_t slot =
+      threads * random_.skewed(mutator_.slot_count(kCommon) / threads - 1) + controller_.thread_index();
+  mutator_.load(kOtherHolder, kCommon, slot);
+  make_small(kObject);
+  put(kCommon, slot, kObject);
+  mutator_.drop(kObject);
+  link(kOtherHolder);
+}
+
 // Half the time the source is a fresh array of young objects, so that the copy becomes the only path to them.
 void Fuzzer::copy_range() {
   pick_holder(kHolder);
@@ -180,6 +202,14 @@ void Fuzzer::write_payload() {
   if (mutator_.owns(kObject) && mutator_.payload_words(kObject) > 0) {
     const uint32_t word = random_.below(mutator_.payload_words(kObject));
     mutator_.write(kObject, word, random_.next());
+  }
+  mutator_.drop(kObject);
+}
+
+void Fuzzer::read_payload() {
+  pick_object(kObject);
+  if (mutator_.owns(kObject) && mutator_.payload_words(kObject) > 0) {
+    mutator_.read(kObject, random_.below(mutator_.payload_words(kObject)));
   }
   mutator_.drop(kObject);
 }

@@ -108,7 +108,13 @@ void Fuzzer::make_finalizable() {
 // Seldom, so that objects wait in the queue over several collections.
 void Fuzzer::run_finalizers() {
   if (!random_.one_in(8 * controller_.thread_count())) return;
-  mutator_.run_finalizers(kObject);
+  if (edition_ >= 2 && random_.one_in(2)) {
+    mutator_.run_finalizers(kObject, 1 + random_.skewed(7));
+  } else {
+    mutator_.run_finalizers(kObject);
+  }
+  // A revived object is owed all that any other is.
+  if (edition_ >= 2 && controller_.has(HS_TABLE_WEAK)) mutator_.set_weak(any_number(), kObject);
   link(kObject);
 }
 
