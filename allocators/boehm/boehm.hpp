@@ -3,6 +3,7 @@
 // lock.
 #pragma once
 
+#include <gc/gc.h>
 #include <heapstress/tables.h>
 
 namespace heapstress::boehm {
@@ -11,17 +12,11 @@ namespace heapstress::boehm {
 
 extern const hs_weak_table kWeakTable;
 extern const hs_finalizer_table kFinalizerTable;
+extern const hs_creation_table kCreationTable;
 extern const hs_pin_table kPinTable;
 
-void set_up_references(uint64_t max_heap_bytes);
+void set_up_references(bool finalizes_first);
 void push_held_objects();  // with the world stopped
-
-// ---- accesses.cpp: what needs no help from a collector that has no barriers and moves nothing ----
-
-extern const hs_bulk_table kBulkTable;
-extern const hs_atomic_table kAtomicTable;
-extern const hs_hash_table kHashTable;
-extern const hs_placement_table kPlacementTable;
 
 // ---- collections.cpp: counts and events ----
 
@@ -37,8 +32,14 @@ class CollectionCause {
   CollectionCause& operator=(const CollectionCause&) = delete;
 };
 
-// ---- plugin.cpp ----
-
-hs_ref allocate(hs_thread* thread, hs_shape shape);
+// Calls `attempt`, which allocates that much in Boehm's heap and returns zero if it cannot.
+template <typename Attempt>
+auto allocate_or_collect(uint64_t bytes, Attempt attempt) {
+  const CollectionCause cause(bytes);
+  if (const auto result = attempt()) return result;
+  // Once a request has used up Boehm's retries, the next one fails without any collection.
+  GC_gcollect();
+  return attempt();
+}
 
 }  // namespace heapstress::boehm

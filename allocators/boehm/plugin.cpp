@@ -15,15 +15,18 @@ namespace {
 constexpr uint64_t kSmallestHeapBytes = 1 << 20;
 constexpr uint32_t kNeverPoll = 0;
 
-enum { kInitialHeapSize, kMarkerThreads, kFreeSpaceDivisor };
+enum { kInitialHeapSize, kMarkerThreads, kFreeSpaceDivisor, kFinalization, kFinalizeFirst };
 constexpr hs_option kOptions[] = {
     {"InitialHeapSize", HS_OPTION_SIZE, "the heap's size at first; by default a quarter of -Xmx"},
     {"ParallelGCThreads", HS_OPTION_NUMBER, "marker threads; by default one for each core"},
     {"FreeSpaceDivisor", HS_OPTION_NUMBER,
      "larger values collect more often and grow the heap less; by default 3"},
+    {"Finalization", HS_OPTION_SWITCH, "offer finalizers; on by default"},
+    {"FinalizeFirst", HS_OPTION_SWITCH, "keep weak references to whatever finalization revives"},
     {}};
 
 const hs_host* root_host;
+bool offers_finalizers = true;
 GC_push_other_roots_proc push_thread_stacks;
 
 void push_roots() {
@@ -69,7 +72,10 @@ hs_status create_heap(const hs_host* host, const hs_config* config, hs_heap** he
   root_host = host;
   push_thread_stacks = GC_get_push_other_roots();
   GC_set_push_other_roots(push_roots);
-  set_up_references(config->max_heap_bytes);
+  offers_finalizers = values[kFinalization].is_set == 0 || values[kFinalization].number != 0;
+  const bool finalizes_first = values[kFinalizeFirst].number != 0;
+  if (finalizes_first) info->capabilities |= HS_FINALIZES_FIRST;
+  set_up_references(finalizes_first);
   observe_collections(host);
   GC_allow_register_threads();
   GC_unregister_my_thread();  // only mutators are to be stopped and scanned
@@ -110,14 +116,40 @@ hs_status collect(hs_thread* /*thread*/, uint32_t kind) {
   return HS_OK;
 }
 
+hs_ref allocate_of_kind(hs_thread* /*thread*/, hs_shape shape, uint32_t kind) {
+  const size_t bytes = hs_shape_bytes(shape);
+  const bool is_pointerless = kind == HS_KIND_POINTERLESS;
+  auto* object = static_cast<hs_ref>(allocate_or_collect(
+      bytes, [&] { return is_pointerless ? GC_malloc_atomic(bytes) : GC_malloc(bytes); }));
+  if (object == nullptr) return nullptr;
+  if (is_pointerless) std::memset(object, 0, bytes);
+  object->shape = shape;
+  return object;
+}
+
+hs_ref allocate(hs_thread* thread, hs_shape shape) {
+  return allocate_of_kind(thread, shape,
+                          hs_shape_slot_count(shape) == 0 ? HS_KIND_POINTERLESS : HS_KIND_CONSERVATIVE);
+}
+
+constexpr hs_kinds_table kKindsTable = {
+    sizeof(hs_kinds_table), 1 << HS_KIND_POINTERLESS | 1 << HS_KIND_CONSERVATIVE, allocate_of_kind};
+// There is no barrier and nothing moves, so copies, exchanges and hashes need no help.
+constexpr hs_barrier_table kBarrierTable = {.size = sizeof(hs_barrier_table)};
+constexpr hs_placement_table kPlacementTable = {
+    sizeof(hs_placement_table),
+    [](hs_thread*, hs_ref object) -> uint64_t { return reinterpret_cast<uintptr_t>(object); },
+    [](hs_thread*, hs_ref) -> uint32_t { return HS_SPACE_UNKNOWN; }};
+
 const void* find_table(const char* name) {
-  const std::pair<std::string_view, const void*> tables[] = {{HS_TABLE_WEAK, &kWeakTable},
-                                                             {HS_TABLE_FINALIZER, &kFinalizerTable},
-                                                             {HS_TABLE_PIN, &kPinTable},
-                                                             {HS_TABLE_BULK, &kBulkTable},
-                                                             {HS_TABLE_ATOMIC, &kAtomicTable},
-                                                             {HS_TABLE_HASH, &kHashTable},
-                                                             {HS_TABLE_PLACEMENT, &kPlacementTable}};
+  const std::pair<std::string_view, const void*> tables[] = {
+      {HS_TABLE_WEAK, &kWeakTable},
+      {HS_TABLE_FINALIZER, offers_finalizers ? &kFinalizerTable : nullptr},
+      {HS_TABLE_CREATION, &kCreationTable},
+      {HS_TABLE_PIN, &kPinTable},
+      {HS_TABLE_KINDS, &kKindsTable},
+      {HS_TABLE_BARRIER, &kBarrierTable},
+      {HS_TABLE_PLACEMENT, &kPlacementTable}};
   for (const auto& [table_name, table] : tables) {
     if (table_name == name) return table;
   }
@@ -130,7 +162,7 @@ constexpr hs_plugin kPlugin = {
     .abi_minor = HS_ABI_MINOR,
     .name = "boehm",
     .summary = "the Boehm-Demers-Weiser conservative mark-sweep collector",
-    .capabilities = HS_CONSERVATIVE | HS_EMITS_EVENTS,
+    .capabilities = HS_CONSERVATIVE | HS_EMITS_EVENTS | HS_IMMEDIATES | HS_OUTSIDE_OBJECTS,
     .options = kOptions,
     .create_heap = create_heap,
     .run_thread = run_thread,
@@ -145,25 +177,6 @@ constexpr hs_plugin kPlugin = {
     .find_table = find_table};
 
 }  // namespace
-
-hs_ref allocate(hs_thread* /*thread*/, hs_shape shape) {
-  const size_t bytes = hs_shape_bytes(shape);
-  const bool is_leaf = hs_shape_slot_count(shape) == 0;
-  const CollectionCause cause(bytes);
-  const auto attempt = [&] {
-    return static_cast<hs_ref>(is_leaf ? GC_malloc_atomic(bytes) : GC_malloc(bytes));
-  };
-  hs_object* object = attempt();
-  if (object == nullptr) {
-    // Once a request has used up Boehm's retries, the next one fails without any collection.
-    GC_gcollect();
-    object = attempt();
-  }
-  if (object == nullptr) return nullptr;
-  if (is_leaf) std::memset(object, 0, bytes);
-  object->shape = shape;
-  return object;
-}
 
 }  // namespace heapstress::boehm
 

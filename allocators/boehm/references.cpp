@@ -1,6 +1,7 @@
 #include <gc/gc.h>
 #include <gc/gc_mark.h>
 
+#include <memory>
 #include <unordered_set>
 #include <vector>
 
@@ -9,15 +10,13 @@
 namespace heapstress::boehm {
 namespace {
 
-constexpr uint64_t kLimitStepBytes = 256 << 10;
 constexpr uint64_t kRecordBytes = 48;  // about what Boehm allocates for a link or a finalizer
 
 // Boehm does not scan malloc's memory, so these keep objects alive only through push_held_objects.
 std::unordered_multiset<hs_ref> pinned_objects;
 std::vector<hs_ref> finalized_objects;
-uint64_t heap_limit_bytes;
-
-thread_local bool is_registering;
+// Boehm clears short links before it revives objects for finalization, and long links after.
+bool uses_long_links;
 
 template <typename Body>
 hs_ref under_allocation_lock(Body body) {
@@ -25,30 +24,12 @@ hs_ref under_allocation_lock(Body body) {
   return static_cast<hs_ref>(GC_call_with_alloc_lock(call, &body));
 }
 
-// Boehm keeps its records of links and finalizers in the heap. The ABI lets neither fail, so in a full heap
-// they may pass the limit.
-void* on_out_of_memory(size_t bytes) {
-  if (!is_registering) return nullptr;
-  under_allocation_lock([] {
-    GC_set_max_heap_size(heap_limit_bytes += kLimitStepBytes);
-    return nullptr;
-  });
-  return GC_malloc(bytes);
-}
-
-template <typename Body>
-void register_with_boehm(Body body) {
-  const CollectionCause cause(kRecordBytes);
-  is_registering = true;
-  body();
-  is_registering = false;
-}
-
-hs_token create_weak(hs_thread* /*thread*/, hs_ref target) {
-  auto* link = new void*(target);
-  if (target != nullptr) register_with_boehm([&] { GC_general_register_disappearing_link(link, target); });
-  GC_reachable_here(target);
-  return reinterpret_cast<hs_token>(link);
+hs_token create_weak(hs_thread* /*thread*/, const hs_ref* target) {
+  auto link = std::make_unique<void*>(*target);
+  const auto register_link = uses_long_links ? GC_register_long_link : GC_general_register_disappearing_link;
+  const bool has_room =
+      allocate_or_collect(kRecordBytes, [&] { return register_link(link.get(), *target) == GC_SUCCESS; });
+  return has_room ? reinterpret_cast<hs_token>(link.release()) : 0;
 }
 
 // Links are cleared after the world has restarted, but still under the lock.
@@ -58,7 +39,7 @@ hs_ref get_weak(hs_thread* /*thread*/, hs_token weak) {
 
 void destroy_weak(hs_thread* /*thread*/, hs_token weak) {
   auto* link = reinterpret_cast<void**>(weak);
-  GC_unregister_disappearing_link(link);
+  (uses_long_links ? GC_unregister_long_link : GC_unregister_disappearing_link)(link);
   delete link;
 }
 
@@ -66,10 +47,13 @@ void queue_finalized(void* object, void* /*data*/) {
   under_allocation_lock([object] { return finalized_objects.emplace_back(static_cast<hs_ref>(object)); });
 }
 
-void register_finalizer(hs_thread* /*thread*/, hs_ref object) {
-  register_with_boehm(
-      [&] { GC_register_finalizer_no_order(object, queue_finalized, nullptr, nullptr, nullptr); });
-  GC_reachable_here(object);
+// Boehm reports the object's earlier finalizer, which is none, unless it has no room for the new one.
+int register_finalizer(hs_thread* /*thread*/, const hs_ref* object) {
+  return allocate_or_collect(kRecordBytes, [&] {
+    GC_finalization_proc earlier = queue_finalized;
+    GC_register_finalizer_no_order(*object, queue_finalized, nullptr, &earlier, nullptr);
+    return earlier == nullptr ? 1 : 0;
+  });
 }
 
 hs_ref take_finalized(hs_thread* /*thread*/) {
@@ -96,13 +80,15 @@ void unpin_object(hs_thread* /*thread*/, hs_ref object) {
 
 }  // namespace
 
-const hs_weak_table kWeakTable = {sizeof(hs_weak_table), create_weak, get_weak, destroy_weak};
-const hs_finalizer_table kFinalizerTable = {sizeof(hs_finalizer_table), register_finalizer, take_finalized};
+const hs_weak_table kWeakTable = {sizeof(hs_weak_table), nullptr, get_weak, destroy_weak};
+const hs_finalizer_table kFinalizerTable = {sizeof(hs_finalizer_table), nullptr, take_finalized};
+// Boehm keeps its records of links and finalizers in the heap.
+const hs_creation_table kCreationTable = {
+    .size = sizeof(hs_creation_table), .create_weak = create_weak, .register_finalizer = register_finalizer};
 const hs_pin_table kPinTable = {sizeof(hs_pin_table), pin_object, unpin_object};
 
-void set_up_references(uint64_t max_heap_bytes) {
-  heap_limit_bytes = max_heap_bytes;
-  GC_set_oom_fn(on_out_of_memory);
+void set_up_references(bool finalizes_first) {
+  uses_long_links = finalizes_first;
   GC_set_finalize_on_demand(1);
   GC_set_java_finalization(1);  // keeps what a finalized object refers to
 }

@@ -162,6 +162,9 @@ inline void GraphWalk::visit(Task& task, hs_ref ref, ShadowIndex object) {
   const ShadowObject& record = shadow_[object];
   const uint64_t bytes = hs_shape_bytes(record.shape);
   if (!shadow_.is_kept(object)) shadow_.keep(object);
+  if (record.constant) [[unlikely]] {
+    return;
+  }
   if (access_.is_direct() && !task.addresses->claim(reinterpret_cast<uintptr_t>(ref), bytes)) [[unlikely]] {
     reject_overlap(ref, object);
   }

@@ -50,7 +50,8 @@ uint64_t check_native_memory(Checkpoint& checkpoint, const GraphWalk& walk, Addr
       ++blocks;
     }
     for (auto& [owner, loader] : thread->loaders_by_owner) {
-      if (!walk.has_reached(owner)) continue;
+      // A loader has no token if the heap was too full to make one.
+      if (loader.token == 0 || !walk.has_reached(owner)) continue;
       check_loader(checkpoint, owner, loader, addresses);
       blocks += loader.metadata.size();
     }

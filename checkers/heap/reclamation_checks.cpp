@@ -56,7 +56,8 @@ void check_space_is_freed(const Checkpoint& checkpoint, const GraphWalk& walk) {
 }
 
 // The unreachable objects that the finalizer queue may hold although their weak references were never
-// cleared: they may have been reachable when another object, which leads to them, was queued.
+// cleared: they may have been reachable when another object, which leads to them, was queued. Where
+// finalizers come first, that goes for the queued objects themselves too.
 //
 // Each unreachable object is labelled with the one finalizable object that leads to it, or with kSeveral. A
 // label changes at most twice, so the cost is linear.
@@ -86,7 +87,7 @@ std::unordered_set<ShadowIndex> held_by_other_finalizers(const Checkpoint& check
   }
   std::unordered_set<ShadowIndex> held;
   for (const auto& [object, label] : labels) {
-    if (label != object) held.insert(object);
+    if (label != object || checkpoint.heap.has("finalizes-first")) held.insert(object);
   }
   return held;
 }

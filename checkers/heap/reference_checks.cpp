@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace heapstress {
 namespace {
 
@@ -123,18 +125,27 @@ void check_weak_references(Checkpoint& checkpoint, const GraphWalk& walk) {
   }
 }
 
+// Where finalizers come first, a reference is cleared only once its key can never come back, so it needs no
+// excuse. But a weak read may then have revived objects that were already queued, and nothing says which.
 void excuse_unreachable_objects(Checkpoint& checkpoint, const GraphWalk& walk) {
+  const bool finalizes_first = checkpoint.heap.has("finalizes-first");
+  bool any_may_be_queued = false;
+  for (ThreadModel* thread : checkpoint.threads) {
+    if (std::exchange(thread->has_read_weakly, false) && finalizes_first) any_may_be_queued = true;
+  }
   for (ThreadModel* thread : checkpoint.threads) {
     for (auto* references : {&thread->weak_references, &thread->ephemerons}) {
       for (ThreadModel::Reference& reference : *references) {
-        if (reference.key != 0 && !walk.has_reached(reference.key)) reference.may_be_cleared = true;
+        if (reference.key != 0 && !walk.has_reached(reference.key) && !finalizes_first)
+          reference.may_be_cleared = true;
       }
     }
     for (const ShadowIndex object : thread->finalizable) {
-      if (!walk.has_reached(object)) checkpoint.shadow[object].finalizer = FinalizerState::kMayBeQueued;
+      if (any_may_be_queued || !walk.has_reached(object))
+        checkpoint.shadow[object].finalizer = FinalizerState::kMayBeQueued;
     }
     for (auto& [owner, loader] : thread->loaders_by_owner) {
-      if (!walk.has_reached(owner)) loader.may_be_unloaded = true;
+      if (any_may_be_queued || !walk.has_reached(owner)) loader.may_be_unloaded = true;
     }
   }
 }

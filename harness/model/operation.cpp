@@ -27,6 +27,9 @@ constexpr OperationSyntax kOperationSyntax[] = {
     {"allocate-contended", "rn", "{0} = new object with {1} slots that any thread may exchange"},
     {"allocate-shared", "rn", "{0} = new object with {1} slots, which the threads share out"},
     {"allocate-bare", "rn", "{0} = new object with {1} slots and no payload"},
+    {"allocate-of-kind", "rnna", "{0} = new {3} object with {1} slots and {2} payload words"},
+    {"make-immediate", "rr", "{0} = an immediate that looks like {1}"},
+    {"make-outside", "rn", "{0} = object {1} of those outside the heap"},
     {"allocate-string", "rn", "{0} = new string with contents {1}"},
     {"churn", "nn", "allocate and drop {0} objects of {1} payload words"},
     {"clone", "rr", "{0} = clone of {1}"},
@@ -73,7 +76,8 @@ constexpr OperationSyntax kOperationSyntax[] = {
 };
 static_assert(std::size(kOperationSyntax) == static_cast<size_t>(OpCode::kCollected) + 1);
 
-// In the order of the ABI's HS_COLLECT_ and HS_ROOT_ constants.
+// In the order of the ABI's HS_KIND_, HS_COLLECT_ and HS_ROOT_ constants.
+constexpr std::string_view kAllocationKindNames[] = {"pointerless", "conservative"};
 constexpr std::string_view kCollectionKindNames[] = {"full", "young", "cycle"};
 constexpr std::string_view kRootKindNames[] = {
     "thread",   "string-table", "universe",          "jni-handles",  "monitors",
@@ -82,6 +86,7 @@ constexpr std::string_view kRootKindNames[] = {
 const OperationSyntax& syntax_of(OpCode code) { return kOperationSyntax[static_cast<size_t>(code)]; }
 
 std::span<const std::string_view> names_for(char kind) {
+  if (kind == 'a') return kAllocationKindNames;
   if (kind == 'c') return kCollectionKindNames;
   if (kind == 'k') return kRootKindNames;
   return {};

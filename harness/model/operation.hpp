@@ -18,6 +18,9 @@ enum class OpCode : uint16_t {
   kAllocateContended,
   kAllocateShared,
   kAllocateBare,
+  kAllocateOfKind,
+  kMakeImmediate,
+  kMakeOutside,
   kAllocateString,
   kChurn,
   kClone,
@@ -78,7 +81,8 @@ using Script = std::vector<Operation>;
 // One more than the highest thread that it names, and at least one.
 uint32_t thread_count(const Script& script);
 
-// One letter for each argument: 'r' a register, 'n' a number, 'c' a collection kind, 'k' a root kind.
+// One letter for each argument: 'r' a register, 'n' a number, 'c' a collection kind, 'k' a root kind, 'a' a
+// kind of allocation.
 std::string_view argument_kinds(OpCode code);
 std::string_view root_kind_name(uint32_t kind);
 

@@ -11,6 +11,7 @@ CheckedMutator::CheckedMutator(Heap& heap, ShadowHeap& shadow, HeapAccess& acces
                                uint32_t thread_index, MutatorHooks& hooks)
     : heap_(heap),
       tables_(heap.tables()),
+      creation_(tables_.creation != nullptr ? *tables_.creation : hs_creation_table{}),
       shadow_(shadow),
       access_(&access),
       registers_(registers),
@@ -60,6 +61,9 @@ inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
     case kAllocateShared:
     case kAllocateBare:
     case kAllocateContended: return allocate(a, b, c, operation.code) ? 1 : 0;
+    case kAllocateOfKind:    allocate_of_kind(a, b, c, d); break;
+    case kMakeImmediate:     make_immediate(a, b); break;
+    case kMakeOutside:       make_outside(a, b); break;
     case kAllocateString:    allocate_string(a, b); break;
     case kChurn:             churn(a, b); break;
     case kClone:             clone(a, b); break;

@@ -67,7 +67,8 @@ class CheckedMutator {
 
   // checked_mutator.cpp
   Value get(uint32_t reg) const;
-  void set(uint32_t reg, Value value);  // takes over the reference
+  Value get_object(uint32_t reg) const;  // null for a constant
+  void set(uint32_t reg, Value value);   // takes over the reference
   bool allows(bool is_proper, const char* rule) const {
     if (!is_proper) note_misuse(rule);
     return is_proper;
@@ -92,7 +93,12 @@ class CheckedMutator {
   [[gnu::always_inline]] inline void count_allocation(hs_shape shape);
   [[gnu::always_inline]] inline Value give_identity(hs_ref ref, hs_shape shape);
   [[noreturn, gnu::noinline]] void reject_exhaustion(hs_shape shape);
+  // For a call of hs_creation_table, which returned `result`.
+  hs_token accept_creation(hs_token result);
   bool allocate(uint32_t to, uint32_t slots, uint32_t payload_words, OpCode how);
+  void allocate_of_kind(uint32_t to, uint32_t slots, uint32_t payload_words, uint32_t kind);
+  void make_immediate(uint32_t to, uint32_t model_reg);
+  void make_outside(uint32_t to, uint32_t number);
   void allocate_string(uint32_t to, uint32_t contents);
   void churn(uint32_t objects, uint32_t payload_words);
   void clone(uint32_t to, uint32_t from);
@@ -144,6 +150,7 @@ class CheckedMutator {
 
   Heap& heap_;
   const PluginTables& tables_;
+  const hs_creation_table creation_;  // all null if the plugin has none
   ShadowHeap& shadow_;
   HeapAccess* access_;  // of the thread that is running the operations now
   hs_ref* const registers_;
@@ -175,6 +182,11 @@ auto CheckedMutator::perform(uint32_t operations, Body&& body) {
   const Value value{registers_[reg], object};
   if (access_->is_direct() && !inspector_.is(value.ref, object)) reject_register(reg);
   return value;
+}
+
+inline CheckedMutator::Value CheckedMutator::get_object(uint32_t reg) const {
+  const Value value = get(reg);
+  return value.object != 0 && shadow_[value.object].constant ? Value{} : value;
 }
 
 inline bool CheckedMutator::owns(Value object) const {

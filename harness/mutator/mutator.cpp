@@ -192,8 +192,18 @@ std::optional<uint64_t> Mutator::address(Reg object) const {
 
 uint32_t Mutator::space(Reg object) const {
   const hs_placement_table* placement = heap_.tables().placement;
-  if (placement == nullptr || is_null(object)) return HS_SPACE_UNKNOWN;
+  if (placement == nullptr || is_null(object) || (checked_ && checked_->record_of(object)->constant))
+    return HS_SPACE_UNKNOWN;
   return placement->space(access().thread(), registers_[object.index]);
+}
+
+std::vector<uint32_t> Mutator::allocation_kinds() const {
+  std::vector<uint32_t> kinds;
+  for (const uint32_t kind : {HS_KIND_POINTERLESS, HS_KIND_CONSERVATIVE}) {
+    if (heap_.tables().kinds != nullptr && (heap_.tables().kinds->kinds >> kind & 1) != 0)
+      kinds.push_back(kind);
+  }
+  return kinds;
 }
 
 hs_metaspace_stats Mutator::metaspace_stats() {

@@ -153,6 +153,16 @@ class Mutator {
   // finalizer and enters no contended slot, and a load or copy that races with another thread may yield null
   // for it.
   void allocate_bare(Reg to, uint32_t slots) { run(OpCode::kAllocateBare, to.index, slots); }
+  // `kind` is one of allocation_kinds(), which are HS_KIND_ constants. The last payload word does not start
+  // at zero: it is made to look like a reference.
+  void allocate_of_kind(Reg to, uint32_t slots, uint32_t payload_words, uint32_t kind) {
+    run(OpCode::kAllocateOfKind, to.index, slots, payload_words, kind);
+  }
+  std::vector<uint32_t> allocation_kinds() const;
+  // Values that a collector must leave alone, for the capabilities "immediates" and "outside-objects".
+  // Registers, roots and slots hold them, as they do a bare object. Anything else takes them for null.
+  void make_immediate(Reg to, Reg looks_like) { run(OpCode::kMakeImmediate, to.index, looks_like.index); }
+  void make_outside(Reg to, uint32_t number) { run(OpCode::kMakeOutside, to.index, number); }
   // Strings with equal `contents` have equal values, which a collector may share.
   void allocate_string(Reg to, uint32_t contents) { run(OpCode::kAllocateString, to.index, contents); }
   // Garbage: each object is checked for zeroes, dirtied and dropped.

@@ -17,7 +17,11 @@ bool CheckedMutator::define_class(uint32_t loader_reg, uint32_t bytes) {
   std::unique_lock resizing(model_.resizing);
   ThreadModel::Loader& loader = model_.loaders_by_owner[owner.object];
   resizing.unlock();
-  if (loader.token == 0) loader.token = table.create_loader(access_->thread(), owner.ref);
+  if (loader.token == 0) {
+    loader.token = creation_.create_loader != nullptr
+                       ? accept_creation(creation_.create_loader(access_->thread(), &registers_[loader_reg]))
+                       : table.create_loader(access_->thread(), owner.ref);
+  }
   if (table.is_loaded(access_->thread(), loader.token) == 0) {
     if (loader.may_be_unloaded) return false;
     throw HeapFault{
@@ -83,7 +87,7 @@ ThreadModel::Blob* CheckedMutator::blob_with_root(uint32_t number, uint32_t inde
 }
 
 void CheckedMutator::set_blob_root(uint32_t number, uint32_t index, uint32_t reg) {
-  const Value value = get(reg);
+  const Value value = get_object(reg);
   if (ThreadModel::Blob* blob = blob_with_root(number, index)) {
     tables_.code_cache->set_root(access_->thread(), blob->token, index, value.ref);
     blob->roots[index] = value.object;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "harness/plugin/heap.hpp"
+
 namespace heapstress {
 
 void ObjectInspector::set_bounds(uintptr_t start, uintptr_t end) {
@@ -27,12 +29,15 @@ ShadowIndex ObjectInspector::identify(hs_ref ref) const {
 // one.
 bool ObjectInspector::is_by_calls(hs_ref ref, ShadowIndex object) const {
   const ShadowObject& record = shadow_[object];
+  if (record.constant) return ref == record.constant_word() && (!Heap::is_outside(ref) || ref->shape == 0);
   if (record.has_id()) return identify(ref) == object;
   return is_readable(ref, hs_shape_bytes(record.shape)) && access_->shape(ref) == record.shape;
 }
 
 bool ObjectInspector::may_be_anonymous(hs_ref ref) const {
   if (!shadow_.has_anonymous_values()) return false;
+  if (access_->is_direct() && (reinterpret_cast<uintptr_t>(ref) % 2 != 0 || Heap::is_outside(ref)))
+    return true;
   return is_readable(ref, sizeof(hs_object)) && access_->shape(ref) <= HS_SHAPE_MAX_COUNT;
 }
 

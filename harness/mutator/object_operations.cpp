@@ -71,6 +71,13 @@ void CheckedMutator::reject_exhaustion(hs_shape shape) {
           should_fit ? "" : ", so this workload needs a larger -Xmx")};
 }
 
+hs_token CheckedMutator::accept_creation(hs_token result) {
+  constexpr uint32_t kWordsInRecord = 6;  // about what a weak reference or a finalizer takes in a heap
+  took_slow_path_ = true;
+  if (result == 0) reject_exhaustion(hs_make_shape(0, kWordsInRecord));
+  return result;
+}
+
 bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_words, OpCode how) {
   if (slots > HS_SHAPE_MAX_COUNT || payload_words >= HS_SHAPE_MAX_COUNT) [[unlikely]] {
     return allows(false, "an object has fewer than 2^28 slots, and as few payload words");
@@ -87,6 +94,47 @@ bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_word
   if (how == OpCode::kAllocateShared) shadow_[object.object].shared = true;
   set(to, object);
   return true;
+}
+
+void CheckedMutator::allocate_of_kind(uint32_t to, uint32_t slots, uint32_t payload_words, uint32_t kind) {
+  const hs_kinds_table& table = require(tables_.kinds, HS_TABLE_KINDS);
+  if (!allows(slots <= HS_SHAPE_MAX_COUNT && payload_words < HS_SHAPE_MAX_COUNT,
+              "an object has fewer than 2^28 slots, and as few payload words") ||
+      !allows(kind <= HS_KIND_CONSERVATIVE && (table.kinds >> kind & 1) != 0,
+              "a kind must be one of allocation_kinds()") ||
+      !allows(kind != HS_KIND_POINTERLESS || slots == 0, "a pointerless object has no slots")) {
+    return set(to, {});
+  }
+  const hs_shape shape = hs_make_shape(slots, payload_words + 1);
+  took_slow_path_ = true;
+  hs_object* const ref = table.allocate(access_->thread(), shape, kind);
+  if (ref == nullptr) reject_exhaustion(shape);
+  inspector_.check_is_new(ref, shape, true);
+  count_allocation(shape);
+  const Value object = give_identity(ref, shape);
+  // A word that looks like a reference shows a collector that takes it for one and rewrites it. In an object
+  // that is scanned it may keep garbage, which only a conservative collector is allowed to do.
+  if (payload_words > 0 && access_->is_direct() &&
+      (kind == HS_KIND_POINTERLESS || heap_.has("conservative"))) {
+    const uint64_t pattern = payload_pattern(shadow_.id_of(object.object), payload_words);
+    write_word(object, payload_words - 1, reinterpret_cast<uintptr_t>(ref) ^ pattern);
+  }
+  set(to, object);
+}
+
+// One byte past an object's address, so that only the tag tells it from a reference. A conservative collector
+// might keep that object, and whatever it leads to, so there it is a small number.
+void CheckedMutator::make_immediate(uint32_t to, uint32_t model_reg) {
+  if (!heap_.has("immediates")) skip_for_lack_of("immediates");
+  const uintptr_t address = reinterpret_cast<uintptr_t>(get(model_reg).ref);
+  auto* const word = reinterpret_cast<hs_ref>((heap_.has("conservative") ? address % 4096 : address) | 1);
+  set(to, {word, shadow_.allocate_constant(shadow_cursors_, word)});
+}
+
+void CheckedMutator::make_outside(uint32_t to, uint32_t number) {
+  if (!heap_.has("outside-objects")) skip_for_lack_of("outside-objects");
+  hs_object* const word = Heap::outside_object(number);
+  set(to, {word, shadow_.allocate_constant(shadow_cursors_, word)});
 }
 
 void CheckedMutator::allocate_string(uint32_t to, uint32_t contents) {
@@ -185,7 +233,7 @@ void CheckedMutator::write_word(Value object, uint32_t word, uint64_t value) {
 
 uint32_t CheckedMutator::identity_hash(uint32_t reg) {
   const hs_hash_table& table = require(tables_.hash, HS_TABLE_HASH);
-  const Value object = get(reg);
+  const Value object = get_object(reg);
   uint32_t hash = 0;
   if (object.object != 0) inspector_.check_identity_hash(table, object.ref, object.object, &hash);
   return hash;

@@ -5,6 +5,7 @@
 // finalizer queue, which is read at checkpoints. So that checkpoint has first noted, of each reference,
 // finalizer and loader of the object, that the collector may have acted on it. Those made later get no
 // excuse.
+// Where finalizers come first, a weak read can bring an object back too; see excuse_unreachable_objects.
 
 #include <fmt/core.h>
 
@@ -25,6 +26,7 @@ void CheckedMutator::accept_reference_result(uint32_t to, ThreadModel::Reference
           fmt::format("{}{} of mutator-{}", noun, was_cleared ? ", once cleared," : "", model_.thread), found,
           was_cleared ? 0 : expected, reference.key);
     }
+    model_.has_read_weakly = model_.has_read_weakly || std::ranges::count(model_.registers, expected) == 0;
     return set(to, {found, expected});
   }
   // Waiting for the checkpoint would miss a key that is dropped before it.
@@ -41,13 +43,16 @@ void CheckedMutator::accept_reference_result(uint32_t to, ThreadModel::Reference
 
 void CheckedMutator::set_weak(uint32_t number, uint32_t reg) {
   const hs_weak_table& table = require(tables_.weak, HS_TABLE_WEAK);
-  const Value target = get(reg);
+  const Value target = get_object(reg);
   ThreadModel::Reference* weak = entry_at(model_.weak_references, number, kReferenceCount);
   if (weak == nullptr) return;
   if (weak->token != 0) table.destroy(access_->thread(), weak->token);
   *weak = {};
   if (target.object == 0) return;
-  *weak = {.token = table.create(access_->thread(), target.ref),
+  const hs_token token = creation_.create_weak != nullptr
+                             ? accept_creation(creation_.create_weak(access_->thread(), &registers_[reg]))
+                             : table.create(access_->thread(), target.ref);
+  *weak = {.token = token,
            .key = target.object,
            .key_may_be_queued =
                std::atomic_ref(shadow_[target.object].finalizer).load(std::memory_order_relaxed) ==
@@ -64,15 +69,18 @@ void CheckedMutator::get_weak(uint32_t to, uint32_t number) {
 
 void CheckedMutator::set_ephemeron(uint32_t number, uint32_t key_reg, uint32_t value_reg) {
   const hs_ephemeron_table& table = require(tables_.ephemeron, HS_TABLE_EPHEMERON);
-  const Value key = get(key_reg);
-  const Value value = get(value_reg);
+  const Value key = get_object(key_reg);
+  const Value value = get_object(value_reg);
   ThreadModel::Reference* ephemeron = entry_at(model_.ephemerons, number, kReferenceCount);
   if (ephemeron == nullptr) return;
   if (ephemeron->token != 0) table.destroy(access_->thread(), ephemeron->token);
   *ephemeron = {};
-  if (key.object != 0 && value.object != 0) {
-    *ephemeron = {table.create(access_->thread(), key.ref, value.ref), key.object, value.object};
-  }
+  if (key.object == 0 || value.object == 0) return;
+  const hs_token token = creation_.create_ephemeron != nullptr
+                             ? accept_creation(creation_.create_ephemeron(
+                                   access_->thread(), &registers_[key_reg], &registers_[value_reg]))
+                             : table.create(access_->thread(), key.ref, value.ref);
+  *ephemeron = {token, key.object, value.object};
 }
 
 void CheckedMutator::get_ephemeron(uint32_t to, uint32_t number) {
@@ -90,7 +98,11 @@ void CheckedMutator::add_finalizer(uint32_t reg) {
   if (!owns(object) || !shadow_[object.object].has_id()) return;
   const std::atomic_ref state(shadow_[object.object].finalizer);
   if (state.load(std::memory_order_relaxed) != FinalizerState::kNone) return;
-  table.register_object(access_->thread(), object.ref);
+  if (creation_.register_finalizer != nullptr) {
+    accept_creation(creation_.register_finalizer(access_->thread(), &registers_[reg]));
+  } else {
+    table.register_object(access_->thread(), object.ref);
+  }
   state.store(FinalizerState::kRegistered, std::memory_order_relaxed);
   const std::lock_guard lock(model_.resizing);
   model_.finalizable.push_back(object.object);

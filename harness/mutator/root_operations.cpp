@@ -76,7 +76,7 @@ bool CheckedMutator::pin(uint32_t number, uint32_t reg) {
     table.unpin(access_->thread(), entry->address);
     *entry = {};
   }
-  const Value value = get(reg);
+  const Value value = get_object(reg);
   if (value.object == 0 || table.pin(access_->thread(), value.ref) == 0) return false;
   *entry = {value.ref, value.object};
   return true;

@@ -96,7 +96,9 @@ bool CheckedMutator::exchange(uint32_t holder_reg, uint32_t slot, const Value* e
   const ShadowIndex old =
       is_contended ? identify_slot_value(holder, slot, found).object : record.read_slot(slot);
   if (!inspector_.is(found, old)) inspector_.reject_slot(holder.object, slot, found, old);
-  const bool exchanged = expected == nullptr || old == expected->object;
+  // Two constants may be the same word.
+  const bool exchanged = expected == nullptr || old == expected->object ||
+                         (old != 0 && shadow_[old].constant && found == expected->ref);
   if (exchanged) __atomic_fetch_xor(record.slots() + slot, old ^ value.object, __ATOMIC_RELEASE);
   if (has_one_writer) record.advance_version();
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "harness/base/clock.hpp"
@@ -11,6 +12,19 @@
 #include "harness/plugin/world.hpp"
 
 namespace heapstress {
+namespace {
+
+// Bare headers, so all zero is their right state.
+std::array<hs_object, 1024> outside_objects;
+
+}  // namespace
+
+hs_ref Heap::outside_object(uint32_t number) { return &outside_objects[number % outside_objects.size()]; }
+
+bool Heap::is_outside(hs_ref ref) {
+  return reinterpret_cast<uintptr_t>(ref) - reinterpret_cast<uintptr_t>(outside_objects.data()) <
+         sizeof outside_objects;
+}
 
 HeapInfoProblems judge_heap_info(const hs_heap_info& info, uint64_t requested_bytes) {
   constexpr uint64_t kLargePageBytes = 2 * kMiB;
@@ -69,7 +83,9 @@ const hs_host& Heap::host_for(Heap& heap) {
           [](const char* text, size_t length) {
             self->observer_.write_log({text, length});
           },
-      .name_thread = [](const char* name) { self->observer_.name_thread(name); }};
+      .name_thread = [](const char* name) { self->observer_.name_thread(name); },
+      .outside_start = reinterpret_cast<uintptr_t>(outside_objects.data()),
+      .outside_end = reinterpret_cast<uintptr_t>(outside_objects.data()) + sizeof outside_objects};
   return kHost;
 }
 
@@ -77,7 +93,8 @@ Heap::Heap(const PluginLibrary& library, HeapRequest request, HeapObserver& obse
     : library_(library),
       request_(std::move(request)),
       parsed_flags_(library.core(), request_.flags),
-      observer_(observer) {
+      observer_(observer),
+      tables_(library.tables()) {
   for (const std::string& flag : request_.flags) flag_pointers_.push_back(flag.c_str());
   flag_pointers_.push_back(nullptr);
   config_ = {.size = sizeof(hs_config),
@@ -109,7 +126,11 @@ Heap::Heap(const PluginLibrary& library, HeapRequest request, HeapObserver& obse
   if (info_.max_heap_bytes == 0) info_.max_heap_bytes = request_.max_heap_bytes;
   if (info_.max_live_bytes == 0) info_.max_live_bytes = info_.max_heap_bytes / 3;
   if (info_.collections_to_reclaim == 0) info_.collections_to_reclaim = 1;
-  capabilities_ = library.capability_names(info_.capabilities);
+  if (core().abi_minor > 0) tables_ = library.find_tables(info_.capabilities);
+  if ((tables_.handles == nullptr) != (library.tables().handles == nullptr)) {
+    throw FileError(fmt::format("{}: whether it has handles must not depend on flags", core().name));
+  }
+  capabilities_ = capability_names(tables_, info_.capabilities);
 }
 
 // One collection may stop the world many times, or have each of its workers ask for the roots, but hardly

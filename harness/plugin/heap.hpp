@@ -46,10 +46,14 @@ class Heap {
   Heap& operator=(const Heap&) = delete;
 
   const hs_plugin& core() const { return library_.core(); }
-  const PluginTables& tables() const { return library_.tables(); }
+  const PluginTables& tables() const { return tables_; }
   const hs_heap_info& info() const { return info_; }
   const std::vector<std::string>& flags() const { return request_.flags; }
   bool has(const std::string& capability) const { return capabilities_.contains(capability); }
+  const std::set<std::string>& capabilities() const { return capabilities_; }
+  // One of those at hs_host.outside_start; any number will do.
+  static hs_ref outside_object(uint32_t number);
+  static bool is_outside(hs_ref ref);
   RootRanges& roots() { return roots_; }
 
   // How many collections have begun, judging by the plugin's use of the host. Any thread may ask, also while
@@ -73,6 +77,7 @@ class Heap {
   hs_config config_{};
   hs_heap* heap_ = nullptr;
   hs_heap_info info_{};
+  PluginTables tables_;
   std::set<std::string> capabilities_;
 };
 

@@ -3,18 +3,32 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
 #include "harness/base/errors.hpp"
 #include "harness/base/installation.hpp"
 #include "harness/base/mapped_memory.hpp"
+#include "harness/base/units.hpp"
+#include "harness/plugin/derived_tables.hpp"
+#include "harness/plugin/heap.hpp"
 #include "harness/plugin/heap_flags.hpp"
 
 namespace heapstress {
 namespace {
 
-constexpr std::pair<uint32_t, const char*> kPromiseNames[] = {
-    {HS_CAN_MOVE, "moving"},           {HS_GENERATIONAL, "generational"}, {HS_CONCURRENT, "concurrent"},
-    {HS_CONSERVATIVE, "conservative"}, {HS_EMITS_EVENTS, "events"},       {HS_DEDUPLICATES, "string-dedup"},
-    {HS_JDK8_LOG, "jdk8-log"},         {HS_UNIFIED_LOG, "unified-log"}};
+constexpr std::pair<uint32_t, const char*> kPromiseNames[] = {{HS_CAN_MOVE, "moving"},
+                                                              {HS_GENERATIONAL, "generational"},
+                                                              {HS_CONCURRENT, "concurrent"},
+                                                              {HS_CONSERVATIVE, "conservative"},
+                                                              {HS_EMITS_EVENTS, "events"},
+                                                              {HS_DEDUPLICATES, "string-dedup"},
+                                                              {HS_JDK8_LOG, "jdk8-log"},
+                                                              {HS_UNIFIED_LOG, "unified-log"},
+                                                              {HS_FINALIZES_FIRST, "finalizes-first"},
+                                                              {HS_IMMEDIATES, "immediates"},
+                                                              {HS_OUTSIDE_OBJECTS, "outside-objects"}};
 
 const hs_plugin* open_plugin(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -42,62 +56,133 @@ void require_core_members(const hs_plugin& plugin, const std::string& path) {
   }
 }
 
+template <typename Tables, typename Visitor>
+void for_each_table(Tables& tables, Visitor&& visit) {
+  visit(HS_TABLE_WEAK, tables.weak);
+  visit(HS_TABLE_EPHEMERON, tables.ephemeron);
+  visit(HS_TABLE_FINALIZER, tables.finalizer);
+  visit(HS_TABLE_PIN, tables.pin);
+  visit(HS_TABLE_CREATION, tables.creation);
+  visit(HS_TABLE_KINDS, tables.kinds);
+  visit(HS_TABLE_BARRIER, tables.barrier);
+  visit(HS_TABLE_BULK, tables.bulk);
+  visit(HS_TABLE_ATOMIC, tables.atomic);
+  visit(HS_TABLE_HASH, tables.hash);
+  visit(HS_TABLE_METASPACE, tables.metaspace);
+  visit(HS_TABLE_CODE_CACHE, tables.code_cache);
+  visit(HS_TABLE_PLACEMENT, tables.placement);
+  visit(HS_TABLE_COUNTERS, tables.counters);
+  visit(HS_TABLE_PARTS, tables.parts);
+  visit(HS_TABLE_BREAKPOINTS, tables.breakpoints);
+  visit(HS_TABLE_FORCE, tables.force);
+  visit(HS_TABLE_STEPPING, tables.stepping);
+  visit(HS_TABLE_HANDLES, tables.handles);
+  visit(HS_TABLE_RECORDING, tables.recording);
+  visit(HS_TABLE_EVENT_TYPES, tables.event_types);
+  visit(HS_TABLE_JDK, tables.jdk);
+}
+
+// Null if nothing is wrong.
+const char* problem_with(const PluginTables& tables, uint32_t promises) {
+  const hs_creation_table creation = tables.creation != nullptr ? *tables.creation : hs_creation_table{};
+  if ((tables.weak != nullptr && tables.weak->create == nullptr && creation.create_weak == nullptr) ||
+      (tables.ephemeron != nullptr && tables.ephemeron->create == nullptr &&
+       creation.create_ephemeron == nullptr) ||
+      (tables.finalizer != nullptr && tables.finalizer->register_object == nullptr &&
+       creation.register_finalizer == nullptr) ||
+      (tables.metaspace != nullptr && tables.metaspace->create_loader == nullptr &&
+       creation.create_loader == nullptr)) {
+    return "a table lacks its function for creation, and '" HS_TABLE_CREATION "' has none in its place";
+  }
+  if (tables.handles != nullptr &&
+      (tables.barrier != nullptr || (promises & (HS_IMMEDIATES | HS_OUTSIDE_OBJECTS)) != 0)) {
+    return "a plugin with handles can have no barrier table, immediates or outside objects";
+  }
+  return nullptr;
+}
+
+class DeafObserver final : public HeapObserver {
+ public:
+  void emit(const hs_event& /*event*/) override {}
+  bool wants_event(const char* /*type*/) override { return false; }
+  void write_log(std::string_view /*text*/) override {}
+  void name_thread(const char* /*name*/) override {}
+};
+
+// Only a heap knows. If the plugin refuses this one, each case reports that for its own.
+PluginTables tables_under(const std::vector<std::string>& flags, const PluginLibrary& library) {
+  constexpr uint64_t kUsualHeapBytes = 64 * kMiB;
+  const auto is_heap_size = [](const std::string& flag) { return flag.starts_with("-Xmx"); };
+  if (std::ranges::all_of(flags, is_heap_size) || library.core().abi_minor == 0) return library.tables();
+  std::string folder = std::filesystem::temp_directory_path() / "heapstress-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    throw FileError(fmt::format("cannot make {}: {}", folder, std::strerror(errno)));
+  PluginTables tables = library.tables();
+  try {
+    // Never destroyed, like any heap.
+    static auto* const kObserver = new DeafObserver;
+    static auto* const kHeap = new Heap(
+        library,
+        {.flags = flags, .max_heap_bytes = max_heap_bytes_for(flags, kUsualHeapBytes), .case_folder = folder},
+        *kObserver);
+    tables = kHeap->tables();
+    kHeap->shut_down();
+  } catch (const std::runtime_error&) {
+    tables = library.tables();
+  }
+  std::filesystem::remove_all(folder);
+  return tables;
+}
+
 }  // namespace
 
-template <typename Table>
-void PluginLibrary::find_table(const char* name, const Table*& table) {
-  table = static_cast<const Table*>(core_->find_table(name));
-  if (table == nullptr) return;
-  if (table->size < sizeof(Table)) {
-    throw FileError(fmt::format("{}: the size of its '{}' table is too small", path_.string(), name));
-  }
-  table_names_.insert(name);
-}
-
-PluginLibrary::PluginLibrary(const std::filesystem::path& name_or_path)
-    : path_(name_or_path.has_parent_path() ? name_or_path
-                                           : installation::plugin_folder() / (name_or_path.string() + ".so")),
-      core_(open_plugin(path_)) {
-  share_malloc_arenas_if_limited();
-  require_core_members(*core_, path_);
-  if (core_->find_table == nullptr) return;
-  find_table(HS_TABLE_WEAK, tables_.weak);
-  find_table(HS_TABLE_EPHEMERON, tables_.ephemeron);
-  find_table(HS_TABLE_FINALIZER, tables_.finalizer);
-  find_table(HS_TABLE_PIN, tables_.pin);
-  find_table(HS_TABLE_BULK, tables_.bulk);
-  find_table(HS_TABLE_ATOMIC, tables_.atomic);
-  find_table(HS_TABLE_HASH, tables_.hash);
-  find_table(HS_TABLE_METASPACE, tables_.metaspace);
-  find_table(HS_TABLE_CODE_CACHE, tables_.code_cache);
-  find_table(HS_TABLE_PLACEMENT, tables_.placement);
-  find_table(HS_TABLE_COUNTERS, tables_.counters);
-  find_table(HS_TABLE_EVENT_TYPES, tables_.event_types);
-  find_table(HS_TABLE_JDK, tables_.jdk);
-  find_table(HS_TABLE_PARTS, tables_.parts);
-  find_table(HS_TABLE_BREAKPOINTS, tables_.breakpoints);
-  find_table(HS_TABLE_FORCE, tables_.force);
-  find_table(HS_TABLE_STEPPING, tables_.stepping);
-  find_table(HS_TABLE_HANDLES, tables_.handles);
-  find_table(HS_TABLE_RECORDING, tables_.recording);
-}
-
-std::set<std::string> PluginLibrary::capability_names(uint32_t promises) const {
-  std::set<std::string> names = table_names_;
+std::set<std::string> capability_names(const PluginTables& tables, uint32_t promises) {
+  std::set<std::string> names;
+  for_each_table(tables, [&](const char* name, const void* table) {
+    if (table != nullptr) names.insert(name);
+  });
   for (const auto& [promise, name] : kPromiseNames) {
     if ((promises & promise) != 0) names.insert(name);
   }
   return names;
 }
 
-AllocatorInfo describe_plugin(const std::filesystem::path& name_or_path) {
+PluginLibrary::PluginLibrary(const std::filesystem::path& name_or_path)
+    : path_(name_or_path.has_parent_path() ? name_or_path
+                                           : installation::plugin_folder() / (name_or_path.string() + ".so")),
+      core_(open_plugin(path_)) {
+  require_core_members(*core_, path_);
+  tables_ = find_tables(core_->capabilities);
+}
+
+PluginLibrary::PluginLibrary(const hs_plugin& plugin)
+    : path_("/proc/self/exe"), core_(&plugin), tables_(find_tables(plugin.capabilities)) {}
+
+PluginTables PluginLibrary::find_tables(uint32_t promises) const {
+  PluginTables tables{};
+  if (core_->find_table == nullptr) return tables;
+  for_each_table(tables, [&]<typename Table>(const char* name, const Table*& table) {
+    table = static_cast<const Table*>(core_->find_table(name));
+    if (table != nullptr && table->size < sizeof(Table)) {
+      throw FileError(fmt::format("{}: the size of its '{}' table is too small", path_.string(), name));
+    }
+  });
+  if (const char* problem = problem_with(tables, promises)) {
+    throw FileError(fmt::format("{}: {}", path_.string(), problem));
+  }
+  derive_tables(*core_, promises, tables);
+  return tables;
+}
+
+AllocatorInfo describe_plugin(const std::filesystem::path& name_or_path,
+                              const std::vector<std::string>& flags) {
   const PluginLibrary library(name_or_path);
   const hs_plugin& core = library.core();
   AllocatorInfo info;
   info.name = core.name;
   info.summary = core.summary != nullptr ? core.summary : "";
   info.path = library.path();
-  info.capabilities = library.capability_names(core.capabilities);
+  info.capabilities = capability_names(tables_under(flags, library), core.capabilities);
   for (const hs_option& option : declared_options(core)) {
     info.options.push_back({spelling_of(option), option.help != nullptr ? option.help : ""});
   }

@@ -114,9 +114,12 @@ class FlowTracer {
       case kAllocateContended:
       case kAllocateShared:
       case kAllocateBare:
+      case kAllocateOfKind:
         objects_.back().slot_count = b;
         return yield(objects_.size());
       case kAllocateString:
+      case kMakeImmediate:
+      case kMakeOutside:
         return yield(objects_.size());
       case kClone:
         if (find(in[1]) == nullptr) return yield(in[1]);

@@ -107,10 +107,9 @@ void Execution::describe_run() {
 
 void Execution::run() {
   constexpr std::chrono::milliseconds kProgressPeriod(200);
-  for (const std::string& need : plan.stressor.needs) {
-    if (!heap.has(need))
-      return reporter_.skip(
-          fmt::format("with these flags, {} lacks the capability '{}'", heap.core().name, need));
+  if (const auto need = missing_capability(plan, heap.capabilities())) {
+    return reporter_.skip(
+        fmt::format("with these flags, {} lacks the capability '{}'", heap.core().name, *need));
   }
   const HeapInfoProblems problems = judge_heap_info(heap.info(), plan.heap_bytes);
   if (!problems.broken_rule.empty())

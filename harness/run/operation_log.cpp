@@ -47,7 +47,9 @@ void OperationLog::append(const Operation& operation) {
 void OperationLog::note_effects(OpCode done, uint16_t thread, const hs_stats& now) {
   const hs_stats before = std::exchange(known_, now);
   const auto note = [&](uint32_t kind) { append({OpCode::kCollected, {kind}, thread}); };
-  if (is_allocation(done) || done == OpCode::kDefineClass) {
+  using enum OpCode;
+  if (is_allocation(done) || done == kDefineClass || done == kSetWeak || done == kSetEphemeron ||
+      done == kAddFinalizer) {
     if (now.young + now.mixed > before.young + before.mixed) note(HS_COLLECT_YOUNG);
     if (now.full > before.full) note(HS_COLLECT_FULL);
   }

@@ -55,6 +55,10 @@ void for_each_weak_hold(const ThreadModel& thread, Visitor&& visit) {
 std::string describe_object(const ShadowHeap& shadow, ShadowIndex object) {
   if (object == 0) return "null";
   const ShadowObject& record = shadow[object];
+  if (record.constant) {
+    const auto word = reinterpret_cast<uintptr_t>(record.constant_word());
+    return fmt::format("the {} {:#x}", word % 2 != 0 ? "immediate" : "outside object at", word);
+  }
   return fmt::format("{} {} ({} slots, {} bytes, from mutator-{})", record.is_string() ? "string" : "object",
                      short_name(shadow, object), record.edge_count(), hs_shape_bytes(record.shape),
                      uint32_t{record.owner});

@@ -27,6 +27,17 @@ ShadowHeap::ShadowHeap(uint64_t max_heap_bytes, uint32_t threads)
   memory_.prefer_huge_pages(2 * kMiB);
 }
 
+// The word takes the place of two slots. No thread owns a constant.
+ShadowIndex ShadowHeap::allocate_constant(Cursors& cursors, hs_ref word) {
+  const ShadowIndex index = allocate(cursors, hs_make_shape(2, 0), UINT16_MAX);
+  ShadowObject& record = (*this)[index];
+  record.shape = 0;
+  record.constant = true;
+  *reinterpret_cast<hs_ref*>(&record + 1) = word;
+  note_anonymous_value();
+  return index;
+}
+
 bool ShadowHeap::is_valid(ShadowIndex index) const {
   if (index < kSpanWords || index / kSpanWords >= used_spans_.load(std::memory_order_relaxed)) return false;
   const ShadowObject& object = (*this)[index];

@@ -41,6 +41,7 @@ class ShadowHeap {
 
   // A record with null slots, born in this epoch.
   inline ShadowIndex allocate(Cursors& cursors, hs_shape shape, uint32_t owner);
+  ShadowIndex allocate_constant(Cursors& cursors, hs_ref word);
   // The record of a valid id, or null.
   ShadowIndex find(uint64_t id) const;
   bool is_valid(ShadowIndex index) const;

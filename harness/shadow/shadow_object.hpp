@@ -48,12 +48,16 @@ struct ShadowObject {
   bool contended : 1;
   // Each slot has a writer of its own: slot N that of thread N modulo their number. It has no sequence lock.
   bool shared : 1;
+  // No object of the heap, but an immediate or an outside object: a word that the collector must leave as it
+  // is.
+  bool constant : 1;
   FinalizerState finalizer;
 
   bool has_id() const { return hs_shape_payload_words(shape) != 0; }
   bool is_string() const { return (shape & HS_SHAPE_STRING) != 0; }
   // A string's value is part of the string, so its slot is not an edge, and holds the contents instead.
   uint32_t edge_count() const { return is_string() ? 0 : hs_shape_slot_count(shape); }
+  hs_ref constant_word() const { return *reinterpret_cast<const hs_ref*>(this + 1); }
   uint32_t string_contents() const { return slots()[0]; }
 
   ShadowIndex* slots() { return reinterpret_cast<ShadowIndex*>(this + 1); }

@@ -81,6 +81,7 @@ struct ThreadModel {
   std::vector<Pin> pins;
   std::vector<Blob> blobs;
   std::vector<Reference> weak_references, ephemerons;
+  bool has_read_weakly = false;  // since the last checkpoint, and got an object that was in no register
   std::vector<ShadowIndex> finalizable;
   std::map<ShadowIndex, Loader> loaders_by_owner;
   // Held to resize any of the above, since a failing thread reads them to learn what holds an object.

@@ -41,6 +41,9 @@ std::span<const Fuzzer::Move> Fuzzer::all_moves() {
       {&Fuzzer::store_beside_others, 8, nullptr, false, 2},
       {&Fuzzer::read_payload, 5, nullptr, true, 2},
       {&Fuzzer::lend_to_guest, 1, nullptr, false, 2},
+      {&Fuzzer::allocate_of_kind, 10, HS_TABLE_KINDS, true, 2},
+      {&Fuzzer::link_immediate, 4, "immediates", true, 2},
+      {&Fuzzer::link_outside_object, 4, "outside-objects", true, 2},
   };
   return kMoves;
 }

@@ -72,6 +72,9 @@ class Fuzzer {
   // graph_moves.cpp
   void allocate_small();
   void allocate_bare();
+  void allocate_of_kind();
+  void link_immediate();
+  void link_outside_object();
   void allocate_array();
   void allocate_large();
   void allocate_string();

@@ -22,6 +22,29 @@ void Fuzzer::allocate_bare() {
   link(kObject);
 }
 
+void Fuzzer::allocate_of_kind() {
+  const std::vector<uint32_t> kinds = mutator_.allocation_kinds();
+  if (kinds.empty()) return;
+  const uint32_t kind = kinds[random_.below(kinds.size())];
+  const uint32_t slots = kind == HS_KIND_POINTERLESS ? 0 : random_.skewed(64);
+  const uint32_t payload_words = random_.one_in(16) ? random_.skewed(1500) : random_.below(4);
+  if (!reserve(object_bytes(slots, payload_words))) return;
+  mutator_.allocate_of_kind(kObject, slots, payload_words, kind);
+  if (slots > 0 && make_small(kChild)) mutator_.store(kObject, any_slot(kObject), kChild);
+  mutator_.drop(kChild);
+  link(kObject);
+}
+
+void Fuzzer::link_immediate() {
+  mutator_.make_immediate(kObject, any_register());
+  link(kObject);
+}
+
+void Fuzzer::link_outside_object() {
+  mutator_.make_outside(kObject, random_.below(UINT16_MAX));
+  link(kObject);
+}
+
 void Fuzzer::allocate_array() {
   if (make(kObject, 1 + random_.skewed(largest_array_slots_), 0)) link(kObject);
 }

@@ -81,6 +81,10 @@ typedef struct hs_host {
   void (*write_log)(const char* text, size_t length);
   /* Names a collector thread in events and stacks. */
   void (*name_thread)(const char* name);
+
+  /* Since 1.1, for HS_OUTSIDE_OBJECTS: the bounds of some objects outside the heap, like a runtime's static
+   * data. They have no slots, never die and must not move. Their gc_word is the plugin's. */
+  uintptr_t outside_start, outside_end;
 } hs_host;
 
 #endif

@@ -17,7 +17,7 @@ extern "C" {
 #endif
 
 #define HS_ABI_MAJOR 1
-#define HS_ABI_MINOR 0
+#define HS_ABI_MINOR 1
 
 typedef struct hs_heap hs_heap;     /* the plugin's own type */
 typedef struct hs_thread hs_thread; /* the plugin's own type; used only by the thread it was made for */
@@ -37,7 +37,15 @@ enum {
   HS_DEDUPLICATES = 1 << 5, /* shares string values under -XX:+UseStringDeduplication */
   HS_RAW_FLAGS = 1 << 6,    /* judges undeclared -X flags itself, from hs_config.flags */
   HS_JDK8_LOG = 1 << 7,     /* writes the log of -XX:+PrintGC and -XX:+PrintGCDetails */
-  HS_UNIFIED_LOG = 1 << 8   /* writes the log of -Xlog */
+  HS_UNIFIED_LOG = 1 << 8,  /* writes the log of -Xlog */
+  /* Since 1.1. Revives objects for finalization before it clears weak references and ephemerons, so those
+   * hold for as long as their key can come back. Without it, the order is the opposite. */
+  HS_FINALIZES_FIRST = 1 << 9,
+  /* Since 1.1. A slot or root may hold a word whose lowest bit is set. It is no reference, and must stay as
+   * it is. Of all calls, only those that read and write slots are given one. */
+  HS_IMMEDIATES = 1 << 10,
+  /* Since 1.1. Likewise for a reference to one of the objects at hs_host.outside_start. */
+  HS_OUTSIDE_OBJECTS = 1 << 11
 };
 
 /* The harness parses -X flags against the options that a plugin declares, and refuses all others. */
@@ -63,7 +71,7 @@ typedef struct hs_option_value {
 
 typedef struct hs_config {
   uint32_t size;
-  uint32_t mutator_threads;
+  uint32_t mutator_threads; /* the most that run at once */
   uint64_t max_heap_bytes;
   const hs_option_value* values; /* one for each declared option, in the same order */
   const char* const* flags;      /* every -X flag as typed; null ends the list */
@@ -76,7 +84,7 @@ typedef struct hs_config {
 /* Arrives filled with defaults. Zero means unknown or none. */
 typedef struct hs_heap_info {
   uint32_t size;
-  uint32_t capabilities;           /* starts as hs_plugin.capabilities; clear what these flags rule out */
+  uint32_t capabilities;           /* starts as hs_plugin.capabilities; change what these flags decide */
   const char* collector;           /* as in -XX:+Use<collector>GC, for a collector of that family */
   uint64_t max_heap_bytes;         /* the limit after rounding */
   uint64_t max_live_bytes;         /* live data that always fits; the default is a third of the heap */
@@ -116,7 +124,7 @@ typedef void (*hs_thread_body)(hs_thread* thread, void* data);
 
 typedef struct hs_thread_config {
   uint32_t size;
-  uint32_t index; /* below hs_config.mutator_threads */
+  uint32_t index; /* below hs_config.mutator_threads; since 1.1, free again once run_thread has returned */
   const char* name;
   hs_fast_paths* fast_paths;
 } hs_thread_config;
@@ -150,7 +158,8 @@ typedef struct hs_plugin {
   /* After every mutator has left: ends the collector's threads and its events. May be null. */
   void (*shut_down)(hs_heap* heap);
 
-  /* Runs `body` as a mutator on the calling thread. */
+  /* Runs `body` as a mutator on the calling thread. Threads come and go while others run, and what one made
+   * lives on: its objects, its stores, and what it registered in a table. */
   void (*run_thread)(hs_heap* heap, const hs_thread_config* config, hs_thread_body body, void* data);
   /* SAFEPOINT. Runs `body`, which touches neither heap nor roots and may block, without holding up a pause.
    */
@@ -170,8 +179,9 @@ typedef struct hs_plugin {
   /* Called after most slow allocations, so keep it cheap. */
   void (*read_stats)(hs_thread* thread, hs_stats* stats);
 
-  /* Returns one of the tables in <heapstress/tables.h>, or null. Called before create_heap too. May be null.
-   */
+  /* Returns one of the tables in <heapstress/tables.h>, or null. May be null. Before create_heap it offers
+   * all that any flags allow. Since 1.1 it is asked again afterwards, and may then withdraw what these rule
+   * out. */
   const void* (*find_table)(const char* name);
 } hs_plugin;
 

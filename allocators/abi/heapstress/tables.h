@@ -1,5 +1,6 @@
 /* Optional tables, fetched by name through hs_plugin.find_table. A table that is offered has all its
- * functions. The rules of <heapstress/plugin.h> apply: only calls marked SAFEPOINT may collect. */
+ * functions, unless it says otherwise. The rules of <heapstress/plugin.h> apply: only calls marked SAFEPOINT
+ * may collect. */
 #ifndef HEAPSTRESS_TABLES_H
 #define HEAPSTRESS_TABLES_H
 
@@ -10,7 +11,8 @@
 typedef uint64_t hs_token;
 
 /* ---- Reachability. A collection that finds objects unreachable first clears all weak references and
- * ephemerons to them at once, and only then revives those that have finalizers. ---- */
+ * ephemerons to them at once, and only then revives those that have finalizers; HS_FINALIZES_FIRST declares
+ * the opposite order. ---- */
 
 #define HS_TABLE_WEAK "weak"
 typedef struct hs_weak_table {
@@ -46,6 +48,33 @@ typedef struct hs_pin_table {
   void (*unpin)(hs_thread* thread, hs_ref object);
 } hs_pin_table;
 
+/* Since 1.1, for a collector that keeps these records in its heap. Each function is a SAFEPOINT, takes
+ * pointers to roots, and returns zero if the heap is exhausted. It replaces the function of that purpose in
+ * the other table, which may then be null. Any of the four may be null. */
+#define HS_TABLE_CREATION "safepoint-creation"
+typedef struct hs_creation_table {
+  uint32_t size;
+  hs_token (*create_weak)(hs_thread* thread, const hs_ref* target);
+  hs_token (*create_ephemeron)(hs_thread* thread, const hs_ref* key, const hs_ref* value);
+  int (*register_finalizer)(hs_thread* thread, const hs_ref* object);
+  hs_token (*create_loader)(hs_thread* thread, const hs_ref* owner);
+} hs_creation_table;
+
+/* ---- Kinds of allocation, since 1.1. Objects of every kind have the layout of <heapstress/object.h>. ----
+ */
+
+enum {
+  HS_KIND_POINTERLESS, /* it has no slots, and is never scanned */
+  HS_KIND_CONSERVATIVE /* scanned without its shape: any word may be a reference, and none is rewritten */
+};
+
+#define HS_TABLE_KINDS "allocation-kinds"
+typedef struct hs_kinds_table {
+  uint32_t size;
+  uint32_t kinds; /* 1 << kind for each that it offers */
+  hs_ref (*allocate)(hs_thread* thread, hs_shape shape, uint32_t kind); /* SAFEPOINT; as hs_plugin.allocate */
+} hs_kinds_table;
+
 /* ---- Further accesses, each with the barriers that a store or load would have. ---- */
 
 #define HS_TABLE_BULK "bulk"
@@ -71,6 +100,24 @@ typedef struct hs_hash_table {
   uint32_t size;
   uint32_t (*identity_hash)(hs_thread* thread, hs_ref object); /* the same for life, from any thread */
 } hs_hash_table;
+
+/* Since 1.1. From this the harness makes those of the three tables above that a direct plugin does not offer.
+ *
+ * bulk            load and store for each slot, and allocate for a clone
+ * atomic          load, before_write, a compare-and-swap on the slot, and after_write if that succeeded;
+ *                 so load must leave in the slot what it returns
+ * identity-hash   kept in the bits of hash_mask; without any, the address, unless the plugin has HS_CAN_MOVE
+ */
+#define HS_TABLE_BARRIER "barrier"
+typedef struct hs_barrier_table {
+  uint32_t size;
+  /* The two halves of the store barrier. Either may be null. */
+  void (*before_write)(hs_thread* thread, hs_ref holder, uint32_t slot);
+  void (*after_write)(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value);
+  /* Adjacent bits of gc_word that are zero in a new object, and which the plugin keeps with the object for
+   * life. The harness sets them by a compare-and-swap of the word. */
+  uint64_t hash_mask;
+} hs_barrier_table;
 
 /* ---- Memory beside the heap. ---- */
 
