@@ -43,7 +43,7 @@ void fuzz_graph(Mutator& mutator, Controller& controller) {
   end_fuzzing(mutator, controller);
 }
 
-void churn_threads(Mutator& mutator, Controller& controller) {
+void fuzz_as_guests(Mutator& mutator, Controller& controller) {
   Fuzzer fuzzer(mutator, controller, Fuzzer::kLatestEdition);
   while (controller.next_iteration()) fuzzer.run_iteration_as_guests();
   end_fuzzing(mutator, controller);
@@ -68,13 +68,13 @@ const Registration kGraphFuzz({
     .prove = prove_graph_fuzz,
 });
 
-const Registration kThreadChurn({
-    .name = "thread-churn",
+const Registration kPassingThreads({
+    .name = "passing-threads",
     .summary = "the moves of graph-fuzz, made by short-lived threads that attach and detach while others run",
     .heap_bytes = 48 * kMiB,
     .flags = fuzz_flags,
     .starts_threads = [](const auto& /*options*/) { return true; },
-    .run = churn_threads,
+    .run = fuzz_as_guests,
     .prove =
         [](Proof& proof) {
           prove_graph_fuzz(proof);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "harness/model/case_spec.hpp"
 #include "stressors/support.hpp"
 
 namespace heapstress::probes::lockstep {

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 
+#include "harness/model/case_spec.hpp"
 #include "stressors/support.hpp"
 
 namespace heapstress::probes::worker_races {

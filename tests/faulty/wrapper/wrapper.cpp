@@ -8,7 +8,7 @@ namespace heapstress::faulty {
 namespace {
 
 Fault fault_named(const std::string& name) {
-  for (const auto faults : {heap_faults(), root_faults(), event_faults()}) {
+  for (const auto faults : {heap_faults(), corner_faults(), root_faults(), event_faults()}) {
     for (const Fault& fault : faults) {
       if (fault.name == name) return fault;
     }

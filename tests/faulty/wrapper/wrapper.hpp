@@ -36,6 +36,7 @@ struct Fault {
 };
 
 std::span<const Fault> heap_faults();
+std::span<const Fault> corner_faults();
 std::span<const Fault> root_faults();
 std::span<const Fault> event_faults();
 
