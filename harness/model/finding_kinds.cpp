@@ -23,6 +23,7 @@ constexpr FindingKind kFindingKinds[] = {
     {"lost-object", Grade::kViolation, kOfItsCase, kNever},
     {"stale-edge", Grade::kViolation, kOfItsCase, kNever},
     {"corrupted-object", Grade::kViolation, kOfItsCase, kNever},
+    {"wrong-digest", Grade::kViolation, kOfItsCase, kNever},
     {"broken-ring", Grade::kViolation, kOfItsCase, kNever},
     {"broken-tree", Grade::kViolation, kOfItsCase, kNever},
     {"broken-promise", Grade::kViolation, kOfItsCase, kNever},
