@@ -32,6 +32,7 @@ public class Mutator {
   static final MutableCallSite SITE = new MutableCallSite(MethodHandles.constant(long.class, 0L));
   static final MethodHandle ZERO = SITE.dynamicInvoker();
   static final Object LOCK = new Object();
+  static final Node[] NULLS = new Node[3];
   static Node staticNode;
 
   static {
@@ -115,6 +116,14 @@ public class Mutator {
     double[] doubles;
     Turn turn;
     int cycle, traps;
+
+    // Two old objects, each of which is either at home or with a young courier. A marker that does not hear of
+    // one leaving home never finds it, and clears the weak reference that watches it.
+    final Node fieldHome = new Node(0, null, new Node(0, null, null));
+    final Node[] arrayHome = {null, new Node(0, null, null), null};
+    final Reference<Node> toFieldGuest = new WeakReference<>(fieldHome.b);
+    final Reference<Node> toArrayGuest = new WeakReference<>(arrayHome[1]);
+    Node fieldCourier, arrayCourier;
 
     World(int salt) {
       this.salt = salt;
@@ -231,6 +240,11 @@ public class Mutator {
     pair = new Node(world.salt, null, null);
     pair.a = new Node(~world.salt, pair, null);
     world.toAnyPair = new WeakReference<>(pair);
+  }
+
+  static Node guestOf(Node courier, Reference<Node> watch) {
+    if (!watch.refersTo(courier.b)) fail("wrong-weak", "a weak reference to a reachable object was cleared");
+    return courier.b;
   }
 
   static long walk(Node node, int depth, int salt) {

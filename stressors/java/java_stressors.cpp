@@ -16,7 +16,7 @@
 namespace heapstress::java {
 namespace {
 
-// ---- Flags. Each is off for most seeds. A release ignores those that it lacks, and a collector those of
+// ---- Flags. Most are off for most seeds. A release ignores those that it lacks, and a collector those of
 // others.
 
 void draw_from(Random& random, uint32_t one_in, const std::vector<Flags>& alternatives, Flags& flags) {
@@ -36,13 +36,15 @@ void draw_layout(Random& random, Flags& flags) {
 }
 
 void draw_pace_of_collection(Random& random, Flags& flags) {
-  draw_from(random, 2,
+  // A barrier matters mostly while a concurrent cycle runs, so one nearly always does.
+  draw_from(random, 1,
             {{"-Xmn2m", "-Xmn4m", "-Xmn8m"},
              {"-XX:+ExplicitGCInvokesConcurrent", "-XX:-ExplicitGCInvokesConcurrent"},
              {"-XX:InitiatingHeapOccupancyPercent=0"},
-             {"-XX:ZCollectionInterval=0.02"},
+             {"-XX:-G1UseAdaptiveIHOP"},
+             {"-XX:ZCollectionInterval=0.01", "-XX:ZCollectionInterval=0.05"},
              {"-XX:ZFragmentationLimit=0"},
-             {"-XX:ShenandoahGuaranteedGCInterval=20"}},
+             {"-XX:ShenandoahGCHeuristics=aggressive", "-XX:ShenandoahGuaranteedGCInterval=10"}},
             flags);
 }
 

@@ -92,6 +92,7 @@ class StatementMaker {
   Statement new_primitives();
   Statement primitive_copy();
   Statement reference();
+  Statement hiding();
   Statement observation();
   Statement interruption();
   Statement control_flow();

@@ -60,7 +60,7 @@ StatementMaker::StatementMaker(Random& random) : random_(random) {
   for (const auto kind :
        {&Self::allocation, &Self::field_access, &Self::handle_access, &Self::world_access, &Self::new_array,
         &Self::element_access, &Self::array_copy, &Self::new_primitives, &Self::primitive_copy,
-        &Self::reference, &Self::observation, &Self::interruption, &Self::control_flow}) {
+        &Self::reference, &Self::hiding, &Self::observation, &Self::interruption, &Self::control_flow}) {
     urn_.insert(urn_.end(), random.one_in(3) ? 0 : random.between(1, 4), kind);
   }
   urn_.insert(urn_.end(), {&Self::allocation, &Self::world_access});
@@ -351,6 +351,22 @@ Statement StatementMaker::reference() {
     default:
       return without_effect("rescuePair(w);");
   }
+}
+
+// Takes a guest from its home by each way of overwriting a reference, or else brings it back.
+Statement StatementMaker::hiding() {
+  constexpr const char* kFromField[] = {"w.fieldHome.b = null", "B.setRelease(w.fieldHome, (Node) null)",
+                                        "t = (Node) B.getAndSet(w.fieldHome, (Node) null)",
+                                        "B.compareAndSet(w.fieldHome, t, (Node) null)"};
+  constexpr const char* kFromArray[] = {"w.arrayHome[1] = null", "Arrays.fill(w.arrayHome, null)",
+                                        "System.arraycopy(NULLS, 0, w.arrayHome, 0, w.arrayHome.length)",
+                                        "ELEMENT.compareAndSet(w.arrayHome, 1, t, (Node) null)"};
+  const bool is_field = random_.one_in(2);
+  return without_effect(
+      format("if (w.{0}Courier == null) {{ Node t = {1}; {2}; w.{0}Courier = new Node(0, null, t); }}\n"
+             "else {{ {1} = guestOf(w.{0}Courier, w.to{3}Guest); w.{0}Courier = null; }}",
+             is_field ? "field" : "array", is_field ? "w.fieldHome.b" : "w.arrayHome[1]",
+             (is_field ? kFromField : kFromArray)[random_.below(4)], is_field ? "Field" : "Array"));
 }
 
 Statement StatementMaker::observation() {
