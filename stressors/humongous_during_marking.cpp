@@ -79,7 +79,7 @@ void drop_while_marking(Mutator& mutator, Controller& controller) {
 
 void prove(Proof& proof) {
   proof.require("dropped_during_marking");
-  if (proof.is_counted("situation.pause-during-marking")) proof.require("situation.pause-during-marking");
+  proof.confirm({"pause-during-marking"}, "a pause fell within marking");
 }
 
 const Registration kRegistration({

@@ -73,7 +73,7 @@ void overflow_marking(Mutator& mutator, Controller& controller) {
 
 void prove(Proof& proof) {
   proof.require("marking_cycles");
-  if (proof.is_counted("situation.mark-stack-overflow")) proof.require("situation.mark-stack-overflow");
+  proof.confirm({"mark-stack-overflow"}, "the mark stack overflowed");
 }
 
 std::vector<std::string> flags(uint64_t /*heap_bytes*/, uint64_t /*seed*/) {

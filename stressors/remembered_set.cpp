@@ -2,6 +2,9 @@
 // replaces a tenth of the references and a tenth of the holders. Elements live for some rounds and so die
 // old, which brings marking cycles and mixed collections.
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "stressors/support.hpp"
@@ -14,8 +17,10 @@ class FarLists {
   FarLists(Mutator& mutator, Controller& controller)
       : mutator_(mutator),
         controller_(controller),
-        references_(controller.option("references")),
-        element_words_(controller.option("element-size") / 8),
+        element_words_(std::min(controller.option("element-size"), controller.live_share_bytes() / 16) / 8),
+        references_(
+            std::clamp<uint64_t>(controller.live_share_bytes() / 4 / (object_bytes(0, element_words_) + 8), 1,
+                                 controller.option("references"))),
         distance_bytes_(std::max(controller.option("distance"), controller.heap().region_bytes)) {
     // A holder and its elements are replaced as one, so the old and the new briefly live together.
     const uint64_t list_bytes = object_bytes(references_, 0) + references_ * object_bytes(0, element_words_);
@@ -27,10 +32,13 @@ class FarLists {
   void build() {
     mutator_.allocate(kLists, lists_);
     if (!mutator_.address(kLists)) controller_.skip("the allocator lacks the capability 'placement'");
-    replace_holders(0, 1);
+    if (distance_bytes_ >= controller_.heap().max_heap_bytes) give_up();
+    renew_garbage_budget();
+    if (replace_holders(0, 1) == 0 && garbage_budget_bytes_ == 0) give_up();
   }
 
   void run_round(uint32_t offset) {
+    renew_garbage_budget();
     for (uint32_t list = 0; list < lists_; ++list) {
       mutator_.load(kHolder, kLists, list);
       for (uint32_t slot = (offset + list) % kPeriod; slot < references_; slot += kPeriod)
@@ -43,8 +51,21 @@ class FarLists {
   static constexpr Reg kLists = r0, kHolder = r1, kElement = r2;
   static constexpr uint32_t kPeriod = 10;
 
-  // All holders first, so that one stretch of garbage separates them all from their elements.
-  void replace_holders(uint32_t first, uint32_t stride) {
+  [[noreturn]] void give_up() {
+    controller_.leave_untested(fmt::format("In a heap of {}, no element came to lie {} from its holder.",
+                                           format_bytes(controller_.heap().max_heap_bytes),
+                                           format_bytes(distance_bytes_)));
+  }
+
+  // Where new objects never get far enough, each link would otherwise cost several heaps of garbage.
+  void renew_garbage_budget() {
+    garbage_budget_bytes_ =
+        std::max(2 * controller_.heap().max_heap_bytes, 64 * kMiB) / controller_.thread_count();
+  }
+
+  // All holders first, so that one stretch of garbage separates them all from their elements. Returns how
+  // many links were far.
+  uint64_t replace_holders(uint32_t first, uint32_t stride) {
     for (uint32_t list = first; list < lists_; list += stride) {
       mutator_.allocate(kHolder, references_);
       mutator_.store(kLists, list, kHolder);
@@ -53,31 +74,39 @@ class FarLists {
       mutator_.load(kHolder, kLists, list);
       for (uint32_t slot = 0; slot < references_; ++slot) link_far_element(slot);
     }
-    controller_.add("cross_region_references", std::exchange(far_links_, 0));
+    controller_.add("cross_region_references", far_links_);
     controller_.add("near_references", std::exchange(near_links_, 0));
+    return std::exchange(far_links_, 0);
   }
 
   void link_far_element(uint32_t slot) {
-    constexpr uint32_t kAttempts = 32;
     bool is_far = false;
-    for (uint32_t attempt = 0; attempt < kAttempts && !is_far; ++attempt) {
-      if (attempt > 0)
-        mutator_.churn(distance_bytes_ / 8 / object_bytes(0, element_words_) + 1, element_words_ + 1);
+    do {
       mutator_.allocate(kElement, 0, element_words_);
       const uint64_t holder = mutator_.address(kHolder).value_or(0);
       const uint64_t element = mutator_.address(kElement).value_or(0);
       is_far = std::max(holder, element) - std::min(holder, element) >= distance_bytes_;
-    }
+    } while (!is_far && allocate_spacing());
     mutator_.store(kHolder, slot, kElement);
     ++(is_far ? far_links_ : near_links_);
   }
 
+  // Garbage of the elements' size. False once the round's budget is spent.
+  bool allocate_spacing() {
+    if (garbage_budget_bytes_ == 0) return false;
+    const uint64_t element_bytes = object_bytes(0, element_words_);
+    const uint64_t objects = distance_bytes_ / 8 / element_bytes + 1;
+    mutator_.churn(objects, element_words_ + 1);
+    garbage_budget_bytes_ -= std::min(garbage_budget_bytes_, objects * element_bytes);
+    return true;
+  }
+
   Mutator& mutator_;
   Controller& controller_;
-  const uint32_t references_, element_words_;
+  const uint32_t element_words_, references_;
   const uint64_t distance_bytes_;
   uint32_t lists_;
-  uint64_t far_links_ = 0, near_links_ = 0;
+  uint64_t far_links_ = 0, near_links_ = 0, garbage_budget_bytes_ = 0;
 };
 
 void churn_remembered_sets(Mutator& mutator, Controller& controller) {

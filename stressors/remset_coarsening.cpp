@@ -76,7 +76,7 @@ void swing_reference_counts(Mutator& mutator, Controller& controller) {
 void prove(Proof& proof) {
   proof.require("references_from_holders");
   proof.require("collections", 2 * std::size(kReferencesInMiB));
-  if (proof.is_counted("situation.coarsened-set")) proof.require("situation.coarsened-set");
+  proof.confirm({"coarsened-set"}, "a remembered set changed its format");
 }
 
 std::vector<std::string> flags(uint64_t /*heap_bytes*/, uint64_t /*seed*/) {

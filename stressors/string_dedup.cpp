@@ -1,6 +1,7 @@
 // A table of strings in equal pairs, replaced slowly enough that they age. Many other pairs have contents
 // that differ only in the last word, and must not be shared.
 
+#include "harness/plugin/heap_flags.hpp"
 #include "stressors/support.hpp"
 
 namespace heapstress {
@@ -8,7 +9,9 @@ namespace {
 
 void age_equal_strings(Mutator& mutator, Controller& controller) {
   constexpr Reg kStrings = r0, kFirst = r1, kSecond = r2;
-  constexpr uint32_t kPairBytes = 512, kPairsInIteration = 64;
+  constexpr uint32_t kPairBytes = 512, kPairsInIteration = 64, kIterationsForEachAge = 8;
+  if (value_of_option(controller.flags(), "UseStringDeduplication") == "false")
+    controller.skip("-XX:-UseStringDeduplication turns the capability 'string-dedup' off");
   Random& random = controller.random();
   const uint32_t pairs = std::clamp<uint64_t>(controller.live_share_bytes() / 4 / kPairBytes, 1, 1024);
   const auto make_pair = [&](uint32_t pair) {
@@ -23,6 +26,9 @@ void age_equal_strings(Mutator& mutator, Controller& controller) {
 
   while (controller.next_iteration()) {
     mutator.churn(256, 125);
+    // However large the young generation is, the strings must age before they are replaced.
+    if (controller.thread_index() == 0 && controller.iteration() % kIterationsForEachAge == 0)
+      collect_young(mutator);
     uint64_t shared_pairs = 0;
     for (uint32_t count = 0; count < kPairsInIteration; ++count) {
       const uint32_t pair = random.below(pairs);

@@ -10,7 +10,7 @@ namespace heapstress {
 namespace {
 
 constexpr Reg kChain = r0, kLink = r1, kShared = r2;
-constexpr uint32_t kLargestLinkWords = 512;
+constexpr uint32_t kLargestLinkWords = 512, kCopiesForEachForcedFailure = 100;
 
 // Stops early if the heap is exhausted.
 void retain(Mutator& mutator, Controller& controller, uint64_t wanted_bytes) {
@@ -57,6 +57,10 @@ void exhaust_to_space(Mutator& mutator, Controller& controller) {
   while (controller.next_iteration()) {
     if (controller.has("generational") && controller.iteration() % 2 == 0)
       lull_collector(mutator, controller);
+    // Under some flags a collector always turns to a full collection in time.
+    if (controller.thread_index() == 0 && controller.iteration() > 0 &&
+        controller.situation_count("failed-copy") == 0)
+      mutator.fail_copies(kCopiesForEachForcedFailure);
     retain(mutator, controller, UINT64_MAX);
     controller.add("heap_exhaustions");
     controller.barrier();
@@ -70,9 +74,11 @@ void exhaust_to_space(Mutator& mutator, Controller& controller) {
 
 void prove_to_space_exhaustion(Proof& proof) {
   proof.require("heap_exhaustions");
-  if (!proof.has("events") || proof.count("forced_collections") > 0) return;
-  if (proof.is_collector("G1")) proof.require("event.jdk.EvacuationFailed");
-  if (proof.is_collector("Parallel")) proof.require("event.jdk.PromotionFailed");
+  if (!proof.has("generational") || !proof.has("moving") || proof.count("forced_collections") > 0) return;
+  if (proof.has("events") && proof.is_collector("G1")) return proof.require("event.jdk.EvacuationFailed");
+  if (proof.has("events") && proof.is_collector("Parallel"))
+    return proof.require("event.jdk.PromotionFailed");
+  proof.confirm({"failed-copy"}, "a copy failed");
 }
 
 const Registration kToSpaceExhaustion({

@@ -14,6 +14,7 @@ namespace {
 
 constexpr uint64_t kSmallestHeapBytes = 2 * kMiB;
 constexpr uint64_t kLargestHeapBytes = 1024 * kGiB;
+constexpr uint64_t kLargestRegionBytes = 512 * kMiB, kLeastRegions = 12;
 
 // One option that a flag sets.
 struct FlagSetting {
@@ -39,6 +40,8 @@ std::vector<FlagSetting> settings_of(const std::string& flag) {
 std::string topic_of(const std::string& name) {
   if (name.find("NewSize") != std::string::npos || name == "NewRatio") return "young size";
   if (name == "MaxGCPauseMillis" || name == "GCPauseIntervalMillis") return "pause goal";
+  if (name.ends_with("TenuringThreshold")) return "tenuring";
+  if (name.ends_with("HeapFreeRatio")) return "free ratio";
   if (name.ends_with("GCThreads")) return "workers";
   if (name.ends_with("MetaspaceSize")) return "metaspace size";
   if (name.find("CodeCache") != std::string::npos || name.ends_with("CodeHeapSize")) return "code cache";
@@ -83,20 +86,35 @@ std::string spelling_of(const hs_option& option) {
   return fmt::format("-XX:{}={}", option.name, value);
 }
 
+std::optional<std::string> value_of_option(const std::vector<std::string>& flags, const std::string& name) {
+  std::optional<std::string> value;
+  for (const std::string& flag : flags) {
+    for (const FlagSetting& setting : settings_of(flag)) {
+      if (setting.name != name) continue;
+      value = setting.switched_on ? fmt::format("{}", *setting.switched_on) : setting.value;
+    }
+  }
+  return value;
+}
+
 uint64_t max_heap_bytes_for(const std::vector<std::string>& flags, uint64_t usual_bytes) {
   std::optional<uint64_t> max_bytes;
   uint64_t initial_bytes = 0;
   uint64_t young_bytes = 0;
+  uint64_t region_bytes = 0;
   for (const std::string& flag : flags) {
     for (const FlagSetting& setting : settings_of(flag)) {
       if (setting.name == "MaxHeapSize") max_bytes = parse_size_bytes(setting.value, flag);
       if (setting.name == "InitialHeapSize") initial_bytes = parse_size_bytes(setting.value, flag);
+      if (setting.name.ends_with("RegionSize") && !setting.switched_on)
+        region_bytes = std::min(parse_size_bytes(setting.value, flag), kLargestRegionBytes);
       if (setting.name == "NewSize" || setting.name == "MaxNewSize") {
         young_bytes = std::min(parse_size_bytes(setting.value, flag), kLargestHeapBytes);
       }
     }
   }
-  const uint64_t bytes = max_bytes.value_or(std::max({usual_bytes, initial_bytes, 2 * young_bytes}));
+  const uint64_t bytes = max_bytes.value_or(
+      std::max({usual_bytes, initial_bytes, 2 * young_bytes, kLeastRegions * region_bytes}));
   if (bytes < kSmallestHeapBytes || bytes > kLargestHeapBytes) {
     throw UsageError(fmt::format("-Xmx: a heap of {} is outside the limits of {} to {}", format_bytes(bytes),
                                  format_bytes(kSmallestHeapBytes), format_bytes(kLargestHeapBytes)));

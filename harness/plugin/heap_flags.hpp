@@ -3,6 +3,7 @@
 #include <heapstress/plugin.h>
 
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,7 +13,10 @@ namespace heapstress {
 std::span<const hs_option> declared_options(const hs_plugin& plugin);
 std::string spelling_of(const hs_option& option);  // as "-XX:MaxGCPauseMillis=N"
 
-// The -Xmx of `flags`; without one, `usual_bytes` or as much more as -Xms and -Xmn need.
+// What the last of `flags` that sets this option gives it: "true" or "false" for a switch.
+std::optional<std::string> value_of_option(const std::vector<std::string>& flags, const std::string& name);
+
+// The -Xmx of `flags`; without one, `usual_bytes` or as much more as -Xms, -Xmn and a region size need.
 uint64_t max_heap_bytes_for(const std::vector<std::string>& flags, uint64_t usual_bytes);
 
 // The user's flags after those of a workload's preferences that the plugin knows and the user has not

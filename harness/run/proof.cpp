@@ -38,8 +38,11 @@ void Proof::confirm(const std::vector<std::string>& situations, const std::strin
   }
   const std::string names = fmt::format("'{}'", fmt::join(situations, "' or '"));
   if (is_any_counted) return require_that(is_any_reached, "the collector never counted " + names);
-  unconfirmed_.push_back(
-      fmt::format("Nothing shows that {}: the collector has no count of {}.", what, names));
+  leave_unconfirmed(what, "the collector has no count of " + names);
+}
+
+void Proof::leave_unconfirmed(const std::string& what, const std::string& why) {
+  unconfirmed_.push_back(fmt::format("Nothing shows that {}: {}.", what, why));
 }
 
 std::string Proof::describe_missing() const {

@@ -32,7 +32,8 @@ class Proof {
   // What only the collector can see. One that counts any of these situations must have reached one. Of any
   // other the case passes with the note `unconfirmed`, which says that `what` may not have happened.
   void confirm(const std::vector<std::string>& situations, const std::string& what);
-  // Not needed for a pass, but a run without a limit goes on for it.
+  void leave_unconfirmed(const std::string& what, const std::string& why);
+  // Not needed for a pass, but a run without a limit, or with --until-proved, goes on for it.
   void hope_for(const std::string& count_name, uint64_t at_least = 1);
 
   const std::vector<std::string>& missing() const { return missing_; }

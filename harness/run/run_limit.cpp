@@ -23,11 +23,14 @@ bool RunLimit::grants_iteration(uint64_t done_by_thread, const std::function<Pro
 }
 
 bool RunLimit::has_done_enough(uint64_t done_by_thread, const std::function<Proof()>& prove) {
-  constexpr uint64_t kMostTimesOver = 32;
+  constexpr uint64_t kMostTimesOver = 16, kMostTimesOverForHopes = 6;
   const uint64_t wanted = plan_.spec.iterations;
   if (wanted == 0 || done_by_thread < wanted) return false;
   if (!plan_.spec.modes.until_proved || is_proved_ || done_by_thread / kMostTimesOver >= wanted) return true;
-  if (done_by_thread % wanted == 0 && prove().missing().empty()) is_proved_ = true;
+  if (done_by_thread % wanted != 0) return false;
+  const Proof proof = prove();
+  if (done_by_thread / wanted < kMostTimesOverForHopes ? proof.is_all_seen() : proof.missing().empty())
+    is_proved_ = true;
   return is_proved_;
 }
 
@@ -62,7 +65,8 @@ bool RunLimit::is_time_up(const std::function<Proof()>& prove) {
   uint64_t due_ns = next_proof_ns_;
   if (now_ns() < due_ns || !next_proof_ns_.compare_exchange_strong(due_ns, now_ns() + kNsBetweenProofs))
     return false;
-  return plan_.runs_until_proved ? prove().is_all_seen() : prove().missing().empty();
+  return plan_.runs_until_proved || plan_.spec.modes.until_proved ? prove().is_all_seen()
+                                                                  : prove().missing().empty();
 }
 
 }  // namespace heapstress

@@ -59,8 +59,10 @@ std::vector<std::string> preferred_flags(const RunPlan& plan) {
     const auto sharpening = plan.stressor.flags(plan.heap_bytes, plan.spec.seed);
     flags.insert(flags.end(), sharpening.begin(), sharpening.end());
   }
-  // Freed memory often still looks right.
-  if (plan.spec.kind != CaseKind::kBenchmark) flags.emplace_back("-XX:+ZapUnusedHeapArea");
+  // Freed memory often still looks right. But a collector takes other paths when it poisons nothing.
+  const bool goes_unpoisoned = plan.spec.modes.swarm && derive_seed(plan.spec.seed, UINT32_MAX - 4) % 4 == 0;
+  if (plan.spec.kind != CaseKind::kBenchmark && !goes_unpoisoned)
+    flags.emplace_back("-XX:+ZapUnusedHeapArea");
   return flags;
 }
 

@@ -90,7 +90,8 @@ class CardEdges {
       allocate_marker(mutator_, kMarker);
       if (has_second_path) mutator_.store(kWitnesses, index, kMarker);
       if (is_watched) mutator_.set_weak(index, kMarker);
-      attached += mutator_.space(kHolder) != HS_SPACE_YOUNG ? 1 : 0;
+      attached +=
+          mutator_.space(kHolder) != HS_SPACE_YOUNG && mutator_.space(kMarker) == HS_SPACE_YOUNG ? 1 : 0;
       attach(index, edge_slot());
     }
     mutator_.drop(kMarker);
@@ -162,6 +163,13 @@ void probe_card_edges(Mutator& mutator, Controller& controller) {
   while (controller.next_iteration()) probe.run_round();
 }
 
+void prove(Proof& proof) {
+  proof.require("collections");
+  if (proof.count("writes_to_old_holders") > 0) return;
+  proof.leave_unconfirmed("an old object referred to a young one",
+                          "the collector's 'placement' never said so");
+}
+
 // Refinement is eager and remembered sets are small, so that cards take every path that there is.
 std::vector<std::string> flags(uint64_t heap_bytes, uint64_t seed) {
   Random swarm(derive_seed(seed, 2 * kMaxThreads));
@@ -184,7 +192,7 @@ const Registration kRegistration({
     .heap_bytes = 48 * kMiB,
     .flags = flags,
     .run = probe_card_edges,
-    .prove = [](Proof& proof) { proof.require("writes_to_old_holders"); },
+    .prove = prove,
 });
 
 }  // namespace

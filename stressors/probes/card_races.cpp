@@ -17,6 +17,7 @@ constexpr uint32_t kUsualCardBytes = 512, kCardSlots = kUsualCardBytes / sizeof(
 
 void race_with_refinement(Mutator& mutator, Controller& controller) {
   Random& random = controller.random();
+  const bool races = can_race(controller);
   const uint32_t cards =
       std::clamp<uint64_t>(controller.live_share_bytes() / 2 / kUsualCardBytes, 1, kMostCards);
   mutator.allocate(kArray, (cards + 1) * kCardSlots);
@@ -47,7 +48,17 @@ void race_with_refinement(Mutator& mutator, Controller& controller) {
       if (!mutator.same(kFound, kYoung)) mutator.check();
     }
     controller.add("cards_stored_twice", cards);
+    if (races) controller.add("racing_rounds");
   }
+}
+
+void prove(Proof& proof) {
+  constexpr uint64_t kEnoughRaces = 100;
+  const std::string what = "a store met the cleaning of its card";
+  proof.require("cards_stored_twice");
+  proof.confirm({"concurrent-refinement"}, what);
+  if (proof.is_counted("situation.card-dirtied-during-refinement"))
+    confirm_race(proof, "card-dirtied-during-refinement", kEnoughRaces, what);
 }
 
 std::vector<std::string> flags(uint64_t /*heap_bytes*/, uint64_t /*seed*/) {
@@ -62,7 +73,7 @@ const Registration kRegistration({
     .heap_bytes = 32 * kMiB,
     .flags = flags,
     .run = race_with_refinement,
-    .prove = [](Proof& proof) { proof.require("cards_stored_twice"); },
+    .prove = prove,
 });
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "harness/plugin/heap_flags.hpp"
 #include "stressors/probes/markers.hpp"
 
 namespace heapstress::probes::copy_races {
@@ -33,6 +34,7 @@ void race_copies(Mutator& mutator, Controller& controller) {
   Random& random = controller.random();
   const uint32_t targets =
       std::clamp<uint64_t>(controller.live_share_bytes() / 3 / object_bytes(1, kMostWords), 1, kMostTargets);
+  const bool races = can_race(controller) && value_of_option(controller.flags(), "ParallelGCThreads") != "1";
   while (controller.next_iteration()) {
     list_fresh_targets(mutator, controller, targets);
     mutator.fail_copies(controller.iteration() % 4 == 3 ? random.between(2, 8) : 0);
@@ -43,7 +45,14 @@ void race_copies(Mutator& mutator, Controller& controller) {
     }
     mutator.check();
     controller.add("shared_objects_collected", targets);
+    if (races) controller.add("racing_rounds");
   }
+}
+
+void prove(Proof& proof) {
+  constexpr uint64_t kEnoughRaces = 300;
+  proof.require("collections");
+  confirm_race(proof, "lost-copy-race", kEnoughRaces, "two workers copied one object at the same time");
 }
 
 const Registration kRegistration({
@@ -54,7 +63,7 @@ const Registration kRegistration({
     .heap_bytes = 32 * kMiB,
     .flags = [](uint64_t, uint64_t) { return std::vector<std::string>{"-XX:ParallelGCThreads=4"}; },
     .run = race_copies,
-    .prove = [](Proof& proof) { proof.require("shared_objects_collected"); },
+    .prove = prove,
 });
 
 }  // namespace

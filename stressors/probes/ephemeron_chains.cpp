@@ -65,17 +65,35 @@ void collect_over_chain(Mutator& mutator, Controller& controller) {
   mutator.check();
 }
 
+uint32_t count_links_left(Mutator& mutator, uint32_t length) {
+  uint32_t links = 0;
+  for (uint32_t number = 0; number < length; ++number) {
+    mutator.get_ephemeron(kValue, number);
+    if (!mutator.is_null(kValue)) ++links;
+  }
+  mutator.drop(kValue);
+  return links;
+}
+
 void probe_ephemerons(Mutator& mutator, Controller& controller) {
   while (controller.next_iteration()) {
     const uint32_t length = build_chain(mutator, controller.random());
     collect_over_chain(mutator, controller);
+    controller.add("links_kept", count_links_left(mutator, length));
     mutator.set_ephemeron(controller.random().below(length), kNull, kNull);
     collect_over_chain(mutator, controller);
     if (controller.random().one_in(2)) mutator.settle();
     mutator.drop(kHead);
     mutator.settle();
-    controller.add("ephemerons_chained", length);
+    const uint32_t links_ended = length - count_links_left(mutator, length);
+    controller.add("links_cleared", std::max(links_ended, 1U) - 1);  // one was cut
   }
+}
+
+void prove(Proof& proof) {
+  proof.require("collections");
+  proof.require("links_kept");
+  proof.require("links_cleared");
 }
 
 const Registration kRegistration({
@@ -86,7 +104,7 @@ const Registration kRegistration({
     .heap_bytes = 32 * kMiB,
     .flags = [](uint64_t, uint64_t) { return std::vector<std::string>{"-XX:MaxTenuringThreshold=2"}; },
     .run = probe_ephemerons,
-    .prove = [](Proof& proof) { proof.require("ephemerons_chained"); },
+    .prove = prove,
 });
 
 }  // namespace

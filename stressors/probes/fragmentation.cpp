@@ -18,13 +18,14 @@ constexpr uint32_t kSmallFillerWords = 1000;
 // Returns the number of fillers.
 uint32_t fill_heap(Mutator& mutator, Controller& controller, uint32_t words) {
   const uint64_t most = controller.heap().max_heap_bytes / controller.thread_count() / object_bytes(0, words);
-  mutator.allocate(kFillers, std::min<uint64_t>(most, HS_SHAPE_MAX_COUNT));
+  mutator.allocate(kFillers, std::min<uint64_t>(most + 1, HS_SHAPE_MAX_COUNT));
   // No thread may fill the heap while another still needs its table.
   controller.barrier();
   uint32_t count = 0;
   while (count < mutator.slot_count(kFillers) && mutator.try_allocate(kFiller, 0, words))
     mutator.store(kFillers, count++, kFiller);
   mutator.drop(kFiller);
+  if (count < mutator.slot_count(kFillers)) controller.add("heap_exhaustions");
   return count;
 }
 
@@ -71,13 +72,18 @@ void fragment_then_allocate(Mutator& mutator, Controller& controller) {
   }
 }
 
+void prove(Proof& proof) {
+  proof.require("heap_exhaustions");
+  proof.require("large_requests");
+}
+
 const Registration kRegistration({
     .name = "fragmentation",
     .summary = "fills the heap, keeps scattered survivors, and asks for a huge object that must fit",
     .threads = 1,
     .heap_bytes = 32 * kMiB,
     .run = fragment_then_allocate,
-    .prove = [](Proof& proof) { proof.require("large_requests"); },
+    .prove = prove,
 });
 
 }  // namespace

@@ -11,13 +11,13 @@ constexpr uint32_t kHoldRegisters = 64, kMostPins = 8, kMostBlobs = 64, kMostLar
 // Counted down from the last one.
 constexpr Reg register_of(uint32_t number) { return Reg(kNullRegister - 1 - number); }
 
+}  // namespace
+
 // A pin can hold a whole region back.
 uint32_t affordable_pins(const Controller& controller) {
   const uint64_t region_bytes = std::max<uint64_t>(1, controller.heap().region_bytes);
   return std::min<uint64_t>(kMostPins, controller.live_share_bytes() / 2 / region_bytes);
 }
-
-}  // namespace
 
 Holds::Holds(Mutator& mutator, const Controller& controller)
     : mutator_(mutator), large_slots_(large_array_slots(controller)), pins_(affordable_pins(controller)) {

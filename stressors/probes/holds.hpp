@@ -19,6 +19,9 @@ enum class Hold {
   kDoomedEphemeron,  // as the value of the doomed key
 };
 
+// How many objects this thread may keep pinned.
+uint32_t affordable_pins(const Controller& controller);
+
 // One thread's numbered holds. They use weak references and ephemerons below kFirstFreeReference.
 class Holds {
  public:

@@ -57,10 +57,19 @@ void hold_and_let_go(Mutator& mutator, Controller& controller) {
     mutator.drop(kObject);
     // Some wait in the finalizer queue, or as floating garbage, through further collections.
     if (controller.random().one_in(2)) collect_somehow(mutator, controller);
-    if (!controller.has("conservative")) mutator.check_cleared(Collection::kFull);
+    if (!controller.has("conservative"))
+      controller.add("weak_references_seen_cleared", mutator.check_cleared(Collection::kFull));
     mutator.settle();
     controller.add("holds_ended", kObjectCount);
   }
+}
+
+void prove(Proof& proof) {
+  proof.require("collections");
+  proof.require("holds_ended");
+  if (proof.count("weak_references_seen_cleared") + proof.count("finalized") == 0)
+    proof.leave_unconfirmed("an object was freed when its root ended",
+                            "no weak reference or finalizer said so");
 }
 
 const Registration kRegistration({
@@ -70,7 +79,7 @@ const Registration kRegistration({
     .heap_bytes = 32 * kMiB,
     .flags = [](uint64_t, uint64_t) { return std::vector<std::string>{"-XX:MaxTenuringThreshold=2"}; },
     .run = hold_and_let_go,
-    .prove = [](Proof& proof) { proof.require("holds_ended"); },
+    .prove = prove,
 });
 
 }  // namespace

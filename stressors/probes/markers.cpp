@@ -1,8 +1,23 @@
 #include "stressors/probes/markers.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
+#include <utility>
 
 namespace heapstress::probes {
+namespace {
+
+// From the first to one past the last.
+std::pair<uint64_t, uint64_t> pages_of(Mutator& mutator, Reg object) {
+  constexpr uint64_t kPageBytes = 4 * kKiB;
+  const std::optional<uint64_t> start = mutator.address(object);
+  if (!start) return {};
+  const uint64_t end = *start + object_bytes(mutator.slot_count(object), mutator.payload_words(object));
+  return {*start / kPageBytes, (end - 1) / kPageBytes + 1};
+}
+
+}  // namespace
 
 void allocate_marker(Mutator& mutator, Reg to) {
   mutator.allocate(to, 1, 1);
@@ -28,7 +43,8 @@ void await_cycle(Mutator& mutator, Controller& controller, const CollectionCount
   for (uint32_t round = 0; round < kMostRounds; ++round) {
     const CollectionCounts now = controller.collections();
     if (now.marking_cycles > before.marking_cycles || now.full > before.full) return;
-    overwrite_freed_markers(mutator, controller, controller.heap().max_heap_bytes / kMostRounds);
+    overwrite_freed_markers(mutator, controller,
+                            std::min(controller.heap().max_heap_bytes, 256 * kMiB) / kMostRounds);
   }
 }
 
@@ -40,18 +56,36 @@ bool run_cycle(Mutator& mutator, Controller& controller) {
   return true;
 }
 
-void promote(Mutator& mutator, Reg object) {
-  constexpr uint32_t kHighestUsualAge = 15;
-  for (uint32_t age = 0; age <= kHighestUsualAge && mutator.collect(Collection::kYoung); ++age) {
-    if (mutator.space(object) == HS_SPACE_OLD) return;
-  }
-}
-
 uint32_t large_array_slots(const Controller& controller) {
   const uint64_t threshold_bytes = controller.heap().large_object_bytes;
   const uint64_t bytes = std::min(
       {threshold_bytes != 0 ? threshold_bytes : 256 * kKiB, controller.live_share_bytes() / 6, 16 * kMiB});
   return std::max<uint64_t>(1, bytes / sizeof(hs_ref));
+}
+
+bool can_race(const Controller& controller) {
+  cpu_set_t processors;
+  const bool has_one =
+      sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) == 1;
+  return !has_one && !controller.is_deterministic();
+}
+
+void confirm_race(Proof& proof, const std::string& situation, uint64_t enough, const std::string& what) {
+  const std::string count_name = "situation." + situation;
+  if (proof.count("racing_rounds") == 0 && proof.count(count_name) == 0)
+    return proof.leave_unconfirmed(what, "only one of those threads could run at a time");
+  proof.confirm({situation}, what);
+  if (proof.is_counted(count_name)) proof.hope_for(count_name, enough);
+}
+
+void UsedPages::add(Mutator& mutator, Reg object) {
+  for (auto [page, end] = pages_of(mutator, object); page < end; ++page) pages_.insert(page);
+}
+
+bool UsedPages::overlaps(Mutator& mutator, Reg object) const {
+  const auto [first, end] = pages_of(mutator, object);
+  const auto found = pages_.lower_bound(first);
+  return found != pages_.end() && *found < end;
 }
 
 std::vector<Write> offered_writes(const Controller& controller) {

@@ -6,6 +6,8 @@
 // that size, and watch some markers through weak references, which a collector clears when it loses them.
 #pragma once
 
+#include <set>
+
 #include "stressors/support.hpp"
 
 namespace heapstress::probes {
@@ -22,11 +24,26 @@ void await_cycle(Mutator& mutator, Controller& controller, const CollectionCount
 // Runs a whole concurrent cycle. False if the plugin has none, or this is not thread 0.
 bool run_cycle(Mutator& mutator, Controller& controller);
 
-// Young collections, until `object` has left the young generation or should have.
-void promote(Mutator& mutator, Reg object);
 // Slots for an array that is just large enough to be treated as large, if a sixth of the thread's share
 // allows.
 uint32_t large_array_slots(const Controller& controller);
+
+// False where threads only take turns: in a deterministic run, or on one processor.
+bool can_race(const Controller& controller);
+// Demands the collector's count of a race if "racing_rounds" were counted, and hopes for `enough` of it.
+void confirm_race(Proof& proof, const std::string& situation, uint64_t enough, const std::string& what);
+
+// The pages that objects have lain in, which shows when the collector uses memory again.
+class UsedPages {
+ public:
+  // Both do nothing where the plugin hides its addresses.
+  void add(Mutator& mutator, Reg object);
+  bool overlaps(Mutator& mutator, Reg object) const;
+  void clear() { pages_.clear(); }
+
+ private:
+  std::set<uint64_t> pages_;
+};
 
 // Each way to write a slot has a barrier of its own.
 enum class Write { kStore, kExchange, kCompareExchange, kCopy };

@@ -47,25 +47,18 @@ class MarkingProbe {
   void run_cycle() {
     if (controller_.iteration() % kCyclesForEachChain == 0) build_shelves();
     plant_markers();
-    lead([&] { age_markers(); });
+    run_on_first_thread(controller_, [&] { age_markers(); });
     // Some holders are young at the start, and some markers only weakly reachable.
     for (uint32_t number = 0; number < places_.size(); ++number) {
       if (random_.one_in(3)) move(number, pick_place(number, true));
     }
     holds_.drop_doomed_key();
     move_during_cycle();
-    lead([&] { inspect_heap(); });
+    run_on_first_thread(controller_, [&] { inspect_heap(); });
     for (uint32_t number = 0; number < places_.size(); ++number) take(number, Write::kStore);
   }
 
  private:
-  template <typename Step>
-  void lead(Step&& step) {
-    controller_.barrier();
-    if (is_leader_) step();
-    controller_.barrier();
-  }
-
   void build_shelves() {
     const uint32_t list_nodes = std::min<uint64_t>(controller_.live_share_bytes() / (16 * kKiB), 300);
     cells_.clear();
@@ -205,7 +198,8 @@ class MarkingProbe {
     const CollectionCounts before = controller_.collections();
     for (uint32_t beat = 0; beat < beats; ++beat) {
       if (is_held || beat == 0)
-        lead([&] { is_held ? mutator_.run_to(beat) : mutator_.collect(Collection::kCycle); });
+        run_on_first_thread(controller_,
+                            [&] { is_held ? mutator_.run_to(beat) : mutator_.collect(Collection::kCycle); });
       const bool is_in_cycle = controller_.collections().marking_cycles == before.marking_cycles;
       for (uint32_t number = 0; number < places_.size(); ++number) {
         if (beat_of[number] == beat) move(number, pick_place(number, false));
@@ -214,7 +208,7 @@ class MarkingProbe {
       if (is_leader_ && random_.one_in(4)) mutator_.collect(Collection::kYoung);
       if (!is_held) overwrite_freed_markers(mutator_, controller_, 8 * kKiB << beat);
     }
-    lead([&] { await_cycle(mutator_, controller_, before); });
+    run_on_first_thread(controller_, [&] { await_cycle(mutator_, controller_, before); });
   }
 
   // A marker that was missed is freed by the cycle's sweep, or by the evacuations that follow it.
@@ -243,6 +237,14 @@ void probe_marking(Mutator& mutator, Controller& controller) {
   while (controller.next_iteration()) probe.run_cycle();
 }
 
+void prove(Proof& proof) {
+  proof.require("moves_during_cycles");
+  // A cycle that is held is the collector's own word that it is marking.
+  if (proof.has(HS_TABLE_BREAKPOINTS) && !proof.is_counted("situation.store-during-marking"))
+    return proof.require("marking_cycles");
+  proof.confirm({"store-during-marking"}, "a reference moved while the collector was marking");
+}
+
 std::vector<std::string> flags(uint64_t heap_bytes, uint64_t seed) {
   Random swarm(derive_seed(seed, 2 * kMaxThreads));
   return {young_flag(heap_bytes, 12),
@@ -264,7 +266,7 @@ const Registration kRegistration({
     .heap_bytes = 48 * kMiB,
     .flags = flags,
     .run = probe_marking,
-    .prove = [](Proof& proof) { proof.require("moves_during_cycles"); },
+    .prove = prove,
 });
 
 }  // namespace

@@ -46,18 +46,22 @@ void allocate_of_size(Mutator& mutator, Random& random, uint32_t words) {
   mutator.store(kObject, slots - 1, kLeaf);
 }
 
-void run_pass(Mutator& mutator, Controller& controller) {
+void run_pass(Mutator& mutator, Controller& controller, UsedPages& dirtied) {
   Random& random = controller.random();
   const std::vector<uint32_t> sizes = sizes_of_pass(controller, random);
   const bool has_hashes = controller.has(HS_TABLE_HASH);
   // Rounding up to classes, pages and regions may take as much again.
   uint64_t spare_bytes = controller.live_share_bytes() / 3;
+  const UsedPages dirtied_before = dirtied;
+  uint64_t in_dirty_memory = 0;
   mutator.allocate(kKept, sizes.size());
   mutator.churn(64, 0);
   for (uint32_t index = 0; index < sizes.size(); ++index) {
     const uint32_t bytes = 8 * sizes[index];
     mutator.churn(1 + kBytesOfEachSize / bytes, sizes[index] - sizeof(hs_object) / 8);
     allocate_of_size(mutator, random, sizes[index]);
+    in_dirty_memory += dirtied_before.overlaps(mutator, kObject) ? 1 : 0;
+    dirtied.add(mutator, kObject);
     if (has_hashes) mutator.identity_hash(kObject);
     if (bytes <= spare_bytes && (bytes <= 64 * kKiB || random.one_in(3))) {
       spare_bytes -= bytes;
@@ -66,11 +70,13 @@ void run_pass(Mutator& mutator, Controller& controller) {
     mutator.drop(kObject);
   }
   controller.add("sizes_allocated", sizes.size());
+  if (mutator.address(kKept)) controller.add("objects_in_reused_memory", in_dirty_memory);
 }
 
 void probe_size_classes(Mutator& mutator, Controller& controller) {
+  UsedPages dirtied;
   while (controller.next_iteration()) {
-    run_pass(mutator, controller);
+    run_pass(mutator, controller, dirtied);
     collect_young(mutator);
     mutator.check();
     if (controller.iteration() % 2 == 1) {
@@ -80,6 +86,13 @@ void probe_size_classes(Mutator& mutator, Controller& controller) {
     mutator.drop(kKept);
     if (controller.iteration() % 3 == 2) mutator.settle();
   }
+}
+
+void prove(Proof& proof) {
+  proof.require("collections");
+  if (proof.is_counted("objects_in_reused_memory")) proof.hope_for("objects_in_reused_memory");
+  if (proof.count("objects_in_reused_memory") == 0)
+    proof.leave_unconfirmed("an object was made in dirty memory", "no address was seen twice");
 }
 
 std::vector<std::string> flags(uint64_t heap_bytes, uint64_t /*seed*/) {
@@ -94,7 +107,7 @@ const Registration kRegistration({
     .heap_bytes = 48 * kMiB,
     .flags = flags,
     .run = probe_size_classes,
-    .prove = [](Proof& proof) { proof.require("sizes_allocated"); },
+    .prove = prove,
 });
 
 }  // namespace

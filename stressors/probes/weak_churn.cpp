@@ -65,9 +65,19 @@ void churn_weak_tables(Mutator& mutator, Controller& controller) {
     controller.barrier();
     if (controller.thread_index() != 0) continue;
     mutator.settle();
+    mutator.get_weak(kDying, 1);
+    if (mutator.is_null(kDying)) controller.add("weak_references_seen_cleared");
     if (controller.iteration() == kWarmUpIterations) first_bytes = resident_bytes();
-    if (controller.iteration() > kWarmUpIterations && measures) check_growth(controller, first_bytes);
+    if (controller.iteration() <= kWarmUpIterations || !measures) continue;
+    check_growth(controller, first_bytes);
+    controller.add("growth_checks");
   }
+}
+
+void prove(Proof& proof) {
+  proof.require("weak_references_seen_cleared");
+  if (proof.count("growth_checks") == 0)
+    proof.leave_unconfirmed("the memory of weak references is reused", "its growth could not be measured");
 }
 
 const Registration kRegistration({
@@ -77,7 +87,7 @@ const Registration kRegistration({
     .threads = 1,
     .heap_bytes = 12 * kMiB,
     .run = churn_weak_tables,
-    .prove = [](Proof& proof) { proof.require("weak_references_made"); },
+    .prove = prove,
 });
 
 }  // namespace

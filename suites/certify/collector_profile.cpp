@@ -1,7 +1,8 @@
-// What a collector must pass. Every case is bounded by work, so a busy machine tests no less.
+// What a collector must pass. Every case is bounded by work, and goes on while its stress has not happened,
+// so a busy machine tests no less.
 //
-// Half of the profile is graph-fuzz, in many short runs, since each seed draws other moves, flags and modes.
-// The rest aims at one kind of fault at a time. Where the plugin can be stepped, most cases are
+// A third of the profile is graph-fuzz, in many short runs, since each seed draws other moves, flags and
+// modes. The rest aims at one kind of fault at a time. Where the plugin can be stepped, most cases are
 // deterministic: its concurrent phases then interleave with the mutators at the seed's choice, and a failure
 // replays exactly.
 
@@ -53,7 +54,7 @@ class CollectorCases {
     return racing(workload, threads, iterations * heap_factor_);
   }
 
-  // For a workload that brings about its own collections, and so proves its stress however short it is.
+  // For a workload that brings about its own collections, and so proves its stress in few iterations.
   Cases probing(const std::string& workload, uint32_t threads, uint64_t iterations) {
     return racing(workload, threads,
                   uses_handles_ ? std::max<uint64_t>(2, iterations / kHandleCost) : iterations);
@@ -64,6 +65,25 @@ class CollectorCases {
     Cases cases = probing(workload, threads, iterations);
     for (CaseSpec& spec : cases) spec.modes.deterministic = can_step_;
     return cases;
+  }
+
+  // For a workload whose point is its size, and which gains nothing from more of the same. A virtual machine,
+  // where each operation is a dear call, gets it only in the full profile.
+  Cases once(const std::string& workload, uint64_t iterations) {
+    if (uses_handles_ && !is_full_) return {};
+    CaseSpec spec = make(workload, 1, iterations);
+    spec.iterations = iterations;
+    return {spec};
+  }
+
+  // A second look at a kind that other cases cover. A virtual machine has no time for it in the quick
+  // profile.
+  Cases optional(const Cases& cases) const { return uses_handles_ && !is_full_ ? Cases{} : cases; }
+
+  // A barrier that the harness runs inline has a twin in the plugin's calls, with an order of its own.
+  Cases through_calls(Cases cases) const {
+    for (CaseSpec& spec : cases) spec.modes.calls_only = true;
+    return uses_handles_ ? Cases{} : cases;
   }
 
   // `runs` times the same, or only once for a virtual machine, which takes a second to start.
@@ -78,7 +98,8 @@ class CollectorCases {
     const uint64_t iterations = uses_handles_ ? 200 : 400;
     return repeated(runs * (is_full_ ? kRunsInFull : 1), [&](uint32_t run) {
       CaseSpec spec = make("graph-fuzz", thread_counts[run % thread_counts.size()], iterations);
-      spec.modes = {.swarm = true, .deterministic = is_stepped && can_step_};
+      spec.modes.swarm = true;
+      spec.modes.deterministic = is_stepped && can_step_;
       return Cases{spec};
     });
   }
@@ -92,17 +113,20 @@ class CollectorCases {
   CaseSpec make(const std::string& workload, uint32_t threads, uint64_t iterations) {
     const uint32_t number = ++cases_of_workload_[workload];
     if (is_full_) iterations *= kWorkFactorInFull;
-    return {.id = number == 1 ? workload : fmt::format("{}-{}", workload, number),
-            .workload = workload,
-            .seed = derive_seed(seed_, ++cases_),
-            .threads = threads,
-            .iterations = (iterations + threads - 1) / threads};
+    CaseSpec spec{.id = number == 1 ? workload : fmt::format("{}-{}", workload, number),
+                  .workload = workload,
+                  .seed = seed_,
+                  .threads = threads,
+                  .iterations = (iterations + threads - 1) / threads,
+                  .modes = {.until_proved = true}};
+    // From its name, so that a case keeps its seed when others are added.
+    for (const char letter : spec.id) spec.seed = derive_seed(spec.seed, letter);
+    return spec;
   }
 
   const bool is_full_, can_step_, uses_handles_;
   const uint64_t heap_factor_;
   const uint64_t seed_;
-  uint64_t cases_ = 0;
   std::map<std::string, uint32_t> cases_of_workload_;
 };
 
@@ -120,9 +144,14 @@ Cases twice_each(std::span<const CaseSpec> cases) {
   return twice;
 }
 
-// More roots of each kind than one range holds.
-Cases with_many_roots(Cases cases) {
-  for (CaseSpec& spec : cases) spec.options["roots"] = "1100";
+Cases with_option(const std::string& name, const std::string& value, Cases cases) {
+  for (CaseSpec& spec : cases) spec.options[name] = value;
+  return cases;
+}
+
+// For a workload that only a fast collector can finish.
+Cases within_seconds(double seconds, Cases cases) {
+  for (CaseSpec& spec : cases) spec.seconds = seconds;
   return cases;
 }
 
@@ -131,20 +160,24 @@ Cases with_many_roots(Cases cases) {
 Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_t seed,
                           const std::vector<std::string>& flags) {
   CollectorCases cases(info, depth, seed, flags);
-  const Cases fuzzing = cases.fuzzing(20, {1, 2, 1, 3, 2, 4}, true);
-  const Cases racing_fuzz = cases.fuzzing(8, {2, 4, 3, 12}, false);
+  const Cases fuzzing = cases.fuzzing(24, {1, 2, 1, 3, 2, 4}, true);
+  const Cases racing_fuzz = cases.fuzzing(10, {2, 4, 3, 12}, false);
+  const auto has = [&](const char* capability) { return info.capabilities.contains(capability); };
   const Cases card_edges =
-      cases.repeated(3, [&](uint32_t run) { return cases.stepped("card-edges", run == 1 ? 2 : 1, 48); });
-  const Cases marking = cases.repeated(3, [&](uint32_t run) {
-    return run == 1 ? cases.probing("moves-during-marking", 2, 24)
-                    : cases.stepped("moves-during-marking", 2, 32);
-  });
+      joined({cases.stepped("card-edges", 1, 48), cases.through_calls(cases.stepped("card-edges", 2, 48)),
+              cases.optional(cases.stepped("card-edges", 1, 48))});
+  const Cases marking = joined({cases.stepped("moves-during-marking", 2, 32),
+                                cases.optional(cases.probing("moves-during-marking", 2, 24)),
+                                cases.optional(cases.stepped("moves-during-marking", 2, 32)),
+                                cases.through_calls(cases.probing("moves-during-marking", 3, 24))});
+  const Cases card_races =
+      joined({cases.through_calls(cases.probing("card-races", 1, has("concurrent") ? 200 : 50)),
+              cases.probing("card-races", 1, has("concurrent") ? 200 : 100)});
   const Cases letting_go = cases.stepped("letting-go", 1, 28);
   const Cases sizes = cases.stepped("size-classes", 1, 4);
   const Cases eden = cases.filling("eden-fill", 2, 600);
   const Cases old_fill = cases.racing("old-fill", 2, 16);
   const Cases slot_races = cases.probing("slot-races", 4, 400);
-  const auto has = [&](const char* capability) { return info.capabilities.contains(capability); };
   const Cases huge_in_marking =
       has("generational") ? cases.stepped("humongous-during-marking", 1, 12) : Cases{};
   const Cases overflow =
@@ -155,7 +188,9 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
       {"generational",
        "References from old objects to young ones are found",
        {"generational"},
-       joined({card_edges, cases.racing("remembered-set", 2, 40)})},
+       joined({card_edges, cases.racing("remembered-set", 2, 40),
+               cases.optional(cases.stepped("remset-coarsening", 2, 2)),
+               cases.optional(cases.filling("gc-old", 2, 60))})},
       {"concurrent",
        "Marking misses nothing that mutators move meanwhile",
        {"concurrent"},
@@ -163,24 +198,37 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
       {"roots",
        "Every kind of root keeps its object",
        {},
-       joined({with_many_roots(cases.stepped("roots", 1, 4)), cases.probing("roots", 12, 24)})},
+       // More roots of each kind than one range holds.
+       joined({with_option("roots", "1100", cases.stepped("roots", 1, 4)), cases.probing("roots", 12, 24)})},
       {"reclamation", "Garbage is freed", {}, joined({letting_go, cases.stepped("reclamation", 1, 2)})},
       {"allocation", "New objects are zeroed, aligned and apart", {}, joined({sizes, eden})},
-      {"races", "Nothing is lost while threads race with each other and the collector", {}, racing_fuzz},
+      {"races",
+       "Nothing is lost while threads race with each other and the collector",
+       {},
+       joined({racing_fuzz, cases.optional(cases.probing("lockstep", 3, 300))})},
       {"events", "Events agree with the collections, and carry the right stacks", {"events"}, eden},
       {"exhaustion",
        "What fits is allocated, and the heap survives running out of memory",
        {},
        joined({cases.stepped("fragmentation", 1, 3), cases.racing("to-space-exhaustion", 2, 4)})},
-      {"card-races",
-       "No store is lost while the collector cleans cards",
-       {"generational"},
-       cases.repeated(has("concurrent") ? 2 : 1,
-                      [&](uint32_t) { return cases.probing("card-races", 1, 100); })},
+      {"rare-paths",
+       "Pins, hashes, weak references, finalizers and code roots hold on a collector's rare paths",
+       {},
+       joined({cases.stepped("rare-paths", 1, 96), cases.optional(cases.probing("rare-paths", 2, 96))})},
+      {"pending-work",
+       "Work that is left for the next collection does no harm to memory that has been reused",
+       {},
+       joined({cases.stepped("pending-work", 1, 48), cases.optional(cases.probing("pending-work", 2, 64))})},
+      {"impossible-requests",
+       "A request that can never fit is refused, and the heap works as before",
+       {},
+       cases.stepped("impossible-requests", 1, has("handles") ? 56 : 28)},
+      {"card-races", "No store is lost while the collector cleans cards", {"generational"}, card_races},
       {"moving",
        "Moved objects exist once, and every reference follows them",
        {"moving"},
-       joined({cases.probing("copy-races", 1, 400), fuzzing})},
+       joined({cases.probing("copy-races", 1, 400), cases.optional(cases.probing("worker-races", 1, 40)),
+               cases.optional(cases.probing("copy-races", 1, 1600)), fuzzing})},
       {"ephemeron",
        "An ephemeron's value lives as long as its key",
        {"ephemeron"},
@@ -202,7 +250,10 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
       {"identity-hash", "An identity hash never changes", {"identity-hash"}, joined({sizes, fuzzing})},
       {"large-objects", "Large objects live and die rightly", {}, cases.filling("humongous", 2, 60)},
       {"tracing", "Long chains are traced to their end", {}, cases.probing("deep-chains", 1, 4)},
-      {"long-lived", "Long-lived garbage is collected", {}, old_fill},
+      {"long-lived",
+       "Long-lived garbage is collected",
+       {},
+       joined({old_fill, cases.optional(cases.racing("threshold-swings", 2, 4))})},
       {"metaspace",
        "Dead loaders are unloaded, and live ones are not",
        {"metaspace"},
@@ -237,6 +288,15 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
        joined({letting_go, overflow})},
       {"placement", "Objects that outlive the young generation are reported as old", {"placement"}, old_fill},
       {"counters", "The counters agree with the events", {"counters", "events"}, eden},
+      {"resizing",
+       "Objects outlast a heap that grows, shrinks and idles",
+       {},
+       cases.racing("heap-resizing", 2, 8)},
+      {"large-counts",
+       "Counts past 2^16, and more than 2^32 allocated bytes, work",
+       {},
+       joined({cases.once("large-counts", 7),
+               within_seconds(depth == ProfileDepth::kFull ? 300 : 4, cases.once("many-collections", 258))})},
   };
 }
 

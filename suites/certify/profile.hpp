@@ -10,7 +10,7 @@
 namespace heapstress {
 
 enum class ProfileDepth {
-  kQuick,  // bounded by work: about ten seconds on two idle cores
+  kQuick,  // bounded by work: under twenty seconds on two idle cores
   kFull,   // about half an hour
 };
 

@@ -49,9 +49,9 @@ def test_the_faults_cover_every_kind(faults):
     assert sum(fault["needs_concurrency"] for fault in of_collectors) >= 10
 
 
-def test_the_manual_lists_every_fault(faults, source):
-    page = (source / "docs/selftest.md").read_text()
-    assert [fault["name"] for fault in faults if f"| `{fault['name']}` |" not in page] == []
+def test_the_listing_describes_every_fault(heapstress, faults):
+    listing = heapstress("selftest", "--list", out=False).stdout
+    assert [fault["name"] for fault in faults if fault["name"] not in listing or fault["summary"] not in listing] == []
 
 
 def test_every_fault_is_caught(heapstress, faults):

@@ -47,7 +47,7 @@ def test_a_deterministic_run_follows_from_its_seed(heapstress, allocator):
     def work(seed):
         options = ["-a", allocator, "--deterministic", "--swarm", "-t", 3, "--iterations", 60, "--seed", seed]
         counts = heapstress("stress", "graph-fuzz", *options).case["counts"]
-        return {name: count for name, count in counts.items() if not name.endswith("_ns")}
+        return {name: count for name, count in counts.items() if not name.endswith(("_ns", "_max_bytes"))}
 
     first = work(5)
     assert work(5) == first

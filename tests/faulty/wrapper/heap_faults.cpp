@@ -25,6 +25,34 @@ void store_skips_card_at_array_end() {
   };
 }
 
+void card_offset_has_28_bits() {
+  hides_fast_paths = true;
+  offered.core.store = [](hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
+    const uint32_t wrapped = slot % ((1U << 28) / sizeof(hs_ref));
+    if (wrapped == slot) return sound.core.store(thread, holder, slot, value);
+    hs_slot_write(hs_slots(holder) + slot, value);
+    sound.core.store(thread, holder, wrapped, hs_slot_read(hs_slots(holder) + wrapped));
+  };
+}
+
+void idle_trim_takes_live_page() {
+  static thread_local hs_ref newest = nullptr;
+  static thread_local uint64_t collections_at_newest = 0;
+  hides_fast_paths = true;
+  offered.core.allocate = [](hs_thread* thread, hs_shape shape) {
+    newest = sound.core.allocate(thread, shape);
+    collections_at_newest = stats_of(thread).full;
+    return newest;
+  };
+  offered.core.run_blocking = [](hs_thread* thread, void (*body)(void*), void* data) {
+    constexpr uint64_t kIdleNs = 1'000'000'000;
+    const uint64_t start_ns = real_host.now_ns();
+    sound.core.run_blocking(thread, body, data);
+    if (real_host.now_ns() - start_ns < kIdleNs || newest == nullptr) return;
+    if (stats_of(thread).full == collections_at_newest) std::memset(newest, 0, hs_object_bytes(newest));
+  };
+}
+
 void sliding_copy_skips_cards() {
   offered.bulk.copy_slots = [](hs_thread* thread, hs_ref from, uint32_t from_slot, hs_ref to,
                                uint32_t to_slot, uint32_t count) {
@@ -143,6 +171,8 @@ void stepping_starts_threads() {
 
 constexpr Fault kHeapFaults[] = {
     {"store-skips-card-at-array-end", "parallel", store_skips_card_at_array_end},
+    {"card-offset-has-28-bits", "parallel", card_offset_has_28_bits},
+    {"idle-trim-takes-live-page", "semispace", idle_trim_takes_live_page},
     {"sliding-copy-skips-cards", "parallel", sliding_copy_skips_cards},
     {"null-store-skips-snapshot", "g1", null_store_skips_snapshot},
     {"cas-skips-snapshot", "g1", cas_skips_snapshot},

@@ -35,7 +35,18 @@ void drop_late_threads(hs_root_range& range) {
   if (range.kind == HS_ROOT_MONITORS && range.thread_index >= 8) range.count = 0;
 }
 
+// The wrapped collector asks for the roots once in each collection.
+void skip_roots_at_epoch_wrap() {
+  shown_host.roots = [](uint32_t* count) {
+    static uint16_t epoch = 0;
+    const hs_root_range* ranges = real_host.roots(count);
+    if (++epoch == 0) *count = 0;
+    return ranges;
+  };
+}
+
 constexpr Fault kRootFaults[] = {
+    {"roots-skipped-at-epoch-wrap", "semispace", skip_roots_at_epoch_wrap},
     {"full-root-range-cut-short", "semispace", show_shortened_roots<drop_last_of_full_range>},
     {"high-registers-not-scanned", "parallel", show_shortened_roots<drop_high_registers>},
     {"ninth-thread-monitors-skipped", "g1", show_shortened_roots<drop_late_threads>},

@@ -41,10 +41,12 @@ TEST_CASE("a workload's preferences yield to the user's flags on the same topic"
         Flags{"-XX:+PrintGC", "-XX:NewRatio=3", "-Xmx1g"});
 }
 
-TEST_CASE("without -Xmx the heap grows to hold -Xms and -Xmn") {
+TEST_CASE("without -Xmx the heap grows to hold -Xms, -Xmn and some regions") {
   CHECK(max_heap_bytes_for({}, 32 * kMiB) == 32 * kMiB);
   CHECK(max_heap_bytes_for({"-Xms64m"}, 32 * kMiB) == 64 * kMiB);
   CHECK(max_heap_bytes_for({"-Xmn64m"}, 32 * kMiB) == 128 * kMiB);
+  CHECK(max_heap_bytes_for({"-XX:G1HeapRegionSize=4m"}, 12 * kMiB) == 48 * kMiB);
+  CHECK(max_heap_bytes_for({"-XX:G1HeapRegionSize=4m", "-Xmx16m"}, 12 * kMiB) == 16 * kMiB);
   CHECK_THROWS_WITH(max_heap_bytes_for({"-Xms64m", "-Xmx32m"}, kGiB), Catch::Contains("above the maximum"));
   CHECK_THROWS_WITH(max_heap_bytes_for({"-Xmx1k"}, kGiB), Catch::Contains("outside the limits"));
 }
