@@ -1,3 +1,8 @@
+// Finds ranges that overlap, with one bit for each word of the address space.
+//
+// The bits lie in zones, each for 1 GiB of addresses, which are mapped when first touched. A list of the
+// pages in use makes clearing and merging cost in proportion to what was claimed, and not to the size of the
+// heap.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +14,7 @@
 
 namespace heapstress {
 
-// One bit for each word of the address space, mapped as needed, to find ranges that overlap. For one thread.
+// For one thread.
 class alignas(64) AddressMap {
  public:
   // Claims the whole words of the range. False if any was claimed before.

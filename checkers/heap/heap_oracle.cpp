@@ -12,10 +12,8 @@
 
 #include <thread>
 
+#include "checkers/heap/checks.hpp"
 #include "checkers/heap/graph_walk.hpp"
-#include "checkers/heap/native_memory_checks.hpp"
-#include "checkers/heap/reclamation_checks.hpp"
-#include "checkers/heap/reference_checks.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,6 +1,8 @@
-#include "checkers/heap/native_memory_checks.hpp"
+// Memory beside the heap: what a collector may do, and what it must.
 
 #include <fmt/core.h>
+
+#include "checkers/heap/checks.hpp"
 
 namespace heapstress {
 namespace {

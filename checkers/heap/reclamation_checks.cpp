@@ -1,10 +1,11 @@
-#include "checkers/heap/reclamation_checks.hpp"
+// Garbage: what a collector may do, and what it must.
 
 #include <fmt/core.h>
 
 #include <unordered_map>
 #include <unordered_set>
 
+#include "checkers/heap/checks.hpp"
 #include "harness/base/units.hpp"
 #include "harness/mutator/mutator.hpp"
 

@@ -1,8 +1,10 @@
-#include "checkers/heap/reference_checks.hpp"
+// Weak references, ephemerons and finalizers: what a collector may do, and what it must.
 
 #include <fmt/core.h>
 
 #include <utility>
+
+#include "checkers/heap/checks.hpp"
 
 namespace heapstress {
 namespace {

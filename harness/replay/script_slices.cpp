@@ -1,3 +1,11 @@
+// Two slices of a script, both guided by its flow.
+//
+// without_objects goes from objects to their holders: an object is needed if it is made outside the range, or
+// if a needed one was ever stored in it or fetched through it. Every other allocation becomes a drop, which
+// leaves the operations on that object idle, and those then go.
+//
+// without_unused_fetches is the liveness analysis of a compiler, run backwards over each thread's registers.
+
 #include "harness/replay/script_slices.hpp"
 
 #include <algorithm>

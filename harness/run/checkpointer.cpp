@@ -1,3 +1,10 @@
+// A checkpoint is due after a collection, once the mutators have done one to eight times the work of the last
+// walk. So checking takes a bounded share of a run, however large the heap. It is also due when dead shadow
+// records have piled up, since only a checkpoint frees them.
+//
+// A request to reclaim checks the heap first, then collects with the other mutators still parked, and checks
+// again. Only that second check may demand that garbage is gone.
+
 #include "harness/run/checkpointer.hpp"
 
 #include <fmt/core.h>
@@ -40,7 +47,7 @@ CheckpointResult Checkpointer::run(Mutator& mutator, ThreadModels threads, const
              (request.reclaim == Reclaim::kByCycles ? run_cycles(mutator) : collect_fully(mutator))) {
     check_once(mutator, threads, {.reclaim = request.reclaim});
   }
-  // Checking takes a bounded share of the run. The interval varies, since a walk can heal what it looks at.
+  // The interval varies, since a walk can heal what it looks at.
   work_words_due_ = work_words + last_visited_words_ * random_.between(1, 8);
   return result;
 }

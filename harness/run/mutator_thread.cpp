@@ -1,3 +1,16 @@
+// Between two operations of its workload, a thread may have four things to do:
+//
+// 1. Before an operation, if `attention` is set: freeze because the case is decided, park for another
+// thread's
+//    checkpoint or pass the turn on, apply the modes, and record the operation.
+// 2. After one that may have collected: read the plugin's counts, and run a checkpoint if one is due.
+// 3. For a checkpoint, park the others. If another thread was first, its checkpoint serves for an optional
+// one.
+// 4. For a guest, block in the plugin while a new thread attaches, uses the Mutator and detaches.
+//
+// What the harness adds goes through `insert`, and so is an operation like any other. A script holds those
+// already, so nothing is added to one but the checkpoints that free shadow records.
+
 #include "harness/run/mutator_thread.hpp"
 
 #include <fmt/format.h>

@@ -1,0 +1,1 @@
+heapstress_unit_test(mutator LINK hs_heap_checker)

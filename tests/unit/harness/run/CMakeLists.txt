@@ -1,0 +1,1 @@
+heapstress_unit_test(run LINK hs_heap_checker)
