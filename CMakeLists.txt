@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(heapstress VERSION 0.1.0 LANGUAGES C CXX)
+project(heapstress VERSION 0.2.0 LANGUAGES C CXX)
 
 set(HEAPSTRESS_SANITIZE "" CACHE STRING "Value of -fsanitize=, or empty for none")
 set(HEAPSTRESS_COLD_FLAGS "" CACHE STRING "Further flags for code whose speed does not matter, as -Og to build sooner")
@@ -38,13 +38,15 @@ function(heapstress_optimize target)
   set_target_properties(${target} PROPERTIES HEAPSTRESS_HOT ON)
 endfunction()
 
-# heapstress_library(NAME [HOT] [RECURSE] [LINK targets...]): a static library of the calling folder's sources.
+# heapstress_library(NAME [FOLDER subfolder] [HOT] [RECURSE] [LINK targets...]): a static library of the sources
+# in the calling folder, or in that subfolder.
 function(heapstress_library name)
-  cmake_parse_arguments(arg "HOT;RECURSE" "" "LINK" ${ARGN})
+  cmake_parse_arguments(arg "HOT;RECURSE" "FOLDER" "LINK" ${ARGN})
+  cmake_path(APPEND CMAKE_CURRENT_SOURCE_DIR ${arg_FOLDER} *.cpp OUTPUT_VARIABLE pattern)
   if(arg_RECURSE)
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${pattern})
   else()
-    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+    file(GLOB sources CONFIGURE_DEPENDS ${pattern})
   endif()
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})

@@ -1,1 +1,34 @@
+find_package(Boost REQUIRED COMPONENTS program_options)
+
+heapstress_library(hs_base FOLDER base LINK fmt::fmt Threads::Threads)
+target_link_libraries(hs_base PRIVATE TBB::tbb)
+target_compile_definitions(hs_base PRIVATE
+  HEAPSTRESS_VERSION="${PROJECT_VERSION}" HEAPSTRESS_BIN_DIR="${HEAPSTRESS_BIN_DIR}"
+  HEAPSTRESS_WORKER_DIR="${HEAPSTRESS_WORKER_DIR}" HEAPSTRESS_PLUGIN_DIR="${HEAPSTRESS_PLUGIN_DIR}"
+  HEAPSTRESS_DATA_DIR="${HEAPSTRESS_DATA_DIR}")
+heapstress_library(hs_model FOLDER model LINK hs_base nlohmann_json::nlohmann_json)
+heapstress_library(hs_replay FOLDER replay HOT LINK hs_supervise hs_run)
+heapstress_library(hs_campaign FOLDER campaign LINK hs_replay Boost::program_options)
 heapstress_add_subfolders()
+
+# heapstress_program(NAME SOURCE-FOLDER INSTALL-FOLDER). What registers itself must be among a program's objects.
+function(heapstress_program name folder destination)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${destination})
+  install(TARGETS ${name} RUNTIME DESTINATION ${destination})
+endfunction()
+
+heapstress_program(heapstress app ${HEAPSTRESS_BIN_DIR})
+target_link_libraries(heapstress PRIVATE hs_check hs_nightly hs_selftest)
+
+# Tests and extensions are libraries that the worker opens, so it exports all of these.
+heapstress_program(heapstress-worker worker ${HEAPSTRESS_WORKER_DIR})
+target_link_libraries(heapstress-worker PRIVATE hs_worker_main hs_stressors hs_checkers)
+target_include_directories(heapstress-worker PRIVATE ${PROJECT_BINARY_DIR}/generated)
+set_target_properties(heapstress-worker PROPERTIES ENABLE_EXPORTS ON)
+foreach(library hs_base hs_model hs_plugin hs_trace hs_shadow hs_mutator hs_run hs_heap_checker hs_event_checkers
+                hs_log_checker)
+  # Not WHOLE_ARCHIVE: CMake repeats archives on the command line, and GNU ld then sees each symbol twice.
+  target_link_libraries(heapstress-worker PRIVATE $<TARGET_OBJECTS:${library}> ${library})
+endforeach()

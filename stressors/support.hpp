@@ -5,7 +5,7 @@
 #include "harness/mutator/mutator.hpp"
 #include "harness/run/controller.hpp"
 #include "harness/run/proof.hpp"
-#include "stressors/catalog.hpp"
+#include "harness/worker/registry.hpp"
 
 namespace heapstress {
 

@@ -35,4 +35,29 @@ void write_file(const std::filesystem::path& path, std::string_view contents) {
   }
 }
 
+bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  const std::string& inner = path.native();
+  const std::string& outer = folder.native();
+  return inner.starts_with(outer) &&
+         (inner.size() == outer.size() || outer.ends_with('/') || inner[outer.size()] == '/');
+}
+
+std::filesystem::path plain_path(const std::filesystem::path& path) {
+  const auto normal = (std::filesystem::current_path() / path).lexically_normal();
+  return normal.has_filename() ? normal : normal.parent_path();
+}
+
+ScratchFolder::ScratchFolder(const std::filesystem::path& parent) {
+  std::string name = std::filesystem::absolute(parent) / "heapstress-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    throw FileError(fmt::format("cannot make a folder in {}: {}", parent.string(), std::strerror(errno)));
+  }
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code left_behind;
+  std::filesystem::remove_all(path_, left_behind);
+}
+
 }  // namespace heapstress

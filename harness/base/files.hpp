@@ -11,4 +11,23 @@ std::string read_file(const std::filesystem::path& path);
 // Replaces the file in one step, so that a kill or a full disk leaves the old contents.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
+// Whether `path` is `folder` or lies below it, by their spelling alone.
+bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder);
+// Absolute, with no dot, dot-dot or final slash.
+std::filesystem::path plain_path(const std::filesystem::path& path);
+
+// A new folder, which goes with this object.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 }  // namespace heapstress

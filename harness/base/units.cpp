@@ -30,6 +30,13 @@ uint64_t parse_count(std::string_view text, std::string_view what) {
   throw UsageError(fmt::format("{}: '{}' is not a whole number from 0 to 2^64-1", what, text));
 }
 
+uint64_t parse_count_in(std::string_view text, std::string_view what, uint64_t lowest, uint64_t highest) {
+  const uint64_t count = parse_count(text, what);
+  if (count < lowest) throw UsageError(fmt::format("{}: must be at least {}, not {}", what, lowest, count));
+  if (count > highest) throw UsageError(fmt::format("{}: must be at most {}, not {}", what, highest, count));
+  return count;
+}
+
 uint64_t parse_size_bytes(std::string_view text, std::string_view what) {
   std::string_view unit = text;
   const auto value = take_number<uint64_t>(unit);

@@ -30,7 +30,7 @@ enum class CaseKind {
   kProgram,    // `workload` is the path of a compiled .cpp test
   kScript,     // `workload` is the path of a list of operations
   kMalloc,     // `workload` names a malloc workload
-  kDescribe,   // only reports what the allocator is and offers
+  kDescribe,   // only reports what the allocator offers or, without one, what the worker does
 };
 
 // All that a worker process needs to run one case. Zero leaves a number to the workload.
@@ -57,7 +57,10 @@ struct CaseSpec {
   bool checks_events = true;  // off in those of the shrinker's trials that do not need stacks
   bool record_operations = false;
 
+  std::vector<std::string> tolerated_kinds;  // a checker's finding of such a kind does not end the case
+  bool waits_at_finding = false;             // for a debugger or a core file
   double timeout_seconds = 0;
+  double stall_seconds = 0;  // without progress
   uint64_t max_resident_bytes = 0;
 };
 

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "harness/base/errors.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "harness/base/units.hpp"
 
 namespace heapstress {
@@ -24,283 +25,78 @@ constexpr auto names_of(CaseKind) {
   return std::array{"stressor", "benchmark", "program", "script", "malloc", "describe"};
 }
 
-// The fields of each struct. `field(name, member)` leaves out a member that is empty or zero,
-// `field.always` does not, and `field.seed` writes a number as a string.
-
-void list_fields(auto& field, Frame& frame) {
-  field.always("function", frame.function);
-  field("file", frame.file);
-  field("line", frame.line);
-  field("inlined", frame.inlined);
+// "[json.exception.parse_error.101] parse error at ..." without the brackets.
+std::string without_prefix(const Json::exception& error) {
+  const std::string_view message = error.what();
+  return std::string(message.substr(message.find(' ') + 1, 300));
 }
 
-void list_fields(auto& field, ThreadStack& stack) {
-  field.always("thread", stack.thread);
-  field.always("frames", stack.frames);
+// Other fields are left out while they are empty or zero.
+constexpr std::string_view kAlwaysWritten[] = {
+    "allocator", "attempts", "cases",  "checked",  "checks_events", "complete", "counts",
+    "files",     "findings", "frames", "function", "hits",          "id",       "keywords",
+    "lowest",    "message",  "passes", "seconds",  "thread",        "value"};
+
+template <typename Value>
+void write_field(Json& object, std::string_view name, const Value& value) {
+  // A seed exceeds what many JSON readers keep exactly.
+  Json json = value;
+  if (name == "seed") json = json.dump();
+  const bool is_blank = json.empty() || json == "" || json == 0 || json == false;
+  if (!is_blank || std::ranges::count(kAlwaysWritten, name) != 0) object[name] = std::move(json);
 }
 
-void list_fields(auto& field, Finding& finding) {
-  field.always("kind", finding.kind);
-  field.always("grade", finding.grade);
-  field.always("message", finding.message);
-  field("reproducer", finding.reproducer);
-  field("stacks", finding.stacks);
-  field("steps", finding.steps);
-  field("signature", finding.signature);
+void write_field(Json& object, std::string_view name, const std::optional<bool>& value) {
+  if (value) object[name] = *value;
 }
 
-void list_fields(auto& field, Modes& modes) {
-  field("swarm", modes.swarm);
-  field("deterministic", modes.deterministic);
-  field("calls_only", modes.calls_only);
-  field("check_every_collection", modes.check_every_collection);
-  field("until_proved", modes.until_proved);
-  field("collect_every", modes.collect_every);
-  field("delay_one_in", modes.delay_one_in);
-  field("fail_copy_every", modes.fail_copy_every);
-  field("mark_stack_entries", modes.mark_stack_entries);
-}
-
-void list_fields(auto& field, CaseSpec& spec) {
-  field.always("id", spec.id);
-  field.always("kind", spec.kind);
-  field.always("workload", spec.workload);
-  field("options", spec.options);
-  field("arguments", spec.arguments);
-  field.always("allocator", spec.allocator);
-  field("flags", spec.flags);
-  field("environment", spec.environment);
-  field("extensions", spec.extensions);
-  field.seed("seed", spec.seed);
-  field("threads", spec.threads);
-  field("seconds", spec.seconds);
-  field("iterations", spec.iterations);
-  field("total_iterations", spec.total_iterations);
-  field("modes", spec.modes);
-  field.always("checked", spec.checked);
-  field.always("checks_events", spec.checks_events);
-  field("record_operations", spec.record_operations);
-  field("timeout_seconds", spec.timeout_seconds);
-  field("max_resident_bytes", spec.max_resident_bytes);
-}
-
-void list_fields(auto& field, CaseResult& result) {
-  field.always("id", result.id);
-  field.always("allocator", result.allocator);
-  field("build_id", result.build_id);
-  field("identity", result.identity);
-  field("flags", result.flags);
-  field("environment", result.environment);
-  field.seed("seed", result.seed);
-  field.always("verdict", result.verdict);
-  field("reason", result.reason);
-  field.always("seconds", result.seconds);
-  field("peak_resident_bytes", result.peak_resident_bytes);
-  field.always("counts", result.counts);
-  field.always("files", result.files);
-  field.always("findings", result.findings);
-  field("rerun", result.rerun);
-  field("output", result.output);
-  field.always("keywords", result.keywords);
-  field("selected", result.selected);
-}
-
-void list_fields(auto& field, AllocatorOption& option) {
-  field.always("spelling", option.spelling);
-  field.always("help", option.help);
-}
-
-void list_fields(auto& field, AllocatorInfo& info) {
-  field.always("name", info.name);
-  field.always("summary", info.summary);
-  field.always("path", info.path);
-  field.always("capabilities", info.capabilities);
-  field.always("options", info.options);
-}
-
-void list_fields(auto& field, Shard& shard) {
-  field("index", shard.index);
-  field("count", shard.count);
-  field("selection", shard.selection);
-}
-
-void list_fields(auto& field, FailingSeed& seed) {
-  field.always("case_id", seed.case_id);
-  field.seed("seed", seed.seed);
-  field.always("hits", seed.hits);
-  field.always("passes", seed.passes);
-}
-
-void list_fields(auto& field, FailureGroup& group) {
-  field.always("signature", group.signature);
-  field.always("state", group.state);
-  field.always("message", group.message);
-  field.always("first_seen", group.first_seen);
-  field.always("last_seen", group.last_seen);
-  field("first_build_id", group.first_build_id);
-  field.always("hits", group.hits);
-  field.always("attempts", group.attempts);
-  field("case_id", group.case_id);
-  field("rerun", group.rerun);
-  field("build_id", group.build_id);
-  field("cases", group.cases);
-  field("seeds", group.seeds);
-}
-
-void list_fields(auto& field, TrendPoint& point) {
-  field.always("night", point.night);
-  field.always("value", point.value);
-}
-
-void list_fields(auto& field, Trend& trend) {
-  field.always("case_id", trend.case_id);
-  field.always("measure", trend.measure);
-  field.always("points", trend.points);
-  field("change", trend.change);
-}
-
-void list_fields(auto& field, RunResult& run) {
-  field.always("verdict", run.verdict);
-  field.always("complete", run.complete);
-  field("command", run.command);
-  field("command_line", run.command_line);
-  field("version", run.version);
-  field("host", run.host);
-  field("started", run.started);
-  field.always("seconds", run.seconds);
-  field("nightly", run.nightly);
-  field("shard", run.shard);
-  field.always("cases", run.cases);
-  field("failures", run.failures);
-  field("trends", run.trends);
-}
-
-template <typename T>
-concept JsonScalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
-template <typename T>
-concept JsonMap = requires {
-  typename T::mapped_type;
-};
-template <typename T>
-concept JsonOptional = requires(T value) {
-  value.has_value();
-};
-template <typename T>
-concept JsonList = requires(T value) {
-  value.begin();
-};
-
-template <typename T>
-Json encode_value(const T& value);
-template <typename T>
-void decode_value(const Json& json, T& value, const char* name);
-
-struct FieldEncoder {
-  Json object = Json::object();
-
-  template <typename T>
-  void operator()(const char* name, const T& member) {
-    Json value = encode_value(member);
-    if (!value.empty() && value != encode_value(T{})) object[name] = std::move(value);
-  }
-  void always(const char* name, const auto& member) { object[name] = encode_value(member); }
-  void seed(const char* name, uint64_t member) { object[name] = std::to_string(member); }
-};
-
-struct FieldDecoder {
-  const Json& object;
-
-  void operator()(const char* name, auto& member) const {
-    if (const auto value = object.find(name); value != object.end()) decode_value(*value, member, name);
-  }
-  void always(const char* name, auto& member) const { (*this)(name, member); }
-  void seed(const char* name, uint64_t& member) const {
-    std::string digits = std::to_string(member);
-    (*this)(name, digits);
-    try {
-      member = parse_count(digits, name);
-    } catch (const UsageError& error) {
-      throw FileError(error.what());
-    }
-  }
-};
-
-template <typename T>
-Json encode_value(const T& value) {
-  if constexpr (JsonScalar<T>) {
-    return value;
-  } else if constexpr (std::is_enum_v<T>) {
-    return names_of(value).at(static_cast<size_t>(value));
-  } else if constexpr (JsonOptional<T>) {
-    return value ? encode_value(*value) : Json();
-  } else if constexpr (JsonMap<T>) {
-    Json object = Json::object();
-    for (const auto& [key, item] : value) object[key] = encode_value(item);
-    return object;
-  } else if constexpr (JsonList<T>) {
-    Json array = Json::array();
-    for (const auto& item : value) array.push_back(encode_value(item));
-    return array;
+template <typename Value>
+void read_field(const Json& object, std::string_view name, Value& value) try {
+  if (!object.contains(name)) return;
+  const Json& json = object[name];
+  if constexpr (std::is_same_v<Value, std::optional<bool>>) {
+    value = json.get<bool>();
+  } else if constexpr (std::is_unsigned_v<Value> && !std::is_same_v<Value, bool>) {
+    const std::string digits = name == "seed" ? json.get<std::string>() : json.dump();
+    value = parse_count_in(digits, fmt::format("'{}'", name), 0, std::numeric_limits<Value>::max());
   } else {
-    FieldEncoder encoder;
-    list_fields(encoder, const_cast<T&>(value));
-    return std::move(encoder.object);
+    json.get_to(value);
   }
+} catch (const Json::type_error& error) {
+  throw FileError(fmt::format("'{}': {}", name, without_prefix(error)));
+} catch (const UsageError& error) {
+  throw FileError(error.what());
 }
 
-void expect_json(bool is_right, const char* name, const char* what) {
-  if (!is_right) throw FileError(fmt::format("'{}' must be {}", name, what));
+// A case must reach its worker and its replay file whole, though a path need not be UTF-8. In such a string,
+// byte B from 0x80 on is written as the private character U+F700 + B.
+std::string byte_as_character(unsigned char byte) {
+  return {'\xEF', static_cast<char>(0x9C | byte >> 6), static_cast<char>(0x80 | (byte & 0x3F))};
 }
 
-template <JsonScalar T>
-void decode_scalar(const Json& json, T& value, const char* name) {
-  if constexpr (std::is_same_v<T, std::string>) {
-    expect_json(json.is_string(), name, "a string");
-  } else if constexpr (std::is_same_v<T, bool>) {
-    expect_json(json.is_boolean(), name, "true or false");
-  } else if constexpr (std::is_integral_v<T>) {
-    const bool fits = json.is_number_integer() && (json.is_number_unsigned() || json.get<int64_t>() >= 0) &&
-                      std::in_range<T>(json.get<uint64_t>());
-    expect_json(fits, name, "a whole number in range");
-  } else {
-    expect_json(json.is_number(), name, "a number");
-  }
-  value = json.get<T>();
+std::string with_bytes_as_characters(const std::string& bytes) {
+  if (valid_utf8(bytes) == bytes) return bytes;
+  std::string text;
+  for (const unsigned char byte : bytes)
+    text += byte < 0x80 ? std::string(1, static_cast<char>(byte)) : byte_as_character(byte);
+  return text;
 }
 
-template <typename T>
-void decode_value(const Json& json, T& value, const char* name) {
-  if constexpr (JsonScalar<T>) {
-    decode_scalar(json, value, name);
-  } else if constexpr (std::is_enum_v<T>) {
-    std::string text;
-    decode_scalar(json, text, name);
-    const auto names = names_of(value);
-    const auto found = std::find(names.begin(), names.end(), text);
-    if (found == names.end()) {
-      throw FileError(
-          fmt::format("unknown {} '{}'{}", name, text, suggestion(text, {names.begin(), names.end()})));
-    }
-    value = static_cast<T>(found - names.begin());
-  } else if constexpr (JsonOptional<T>) {
-    decode_value(json, value.emplace(), name);
-  } else if constexpr (JsonMap<T>) {
-    expect_json(json.is_object(), name, "an object");
-    for (auto item = json.begin(); item != json.end(); ++item) {
-      decode_value(*item, value[item.key()], item.key().c_str());
-    }
-  } else if constexpr (JsonList<T>) {
-    expect_json(json.is_array(), name, "a list");
-    for (const Json& item : json) {
-      typename T::value_type element{};
-      decode_value(item, element, name);
-      value.insert(value.end(), std::move(element));
-    }
-  } else {
-    expect_json(json.is_object(), name, "an object");
-    const FieldDecoder decoder{json};
-    list_fields(decoder, value);
+std::string with_characters_as_bytes(const std::string& text) {
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool is_byte =
+        at + 2 < text.size() && text[at] == '\xEF' && (text[at + 1] == '\x9E' || text[at + 1] == '\x9F');
+    bytes += is_byte ? static_cast<char>((text[at + 1] & 3) << 6 | (text[at + 2] & 0x3F)) : text[at];
+    if (is_byte) at += 2;
   }
+  return bytes;
+}
+
+void change_strings(Json& json, std::string (*changed)(const std::string&)) {
+  if (json.is_string()) json = changed(json);
+  if (!json.is_structured()) return;
+  for (Json& member : json) change_strings(member, changed);
 }
 
 // The library copies and writes values recursively, so depth is bounded before it sees them.
@@ -319,16 +115,83 @@ void refuse_deep_nesting(std::string_view text) {
 
 }  // namespace
 
+// The library's own macro for enumerations reads an unknown name as the first value, which is "passed".
+template <typename Enum>
+requires requires(Enum value) { names_of(value); }
+void to_json(Json& json, Enum value) { json = names_of(value).at(static_cast<size_t>(value)); }
+
+template <typename Enum>
+requires requires(Enum value) { names_of(value); }
+void from_json(const Json& json, Enum& value) {
+  const auto names = names_of(value);
+  const auto text = json.get<std::string>();
+  const auto found = std::ranges::find(names, text);
+  if (found == names.end()) {
+    throw FileError(
+        fmt::format("unknown value '{}'{}", excerpt(text), suggestion(text, {names.begin(), names.end()})));
+  }
+  value = static_cast<Enum>(found - names.begin());
+}
+
+// NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT, but in order and without blank fields.
+#define HEAPSTRESS_WRITE(name) write_field(json, #name, value.name);
+#define HEAPSTRESS_READ(name) read_field(json, #name, value.name);
+#define HEAPSTRESS_JSON_FIELDS(Type, ...)                                                                    \
+  void to_json(Json& json, const Type& value) {                                                              \
+    json = Json::object();                                                                                   \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(HEAPSTRESS_WRITE, __VA_ARGS__))                                 \
+  }                                                                                                          \
+  void from_json(const Json& json, Type& value) { /* NOLINT(*-macro-parentheses) */                          \
+    if (!json.is_object()) throw FileError(fmt::format("{} stands where an object must", json.type_name())); \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(HEAPSTRESS_READ, __VA_ARGS__))                                  \
+  }
+
+HEAPSTRESS_JSON_FIELDS(Frame, function, file, line, inlined)
+HEAPSTRESS_JSON_FIELDS(ThreadStack, thread, frames)
+HEAPSTRESS_JSON_FIELDS(Finding, kind, grade, message, reproducer, stacks, steps, signature)
+HEAPSTRESS_JSON_FIELDS(Modes, swarm, deterministic, calls_only, check_every_collection, until_proved,
+                       collect_every, delay_one_in, fail_copy_every, mark_stack_entries)
+HEAPSTRESS_JSON_FIELDS(CaseSpec, id, kind, workload, options, arguments, allocator, flags, environment,
+                       extensions, seed, threads, seconds, iterations, total_iterations, modes, checked,
+                       checks_events, record_operations, tolerated_kinds, waits_at_finding, timeout_seconds,
+                       stall_seconds, max_resident_bytes)
+HEAPSTRESS_JSON_FIELDS(CaseResult, id, allocator, build_id, identity, flags, environment, seed, verdict,
+                       reason, seconds, peak_resident_bytes, counts, files, findings, rerun, output, keywords,
+                       selected)
+HEAPSTRESS_JSON_FIELDS(AllocatorOption, spelling, help)
+HEAPSTRESS_JSON_FIELDS(AllocatorInfo, name, summary, path, capabilities, options)
+HEAPSTRESS_JSON_FIELDS(StressorOption, name, default_value, help, lowest, highest)
+HEAPSTRESS_JSON_FIELDS(StressorRequirement, name, description, iterations)
+HEAPSTRESS_JSON_FIELDS(StressorInfo, name, summary, needs, options, threads, heap_bytes, requirement, library)
+HEAPSTRESS_JSON_FIELDS(CheckerInfo, name, summary, needs, finding_kinds, library)
+HEAPSTRESS_JSON_FIELDS(Catalogue, stressors, benchmarks, checkers)
+HEAPSTRESS_JSON_FIELDS(Shard, index, count, selection)
+HEAPSTRESS_JSON_FIELDS(FailingSeed, case_id, seed, hits, passes)
+HEAPSTRESS_JSON_FIELDS(FailureGroup, signature, state, message, first_seen, last_seen, first_build_id, hits,
+                       attempts, case_id, rerun, build_id, cases, seeds)
+HEAPSTRESS_JSON_FIELDS(TrendPoint, night, value)
+HEAPSTRESS_JSON_FIELDS(Trend, case_id, measure, points, change)
+HEAPSTRESS_JSON_FIELDS(RunResult, verdict, complete, command, command_line, version, host, started, seconds,
+                       nightly, shard, cases, failures, trends)
+
 template <typename Model>
 Json encode_json(const Model& model) {
-  return encode_value(model);
+  Json json = model;
+  if constexpr (std::is_same_v<Model, CaseSpec>) change_strings(json, with_bytes_as_characters);
+  return json;
 }
 
 template <typename Model>
-Model decode_json(const Json& json) {
-  Model model;
-  decode_value(json, model, "the top level");
-  return model;
+Model decode_json(const Json& json) try {
+  if constexpr (std::is_same_v<Model, CaseSpec>) {
+    Json with_bytes = json;
+    change_strings(with_bytes, with_characters_as_bytes);
+    return with_bytes.get<Model>();
+  } else {
+    return json.get<Model>();
+  }
+} catch (const Json::exception& error) {
+  throw FileError(without_prefix(error));
 }
 
 template <typename Model>
@@ -348,6 +211,7 @@ Model decode_json_text(std::string_view text) {
   template Model decode_json_text<Model>(std::string_view)
 
 HEAPSTRESS_JSON_MODEL(AllocatorInfo);
+HEAPSTRESS_JSON_MODEL(Catalogue);
 HEAPSTRESS_JSON_MODEL(CaseResult);
 HEAPSTRESS_JSON_MODEL(CaseSpec);
 HEAPSTRESS_JSON_MODEL(Counts);
@@ -365,8 +229,7 @@ Json parse_json(std::string_view text) {
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();  // "[json.exception.parse_error.101] parse error at ..."
-    throw FileError(std::string(message.substr(message.find(' ') + 1, 300)));
+    throw FileError(without_prefix(error));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "harness/model/allocator_info.hpp"
 #include "harness/model/case_result.hpp"
 #include "harness/model/case_spec.hpp"
+#include "harness/model/catalogue.hpp"
 #include "harness/model/run_result.hpp"
 
 // The model as JSON. Each struct's fields are listed once, in model_json.cpp.
@@ -14,8 +15,9 @@ namespace heapstress {
 
 using Json = nlohmann::ordered_json;
 
-// For CaseSpec, CaseResult, Finding, Counts, AllocatorInfo, FailureGroup and RunResult. Decoding leaves
-// absent fields at their defaults, and throws a FileError that names the field if a value has the wrong type.
+// For CaseSpec, CaseResult, Finding, Counts, AllocatorInfo, Catalogue, FailureGroup and RunResult. Decoding
+// leaves absent fields at their defaults, and throws a FileError that names the field if a value has the
+// wrong type.
 template <typename Model>
 Json encode_json(const Model& model);
 template <typename Model>

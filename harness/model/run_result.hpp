@@ -44,7 +44,7 @@ struct FailureGroup {
   std::string last_seen;
   std::string first_build_id;  // of the allocator when it was first seen
   uint64_t hits = 0;           // in this run
-  uint64_t attempts = 0;       // runs, in this run, of the cases that have ever shown it
+  uint64_t attempts = 0;       // its hits, and the passes in this run of the cases that have ever shown it
   std::string case_id;         // the case that holds its evidence; empty if this run did not see it
   std::string rerun;
   std::string build_id;         // of the allocator in this run

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/crc.hpp>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
@@ -17,14 +19,11 @@ namespace {
 constexpr int kReplayFormat = 1;
 constexpr uint64_t kLargestReplayBytes = 256 * kMiB;
 
-uint64_t count_of(const CaseResult& result, const char* name) {
-  return result.counts.contains(name) ? result.counts.at(name) : 0;
-}
-
 void replace_time_by_iterations(CaseSpec& spec, const CaseResult& result) {
   const bool is_timed = spec.seconds > 0 || (spec.iterations == 0 && spec.total_iterations == 0);
-  uint64_t iterations = count_of(result, "iterations_at_limit");
-  if (iterations == 0 && result.verdict == Verdict::kFailed) iterations = count_of(result, "iterations");
+  uint64_t iterations = count_in(result.counts, "iterations_at_limit");
+  if (iterations == 0 && result.verdict == Verdict::kFailed)
+    iterations = count_in(result.counts, "iterations");
   // The counts of a crash are as old as its last report, so its replay gets time to spare instead.
   if (iterations == 0) {
     if (is_timed) spec.seconds = std::max(spec.seconds, 4 * result.seconds + 3);
@@ -34,10 +33,56 @@ void replace_time_by_iterations(CaseSpec& spec, const CaseResult& result) {
   }
 }
 
-// Of the values and not of the text, so that line ends and spacing do not matter. One changed digit in a seed
-// would otherwise replay another run, and show the failure as gone.
+// The checksum takes keys in this order, and after them any others by name.
+constexpr std::string_view kKeyOrder[] = {"case",
+                                          "finding",
+                                          "failed_at_operation",
+                                          "script",
+                                          "id",
+                                          "kind",
+                                          "grade",
+                                          "message",
+                                          "workload",
+                                          "options",
+                                          "arguments",
+                                          "allocator",
+                                          "flags",
+                                          "seed",
+                                          "threads",
+                                          "seconds",
+                                          "iterations",
+                                          "total_iterations",
+                                          "modes",
+                                          "checked",
+                                          "checks_events",
+                                          "record_operations",
+                                          "timeout_seconds",
+                                          "max_resident_bytes",
+                                          "swarm",
+                                          "deterministic",
+                                          "calls_only",
+                                          "check_every_collection",
+                                          "collect_every",
+                                          "delay_one_in",
+                                          "fail_copy_every",
+                                          "mark_stack_entries"};
+
+Json canonical(const Json& json, const std::string& name = "") {
+  if (json.is_number() && name.ends_with("seconds")) return json.get<double>();
+  if (!json.is_object()) return json;
+  std::set<std::pair<ptrdiff_t, std::string>> keys;
+  for (const auto& item : json.items()) {
+    keys.emplace(name == "options" ? 0 : std::ranges::find(kKeyOrder, item.key()) - kKeyOrder, item.key());
+  }
+  Json ordered = Json::object();
+  for (const auto& [rank, key] : keys) ordered[key] = canonical(json[key], key);
+  return ordered;
+}
+
+// Of the values and not of the text, so that spacing and the order of keys do not matter. One changed digit
+// in a seed would otherwise replay another run, and show the failure as gone.
 uint32_t checksum_of(const Json& contents) {
-  const std::string text = json_text(contents);
+  const std::string text = json_text(canonical(contents));
   boost::crc_32_type crc;
   crc.process_bytes(text.data(), text.size());
   return crc.checksum();
@@ -57,6 +102,11 @@ Replay decode_replay(const Json& json) {
   Replay replay{decode_json<CaseSpec>(contents.at("case")), decode_json<Finding>(contents.at("finding")),
                 contents.value("failed_at_operation", uint64_t{0}),
                 parse_script(contents.value("script", ""))};
+  if (contents.contains("builds")) contents["builds"].get_to(replay.builds);
+  if (contents.contains("program")) {
+    const Json& program = contents["program"];
+    replay.program = {program.at("sources"), program.at("include_folders"), program.at("files")};
+  }
   if (replay.finding.kind.empty() ||
       (replay.spec.workload.empty() && replay.spec.kind != CaseKind::kScript)) {
     throw FileError("it names no workload, or no finding");
@@ -66,17 +116,20 @@ Replay decode_replay(const Json& json) {
 
 }  // namespace
 
-const Finding* deciding_finding(const CaseResult& result) {
-  const auto found = std::find_if(result.findings.begin(), result.findings.end(),
-                                  [](const Finding& finding) { return finding.grade != Grade::kNote; });
-  return found == result.findings.end() ? nullptr : &*found;
+std::map<std::string, std::string> builds_of(const CaseResult& result) {
+  std::map<std::string, std::string> builds = result.identity;
+  builds["allocator"] = result.build_id;
+  return builds;
 }
 
 Replay replay_of(const CaseSpec& spec, const CaseResult& result) {
   const Finding* finding = deciding_finding(result);
   Replay replay{spec,
                 {.kind = finding->kind, .grade = finding->grade, .message = finding->message},
-                count_of(result, "failed_at_operation")};
+                count_in(result.counts, "failed_at_operation")};
+  replay.builds = builds_of(result);
+  replay.spec.tolerated_kinds.clear();
+  replay.spec.stall_seconds = 0;
   if (spec.kind == CaseKind::kScript) {
     replay.script = parse_script(read_file(spec.workload));
     replay.spec.workload.clear();
@@ -90,6 +143,11 @@ void write_replay(const std::filesystem::path& file, const Replay& replay) {
   Json contents = {{"case", encode_json(replay.spec)}, {"finding", encode_json(replay.finding)}};
   if (replay.failed_at_operation != 0) contents["failed_at_operation"] = replay.failed_at_operation;
   if (!replay.script.empty()) contents["script"] = format_script(replay.script);
+  contents["builds"] = replay.builds;
+  if (const ProgramSource& program = replay.program; !program.sources.empty()) {
+    contents["program"] = {
+        {"sources", program.sources}, {"include_folders", program.include_folders}, {"files", program.files}};
+  }
   const Json json = {{"format", kReplayFormat},
                      {"written_by", installation::version()},
                      {"crc32", checksum_of(contents)},

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/base/units.hpp"
+#include "harness/model/catalogue.hpp"
 #include "harness/run/checker.hpp"
 
 namespace heapstress {
@@ -13,15 +14,6 @@ namespace heapstress {
 class Controller;
 class Mutator;
 class Proof;
-
-// A number that the user may set. It takes the suffixes of a size.
-struct StressorOption {
-  std::string name;
-  uint64_t default_value = 0;
-  std::string help;
-  uint64_t lowest = 1;
-  uint64_t highest = UINT32_MAX;
-};
 
 // A workload: plain functions that fit any plugin.
 struct Stressor {
@@ -42,6 +34,8 @@ struct Stressor {
   void (*run)(Mutator& mutator, Controller& controller) = nullptr;
   // States what the counts must show if the stress happened.
   void (*prove)(Proof& proof) = nullptr;
+
+  StressorRequirement requirement;  // only for --load; the profile places ours
 };
 
 }  // namespace heapstress

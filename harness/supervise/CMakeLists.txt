@@ -4,5 +4,5 @@ add_subdirectory(keeper)
 add_subdirectory(worker_side)
 
 heapstress_library(hs_supervise LINK hs_model)
-target_link_libraries(hs_supervise PRIVATE PkgConfig::libdw hs_trace)
+target_link_libraries(hs_supervise PRIVATE PkgConfig::libdw hs_plugin hs_trace)
 add_dependencies(hs_supervise heapstress-keeper)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <string_view>
 
 // What a worker tells its supervisor. A worker is started as `WORKER SPEC-AS-JSON CASE-FOLDER`, and writes
@@ -13,6 +14,7 @@ constexpr std::string_view kIdentity = "identity";        // PART BUILD
 constexpr std::string_view kUntested = "untested";        // the reason
 constexpr std::string_view kFinding = "finding";          // Finding, as JSON
 constexpr std::string_view kAllocator = "allocator";      // AllocatorInfo, as JSON
+constexpr std::string_view kCatalogue = "catalogue";      // Catalogue, as JSON
 constexpr std::string_view kFile = "file";                // ROLE NAME
 constexpr std::string_view kSkip = "skip";                // the reason
 constexpr std::string_view kUsageError = "usage-error";   // the message
@@ -20,6 +22,9 @@ constexpr std::string_view kFileError = "file-error";     // the message
 constexpr std::string_view kInternalError = "exception";  // the message
 constexpr std::string_view kCrash = "crash";  // SIGNAL THREAD ADDRESS STACK-POINTER; the worker then stops
 constexpr std::string_view kDone = "done";    // the completion record
+
+// The supervisor's request for a core file. Neither we nor a JVM handle it.
+constexpr int kCoreSignal = SIGXCPU;
 
 // A crashed thread's stack begins with this function, and the kernel's signal frame.
 constexpr std::string_view kCrashHandler = "report_fatal_signal";

@@ -44,6 +44,23 @@ bool is_program(Elf* elf) {
   return false;
 }
 
+std::string sanitizer_runtime_of(Elf* elf) {
+  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
+       section = elf_nextscn(elf, section)) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNAMIC) continue;
+    GElf_Dyn entry;
+    for (int index = 0; gelf_getdyn(elf_getdata(section, nullptr), index, &entry) != nullptr; ++index) {
+      const char* needed =
+          entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : nullptr;
+      for (const char* runtime : {"libasan.", "libtsan.", "libclang_rt.asan", "libclang_rt.tsan"}) {
+        if (needed != nullptr && std::string_view(needed).starts_with(runtime)) return needed;
+      }
+    }
+  }
+  return "";
+}
+
 std::string build_id_of(Elf* elf) {
   const void* bytes = nullptr;
   const ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
@@ -84,7 +101,8 @@ LibraryFile inspect_library(const std::filesystem::path& path) {
   }
   if (is_cut_short(elf.get(), header, std::filesystem::file_size(path))) throw unusable("it is truncated");
   if (is_program(elf.get())) throw unusable("it is a program, not a shared library");
-  LibraryFile library{.build_id = build_id_of(elf.get())};
+  LibraryFile library{.build_id = build_id_of(elf.get()),
+                      .sanitizer_runtime = sanitizer_runtime_of(elf.get())};
   for (const std::string_view name : defined_symbols(elf.get())) {
     library.is_plugin |= name == "heapstress_plugin";
     library.has_malloc |= name.ends_with("malloc");

@@ -1,3 +1,9 @@
+// One loop watches a process: every tick it reads the pipes once, and then checks the limits. The keeper owns
+// the process tree, so ending it is one message, and the keeper's answer means that all of it is gone.
+//
+// Timeouts run on a clock of the loop's own, which a tick advances by at most kLongestTickSeconds. A job that
+// is suspended as a whole therefore loses no time.
+
 #include "harness/supervise/process.hpp"
 
 #include <fmt/core.h>
@@ -18,20 +24,38 @@ namespace heapstress {
 namespace {
 
 constexpr int kTickMs = 20;
+constexpr double kLongestTickSeconds = 0.5;
 constexpr double kTreeScanSeconds = 0.5;  // a scan reads all of /proc
 constexpr size_t kMaxChannelLineBytes = 64 * kMiB;
 
 bool is_interrupted(const ProcessSpec& spec) { return spec.stop_on_interrupt && interrupted(); }
 
+bool is_called_off(const ProcessSpec& spec) {
+  return is_interrupted(spec) || (spec.stop_at_ns != 0 && now_ns() >= spec.stop_at_ns) ||
+         (spec.cancelled != nullptr && *spec.cancelled);
+}
+
+// What the running processes that share a limit hold.
+std::atomic<uint64_t> shared_resident_bytes = 0;
+std::atomic<uint64_t> sharing_processes = 0;
+
 // Watches one process from its start to its end.
 class Watch final : public RunningProcess {
  public:
   explicit Watch(const ProcessSpec& spec)
-      : spec_(spec), process_(spec), output_(spec.max_output_bytes), errors_(spec.max_output_bytes) {}
+      : spec_(spec), process_(spec), output_(spec.max_output_bytes), errors_(spec.max_output_bytes) {
+    sharing_processes += spec_.shares_memory_limit ? 1 : 0;
+  }
+
+  ~Watch() {
+    sharing_processes -= spec_.shares_memory_limit ? 1 : 0;
+    shared_resident_bytes -= own_shared_bytes_;
+  }
 
   ProcessResult run() {
     while (!forced_ending_ && !wait_for_tick()) check_limits();
     result_.seconds = seconds_since(start_ns_);
+    result_.seconds_since_progress = watched_seconds_ - progress_at_seconds_;
     process_.kill_tree();
     record_end(process_.wait_for_end());
     while (read_pipes()) continue;
@@ -41,10 +65,12 @@ class Watch final : public RunningProcess {
     return std::move(result_);
   }
 
-  void note_progress() override { progress_ns_ = now_ns(); }
+  void note_progress() override { progress_at_seconds_ = watched_seconds_; }
+  void restart_timeout() override { timeout_from_seconds_ = watched_seconds_; }
+  int id() const override { return tree_is_gone_ ? 0 : process_.program_id(); }
   void stop() override { forced_ending_ = forced_ending_.value_or(Ending::kStopped); }
   Stack stack_of(int thread_id) override {
-    return tree_is_gone_ ? Stack{} : stack_of_thread(process_.program_id(), thread_id);
+    return tree_is_gone_ ? Stack{} : stack_of_thread(thread_id, thread_id);
   }
 
  private:
@@ -96,15 +122,22 @@ class Watch final : public RunningProcess {
 
   void check_limits() {
     if (forced_ending_) return;
-    const auto is_past = [](double limit_seconds, uint64_t from_ns) {
-      return limit_seconds > 0 && seconds_since(from_ns) > limit_seconds;
+    watched_seconds_ += std::min(seconds_since(std::exchange(tick_ns_, now_ns())), kLongestTickSeconds);
+    const auto is_past = [&](double limit_seconds, double from_seconds) {
+      return limit_seconds > 0 && watched_seconds_ - from_seconds > limit_seconds;
     };
-    if (is_interrupted(spec_) || (spec_.stop_at_ns != 0 && now_ns() >= spec_.stop_at_ns)) return stop();
-    if (is_past(spec_.timeout_seconds, start_ns_)) return end_at_limit(Ending::kTimedOut);
-    if (is_past(spec_.stall_seconds, progress_ns_)) return end_at_limit(Ending::kStalled);
-    if (spec_.max_resident_bytes != 0 && sample_resident_bytes() > spec_.max_resident_bytes) {
-      end_at_limit(Ending::kOutOfMemory);
-    }
+    if (is_called_off(spec_)) return stop();
+    if (is_past(spec_.timeout_seconds, timeout_from_seconds_)) return end_at_limit(Ending::kTimedOut);
+    if (is_past(spec_.stall_seconds, progress_at_seconds_)) return end_at_limit(Ending::kStalled);
+    if (spec_.max_resident_bytes != 0 && is_over_memory_limit()) end_at_limit(Ending::kOutOfMemory);
+  }
+
+  // A shared limit ends those that hold more than an equal share.
+  bool is_over_memory_limit() {
+    const uint64_t bytes = sample_resident_bytes();
+    if (!spec_.shares_memory_limit) return bytes > spec_.max_resident_bytes;
+    const uint64_t all_bytes = shared_resident_bytes += bytes - std::exchange(own_shared_bytes_, bytes);
+    return all_bytes > spec_.max_resident_bytes && bytes > spec_.max_resident_bytes / sharing_processes;
   }
 
   uint64_t sample_resident_bytes() {
@@ -124,6 +157,7 @@ class Watch final : public RunningProcess {
   void end_at_limit(Ending ending) {
     forced_ending_ = ending;
     if (spec_.capture_stacks) result_.stacks = freeze_and_take_stacks(process_.keeper_id());
+    if (spec_.on_limit) spec_.on_limit(*this);
   }
 
   void record_end(const std::optional<keeper::Ended>& ended) {
@@ -149,7 +183,9 @@ class Watch final : public RunningProcess {
   CappedOutput errors_;
   std::string channel_line_;
   const uint64_t start_ns_ = now_ns();
-  uint64_t progress_ns_ = start_ns_;
+  uint64_t tick_ns_ = start_ns_;
+  double watched_seconds_ = 0, progress_at_seconds_ = 0, timeout_from_seconds_ = 0;
+  uint64_t own_shared_bytes_ = 0;
   uint64_t tree_scan_ns_ = start_ns_;
   uint64_t other_resident_bytes_ = 0;
   std::optional<Ending> forced_ending_;
@@ -161,8 +197,14 @@ class Watch final : public RunningProcess {
 }  // namespace
 
 ProcessResult run_process(const ProcessSpec& spec) {
-  if (is_interrupted(spec)) return {.ending = Ending::kStopped};
+  if (is_called_off(spec)) return {.ending = Ending::kStopped};
   return Watch(spec).run();
+}
+
+std::string stop_reason(const ProcessSpec& spec) {
+  if (interrupted()) return "interrupted";
+  return spec.cancelled != nullptr && *spec.cancelled ? "another case had failed"
+                                                      : "stopped when the time was up";
 }
 
 std::string signal_name(int signal) {

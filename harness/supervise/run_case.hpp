@@ -1,39 +1,48 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <string>
 
+#include "harness/base/text.hpp"
 #include "harness/model/allocator_info.hpp"
 #include "harness/model/case_result.hpp"
 #include "harness/model/case_spec.hpp"
+#include "harness/model/catalogue.hpp"
+#include "harness/supervise/process.hpp"
 
 namespace heapstress {
 
 // How a case's worker is started and watched.
 struct WorkerSetup {
-  std::filesystem::path program;                   // empty for the installed worker of the case's kind
-  std::map<std::string, std::string> environment;  // reaches the worker alone, so LD_PRELOAD is safe here
-  std::filesystem::path working_folder;            // empty for the current one
-  bool capture_stacks = true;                      // without them a crash or a hang costs no symbolizing
-  uint64_t stop_at_ns = 0;                         // by now_ns(); a case cut short there is not-run
+  Arguments wrapper;                     // a command, such as valgrind's, that the worker runs under
+  std::string preload;                   // a sanitizer's runtime that the allocator needs
+  std::filesystem::path working_folder;  // empty for the current one
+  bool capture_stacks = true;            // without them a crash or a hang costs no symbolizing
+  // A case that either of these cuts short is not-run.
+  uint64_t stop_at_ns = 0;  // by now_ns()
+  const std::atomic<bool>* cancelled = nullptr;
 
   std::function<void(const Counts&)> on_progress;
   std::function<void(std::string_view bytes)> on_output;
+  // At the first fault, crash or hang, while the worker is still there. It is killed afterwards.
+  std::function<void(const Finding&, RunningProcess&)> at_finding;
 };
 
-// Runs the case in a fresh worker process and gives the verdict. Several threads may call at once.
+// Runs the case in a fresh worker process and gives the verdict. Commands go through Campaign::run_case.
 // - `case_folder` must exist. The paths of files and reproducers in the result are absolute.
-// - A crash adds a finding of kind "crash", a hang "hang", too much resident memory "memory-limit", and an
-//   exit before the end "early-exit". A case that Ctrl-C cut short is not-run, unless it had already failed.
 // - A UsageError or FileError in the worker is thrown here, with its message.
-// - Without `spec.timeout_seconds`, a case hangs when it runs far past `spec.seconds` or, if it has no such
-//   bound, when its counts stop changing.
-CaseResult run_case(const CaseSpec& spec, const std::filesystem::path& case_folder,
-                    const WorkerSetup& setup = {});
+// - What ends a case from outside, and a default limit that the allocator is not to blame for, leave it
+//   not-run.
+CaseResult supervise_worker(CaseSpec spec, const std::filesystem::path& case_folder,
+                            const WorkerSetup& setup);
 
-// Asks a worker what a plugin (a bundled name or an absolute path) is. Throws a FileError if it cannot say.
-AllocatorInfo describe_allocator(const std::string& allocator);
+// Both ask a worker, and throw a FileError if it cannot say.
+AllocatorInfo ask_for_plugin(const CaseSpec& spec, const WorkerSetup& setup);
+Catalogue ask_for_catalogue(const Arguments& extensions);
+
+// Has the kernel end a waiting worker with a core file, wherever this machine puts those.
+void dump_core(RunningProcess& worker);
 
 }  // namespace heapstress

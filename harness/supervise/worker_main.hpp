@@ -6,6 +6,7 @@
 #include "harness/model/allocator_info.hpp"
 #include "harness/model/case_reporter.hpp"
 #include "harness/model/case_spec.hpp"
+#include "harness/model/catalogue.hpp"
 
 namespace heapstress {
 
@@ -22,6 +23,9 @@ class WorkerReporter final : public CaseReporter {
   void add_file(const std::string& role, const std::string& name_in_case_folder) override;
   void skip(const std::string& reason) override;
   void describe(const AllocatorInfo& info);
+  void describe(const Catalogue& catalogue);
+
+  bool waits_at_finding = false;  // the reporting thread then never goes on
 };
 
 using WorkerBody =

@@ -43,9 +43,10 @@ std::string describe_fault(int signal, uint64_t address, uint64_t stack_pointer)
 void WorkerRecord::read_line(std::string_view line, RunningProcess& process) {
   const auto [tag, body] = split_at_space(line);
   try {
-    if (tag == channel::kCounts) read_counts(body);
+    if (tag == channel::kCounts) read_counts(body, process);
     if (tag == channel::kFlags) result.flags = decode_json_text<std::vector<std::string>>(body);
-    if (tag == channel::kFinding) read_finding(body);
+    if (tag == channel::kFinding) read_finding(body, process);
+    if (tag == channel::kCatalogue) catalogue = decode_json_text<Catalogue>(body);
     if (tag == channel::kAllocator) allocator = decode_json_text<AllocatorInfo>(body);
   } catch (const FileError& error) {
     // A crash may cut a line short. In a worker that completes, it means that something was not heard.
@@ -71,16 +72,23 @@ void WorkerRecord::throw_if_refused() const {
   if (file_error_) throw FileError(*file_error_);
 }
 
-void WorkerRecord::read_counts(std::string_view body) {
+void WorkerRecord::read_counts(std::string_view body, RunningProcess& process) {
+  const uint64_t iterations_before = count_in(result.counts, "iterations");
   for (const auto& [name, total] : decode_json_text<Counts>(body)) result.counts[name] = total;
+  if (times_each_iteration && count_in(result.counts, "iterations") != iterations_before)
+    process.restart_timeout();
   if (setup_.on_progress) setup_.on_progress(result.counts);
 }
 
-void WorkerRecord::read_finding(std::string_view body) {
+void WorkerRecord::read_finding(std::string_view body, RunningProcess& process) {
   auto finding = decode_json_text<Finding>(body);
   if (++(finding.grade == Grade::kNote ? notes_ : faults_) > kMaxFindingsOfAGrade) return;
   if (!finding.reproducer.empty()) finding.reproducer = case_folder_ / finding.reproducer;
-  result.findings.push_back(std::move(finding));
+  result.findings.push_back(finding);
+  if (setup_.at_finding && is_fault(finding)) {
+    setup_.at_finding(finding, process);
+    process.stop();
+  }
 }
 
 void WorkerRecord::read_crash(std::string_view body, RunningProcess& process) {
@@ -95,7 +103,8 @@ void WorkerRecord::read_crash(std::string_view body, RunningProcess& process) {
     const std::string name = read_process(thread).value_or(ProcessEntry{.name = "unknown"}).name;
     finding.stacks.push_back({name, without_crash_handler(process.stack_of(thread))});
   }
-  crash = std::move(finding);
+  crash = finding;
+  if (setup_.at_finding) setup_.at_finding(finding, process);
   process.stop();
 }
 

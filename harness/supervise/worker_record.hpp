@@ -17,17 +17,20 @@ class WorkerRecord {
   void read_line(std::string_view line, RunningProcess& process);
   void throw_if_refused() const;  // the worker's UsageError or FileError
 
-  CaseResult result;  // only counts, files and findings
+  bool times_each_iteration = false;  // the timeout starts again with each
+
+  CaseResult result;  // only what the worker knows
   std::optional<Finding> crash;
   std::optional<std::string> skip_reason;
   std::optional<std::string> untested_reason;
   std::optional<std::string> internal_error;
   std::optional<AllocatorInfo> allocator;
+  std::optional<Catalogue> catalogue;
   bool completed = false;
 
  private:
-  void read_counts(std::string_view body);
-  void read_finding(std::string_view body);
+  void read_counts(std::string_view body, RunningProcess& process);
+  void read_finding(std::string_view body, RunningProcess& process);
   void read_crash(std::string_view body, RunningProcess& process);
 
   const std::filesystem::path case_folder_;

@@ -11,7 +11,7 @@ namespace heapstress {
 enum class RequirementStatus {
   kMet,
   kUnsupported,
-  kUntested,  // a case was in error, or the run ended before it
+  kUntested,  // its situation was not brought about
   kBroken,
 };
 
@@ -29,7 +29,8 @@ struct RequirementResult {
 };
 
 struct Waiver {
-  std::string kind;
+  std::string kind;         // empty for any
+  std::string requirement;  // likewise
   uint64_t findings = 0;
 };
 
@@ -41,6 +42,8 @@ struct Certificate {
   std::string sha256;
   std::string build_id;
   std::vector<std::string> flags;
+  std::map<std::string, std::string> identity, environment;  // as in a CaseResult
+  std::vector<std::string> extensions;
   std::vector<std::string> capabilities;  // of a malloc library: the entry points that it owns
 
   std::string harness_version;
@@ -48,14 +51,18 @@ struct Certificate {
   std::string started;
   std::string profile;
   uint64_t seed = 0;
+  bool is_partial = false;  // under --only
 
   std::vector<RequirementResult> requirements;
   std::vector<Waiver> waivers;
-  std::vector<std::string> never_reached;  // rare situations
+  std::vector<std::string> never_reached;                                      // rare situations
+  std::vector<std::string> combinations_reached, combinations_not_reached;     // as "pin/large/failed-copy"
+  uint64_t largest_size_served_bytes = 0, largest_alignment_served_bytes = 0;  // by a malloc library
 };
 
 // Failed if a requirement is broken without a waiver; not-run if one is untested or none is met.
 Verdict verdict_of(const Certificate& certificate);
+std::string why_not_certified(const Certificate& certificate);  // if it is not-run
 
 std::string certificate_json(const Certificate& certificate);
 std::string certificate_table(const Certificate& certificate);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "harness/base/text.hpp"
 #include "harness/model/model_json.hpp"
 
 namespace heapstress {
@@ -30,8 +30,7 @@ std::string indented(std::string_view text, size_t spaces) {
     lines += is_control ? '?' : letter;
     if (letter == '\n') lines.append(spaces, ' ');
   }
-  // JSON text replaces what is not UTF-8, for which grep would call a whole log binary.
-  return parse_json(json_text(lines)).get<std::string>() + '\n';
+  return valid_utf8(lines) + '\n';  // or grep would call a whole log binary
 }
 
 std::string frame_text(const Frame& frame) {

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "harness/base/clock.hpp"
-#include "harness/model/model_json.hpp"
 #include "reports/console/case_text.hpp"
 
 namespace heapstress {
@@ -38,9 +37,9 @@ void write_now(std::string_view text) {
 
 Console::Console() : on_terminal_(output_is_terminal()), start_ns_(now_ns()), last_line_ns_(start_ns_) {}
 
-Console::~Console() { print(""); }
+Console::~Console() { on_text(""); }
 
-void Console::status(std::string_view line) {
+void Console::on_status(std::string_view activity, const Counts& so_far) {
   const std::lock_guard lock(mutex_);
   // The longer a piped run lasts, the more rarely it speaks.
   const double pause_seconds =
@@ -48,11 +47,12 @@ void Console::status(std::string_view line) {
   if (mid_line_ || seconds_since(last_line_ns_) < pause_seconds) return;
   last_line_ns_ = now_ns();
   status_shown_ = on_terminal_;
+  const std::string line = fmt::format("{} {}", activity, headline_counts(so_far));
   write_now(on_terminal_ ? fmt::format("{}{}", kEraseLine, line.substr(0, terminal_columns() - 1))
                          : fmt::format("{}\n", line));
 }
 
-void Console::print(std::string_view text) {
+void Console::on_text(std::string_view text) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(status_shown_, false)) write_now(kEraseLine);
   if (text.empty()) return;
@@ -61,19 +61,9 @@ void Console::print(std::string_view text) {
   last_line_ns_ = now_ns();
 }
 
-void Console::print_case(const CaseResult& result, const std::filesystem::path& result_folder) {
+void Console::on_case(const CaseResult& result, const std::filesystem::path& result_folder) {
   const bool in_colour = on_terminal_ && std::getenv("NO_COLOR") == nullptr;
-  print((mid_line_ ? "\n" : "") + case_text(result, result_folder, in_colour));
-}
-
-std::string summary_line(const std::vector<CaseResult>& cases) {
-  std::map<Verdict, size_t> totals;
-  for (const CaseResult& result : cases) ++totals[result.verdict];
-  std::string parts;
-  for (const auto& [verdict, total] : totals) {
-    parts += fmt::format("{}{}: {}", parts.empty() ? "" : "; ", name_of(verdict), total);
-  }
-  return "Test results: " + (parts.empty() ? "no tests selected" : parts);
+  on_text((mid_line_ ? "\n" : "") + case_text(result, result_folder, in_colour));
 }
 
 }  // namespace heapstress

@@ -7,22 +7,22 @@
 #include <string>
 #include <string_view>
 
-#include "harness/model/run_result.hpp"
+#include "harness/model/result_consumer.hpp"
 
 namespace heapstress {
 
 // Standard output during a run. Any thread may call.
-class Console {
+class Console final : public ResultConsumer {
  public:
   Console();
-  ~Console();
+  ~Console() override;
 
   // One line that is redrawn on a terminal; when piped, a plain line every few seconds.
-  void status(std::string_view line);
+  void on_status(std::string_view activity, const Counts& so_far) override;
 
-  void print(std::string_view text);  // as it is, above the progress line
+  void on_text(std::string_view text) override;  // as it is, above the progress line
   // One line, and then its findings with their stacks, its seed and its rerun command.
-  void print_case(const CaseResult& result, const std::filesystem::path& result_folder);
+  void on_case(const CaseResult& result, const std::filesystem::path& result_folder) override;
 
  private:
   std::mutex mutex_;
@@ -32,8 +32,5 @@ class Console {
   const uint64_t start_ns_;
   uint64_t last_line_ns_;
 };
-
-// As jtreg's: "Test results: passed: 3; failed: 1".
-std::string summary_line(const std::vector<CaseResult>& cases);
 
 }  // namespace heapstress

@@ -5,9 +5,14 @@
 #include <SQLiteCpp/VariadicBind.h>
 #include <fmt/core.h>
 
+#include <sqlite3.h>
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
+#include "harness/base/clock.hpp"
 #include "harness/base/errors.hpp"
+#include "harness/base/files.hpp"
+#include "harness/base/text.hpp"
 #include "harness/model/model_json.hpp"
 #include "reports/history/trends.hpp"
 
@@ -16,7 +21,10 @@ namespace {
 
 constexpr int kApplicationId = 0x48535452;  // "HSTR"
 constexpr int kSchemaVersion = 1;
-constexpr int kBusyTimeoutMs = 120'000;
+constexpr int kReadWaitMs = 120'000;
+constexpr int kWriteWaitMs = 500;
+constexpr uint64_t kNsBetweenAttempts = 5'000'000'000;
+constexpr std::string_view kWaitingSuffix = ".waiting";
 constexpr uintmax_t kSmallestDatabaseBytes = 512;
 
 // `json` holds each row's whole struct, as result.json does. The other columns are there to be queried.
@@ -68,25 +76,62 @@ void add_open_episodes(const std::map<std::string, Episode>& episodes, RunResult
 
 }  // namespace
 
+// Returns false, having changed nothing, if the file stayed locked.
 template <typename Body>
-void History::transact(const Body& body) {
+bool History::transact(bool writes, int wait_ms, const Body& body) {
   try {
     if (!database_) {
       std::filesystem::create_directories(file_.parent_path());
-      database_ = std::make_unique<SQLite::Database>(
-          file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kBusyTimeoutMs);
+      database_ =
+          std::make_unique<SQLite::Database>(file_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
     }
+    database_->setBusyTimeout(wait_ms);
     // Taking the write lock first lets a second run wait its turn, where an upgrade would fail at once.
-    SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
+    SQLite::Transaction transaction(
+        *database_, writes ? SQLite::TransactionBehavior::IMMEDIATE : SQLite::TransactionBehavior::DEFERRED);
     body();
     transaction.commit();
+    return true;
   } catch (const std::runtime_error& error) {
+    const auto* refusal = dynamic_cast<const SQLite::Exception*>(&error);
+    if (refusal != nullptr && refusal->getErrorCode() == SQLITE_BUSY) return false;
     throw FileError(fmt::format("cannot use the history {}: {}", file_.string(), error.what()));
   }
 }
 
+template <typename Body>
+void History::read(const Body& body) {
+  std::error_code absent;
+  const bool is_new = std::filesystem::file_size(file_, absent) == 0 || absent;
+  if (!transact(is_new, kReadWaitMs, body)) {
+    throw FileError(
+        fmt::format("cannot use the history {}: another program keeps it locked", file_.string()));
+  }
+}
+
+template <typename Body>
+bool History::write(const Body& body) {
+  const int64_t id_before = night_id_;
+  is_behind_ = !transact(true, kWriteWaitMs, [&] {
+    if (night_id_ == 0) {
+      prepare(*database_,
+              "INSERT INTO nights (started, host, command_line, plan, folder, seed) VALUES (?,?,?,?,'',?)",
+              night_->started, night_->host, night_->command_line, plan_, stored(progress_.seed))
+          .exec();
+      night_id_ = database_->getLastInsertRowid();
+    }
+    body();
+    prepare(*database_, "UPDATE nights SET folder = ?, next_run = ?, spent_seconds = ? WHERE id = ?",
+            folder_.string(), stored(progress_.next_run), progress_.spent_seconds, night_id_)
+        .exec();
+  });
+  if (is_behind_) night_id_ = id_before;
+  return !is_behind_;
+}
+
 History::History(const std::filesystem::path& file) : file_(std::filesystem::absolute(file)) {
-  transact([&] { check_or_create(); });
+  read([&] { check_or_create(); });
+  take_in_waiting_nights();
 }
 
 History::~History() = default;
@@ -108,20 +153,19 @@ void History::check_or_create() {
   read_episodes();
 }
 
-void History::begin_night(const RunResult& night, const std::string& plan,
-                          const std::filesystem::path& folder, const NightProgress& progress) {
-  transact([&] {
-    prepare(*database_,
-            "INSERT INTO nights (started, host, command_line, plan, folder, seed) VALUES (?,?,?,?,?,?)",
-            night.started, night.host, night.command_line, plan, folder.string(), stored(progress.seed))
-        .exec();
-    night_id_ = database_->getLastInsertRowid();
-  });
+void History::begin_night(RunResult& night, const std::string& plan, const std::filesystem::path& folder,
+                          const NightProgress& progress, int64_t resumed_id) {
+  night_ = &night;
+  plan_ = plan;
+  folder_ = folder;
+  night_id_ = resumed_id;
+  is_behind_ = true;
+  record({}, progress);
 }
 
 std::optional<UnfinishedNight> History::find_unfinished(const std::string& plan) {
   std::optional<UnfinishedNight> found;
-  transact([&] {
+  read([&] {
     auto row = prepare(*database_, "SELECT * FROM nights WHERE plan = ? ORDER BY id DESC LIMIT 1", plan);
     if (!row.executeStep() || row.getColumn("finished").getInt() != 0) return;
     UnfinishedNight& night = found.emplace();
@@ -141,18 +185,10 @@ std::optional<UnfinishedNight> History::find_unfinished(const std::string& plan)
 
 bool History::has_finished(const std::string& plan) {
   bool found = false;
-  transact([&] {
+  read([&] {
     found = prepare(*database_, "SELECT 1 FROM nights WHERE plan = ? AND finished", plan).executeStep();
   });
   return found;
-}
-
-void History::resume_night(int64_t id, const RunResult& night, const std::filesystem::path& folder) {
-  night_id_ = id;
-  transact([&] {
-    prepare(*database_, "UPDATE nights SET folder = ? WHERE id = ?", folder.string(), id).exec();
-    for (const CaseResult& sum : night.cases) store(sum);  // its paths are now relative to that folder
-  });
 }
 
 std::map<std::string, Episode> History::read_episodes() {
@@ -171,21 +207,32 @@ std::map<std::string, Episode> History::read_episodes() {
 }
 
 void History::add_open_failures(RunResult& night) {
-  transact([&] { add_open_episodes(read_episodes(), night); });
+  read([&] { add_open_episodes(read_episodes(), night); });
 }
 
 void History::record(const Ledger::Change& change, const NightProgress& progress) {
-  transact([&] {
-    store(*change.sum);
-    for (const FailureGroup* failure : change.failures) store(*failure);
-    prepare(*database_, "UPDATE nights SET next_run = ?, spent_seconds = ? WHERE id = ?",
-            stored(progress.next_run), progress.spent_seconds, night_id_)
-        .exec();
+  progress_ = progress;
+  if (is_behind_ && now_ns() < next_attempt_ns_) return;
+  const bool was_written = write([&] {
+    if (!is_behind_) {
+      store(*change.sum);
+      for (const FailureGroup* failure : change.failures) store(*failure);
+      return;
+    }
+    for (const CaseResult& sum : night_->cases) {
+      if (!sum.counts.empty()) store(sum);
+    }
+    for (const FailureGroup& failure : night_->failures) {
+      if (failure.attempts > 0 && failure.state != FailureState::kFixed) store(failure);
+    }
   });
+  if (!was_written) next_attempt_ns_ = now_ns() + kNsBetweenAttempts;
 }
 
-void History::end_night(RunResult& night, bool finished) {
-  transact([&] {
+bool History::end_night(bool finished) {
+  RunResult& night = *night_;
+  return write([&] {
+    night.trends.clear();
     auto episodes = read_episodes();
     add_open_episodes(episodes, night);
     std::erase_if(night.failures, [&](const FailureGroup& failure) {
@@ -200,6 +247,48 @@ void History::end_night(RunResult& night, bool finished) {
     add_trends(night);
     prepare(*database_, "UPDATE nights SET finished = ? WHERE id = ?", finished ? 1 : 0, night_id_).exec();
   });
+}
+
+std::filesystem::path History::leave_for_later(bool finished) {
+  const std::string text =
+      json_text({{"format", 1},
+                 {"id", night_id_},
+                 {"plan", plan_},
+                 {"folder", folder_.string()},
+                 {"progress", {progress_.seed, progress_.next_run, progress_.spent_seconds}},
+                 {"finished", finished},
+                 {"night", encode_json(*night_)}});
+  std::string file =
+      fmt::format("{}.{}-{}{}", file_.string(), night_->started, digest_of(text), kWaitingSuffix);
+  write_file(file, text);
+  return file;
+}
+
+void History::take_in_waiting_nights() {
+  std::set<std::filesystem::path> files;  // and so by date
+  for (const auto& entry : std::filesystem::directory_iterator(file_.parent_path())) {
+    const std::string name = entry.path();
+    if (name.starts_with(file_.string() + ".") && name.ends_with(kWaitingSuffix)) files.insert(name);
+  }
+  for (const std::filesystem::path& file : files) {
+    // Of two programs that come at once, only one can rename it.
+    std::error_code is_taken;
+    const std::string claimed = file.string() + "-now";
+    std::filesystem::rename(file, claimed, is_taken);
+    if (is_taken) continue;
+    const Json waiting = parse_json(read_file(claimed));
+    auto night = decode_json<RunResult>(waiting.at("night"));
+    night_ = &night;
+    night_id_ = waiting.at("id");
+    plan_ = waiting.at("plan");
+    folder_ = waiting.at("folder").get<std::string>();
+    progress_ = {waiting.at("progress").at(0), waiting.at("progress").at(1), waiting.at("progress").at(2)};
+    const bool was_written = end_night(waiting.at("finished"));
+    night_ = nullptr;
+    night_id_ = 0;
+    if (!was_written) return std::filesystem::rename(claimed, file);
+    std::filesystem::remove(claimed);
+  }
 }
 
 void History::add_trends(RunResult& night) {
@@ -221,8 +310,8 @@ void History::add_trends(RunResult& night) {
 
 void History::store(const CaseResult& sum) {
   prepare(*database_, "REPLACE INTO cases VALUES (?,?,?,?,?,?,?,?)", night_id_, sum.id, sum.allocator,
-          sum.build_id, std::string(name_of(sum.verdict)), stored(count_in(sum, "runs")),
-          stored(count_in(sum, "failed_runs")), encode_json_text(sum))
+          sum.build_id, std::string(name_of(sum.verdict)), stored(count_in(sum.counts, "runs")),
+          stored(count_in(sum.counts, "failed_runs")), encode_json_text(sum))
       .exec();
 }
 

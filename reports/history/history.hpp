@@ -30,28 +30,38 @@ struct UnfinishedNight {
 
 // Nights in an SQLite file, which several processes may share. Each call is one transaction, and throws a
 // FileError that names the file and the cause. An object serves one night, and one thread at a time.
+//
+// A lock that another program holds, as an sqlite3 shell may for hours, costs no result: what cannot be
+// written now is written with a later record, or at the end, or by the next program to open the history.
 class History {
  public:
   // Makes the file if it is missing. One that is damaged, foreign or newer is refused, and left untouched.
   explicit History(const std::filesystem::path& file);
   ~History();
 
-  // `plan` is a fingerprint of what the night runs.
-  void begin_night(const RunResult& night, const std::string& plan, const std::filesystem::path& folder,
-                   const NightProgress& progress);
+  // `night` must outlive this object. `plan` is a fingerprint of what it runs.
+  void begin_night(RunResult& night, const std::string& plan, const std::filesystem::path& folder,
+                   const NightProgress& progress, int64_t resumed_id = 0);
   std::optional<UnfinishedNight> find_unfinished(const std::string& plan);  // the latest
   bool has_finished(const std::string& plan);
-  void resume_night(int64_t id, const RunResult& night, const std::filesystem::path& folder);
 
   // Adds, without hits, the failures that are not fixed and that one of the night's cases has shown.
   void add_open_failures(RunResult& night);
   void record(const Ledger::Change& change, const NightProgress& progress);
-  // Gives the night's failures their states, adds its trends, and stores all of it.
-  void end_night(RunResult& night, bool finished);
+  // Gives the night's failures their states, adds its trends, and stores all of it. False if the file is
+  // locked.
+  bool end_night(bool finished);
+  // For when end_night has failed for too long. Returns the file, beside the history, that holds the night.
+  std::filesystem::path leave_for_later(bool finished);
 
  private:
   template <typename Body>
-  void transact(const Body& body);
+  bool transact(bool writes, int wait_ms, const Body& body);
+  template <typename Body>
+  void read(const Body& body);
+  template <typename Body>
+  bool write(const Body& body);
+  void take_in_waiting_nights();
   void check_or_create();
   std::map<std::string, Episode> read_episodes();
   void add_trends(RunResult& night);
@@ -60,7 +70,14 @@ class History {
 
   const std::filesystem::path file_;
   std::unique_ptr<SQLite::Database> database_;
-  int64_t night_id_ = 0;
+
+  RunResult* night_ = nullptr;
+  std::string plan_;
+  std::filesystem::path folder_;
+  NightProgress progress_;
+  int64_t night_id_ = 0;   // zero until it has a row
+  bool is_behind_ = true;  // so the next write stores all of the night
+  uint64_t next_attempt_ns_ = 0;
 };
 
 }  // namespace heapstress

@@ -16,13 +16,6 @@ int severity(Verdict verdict) {
   return std::find(std::begin(kMildestFirst), std::end(kMildestFirst), verdict) - std::begin(kMildestFirst);
 }
 
-void add_counts(Counts& sum, const Counts& more) {
-  for (const auto& [name, count] : more) {
-    const bool is_extreme = name.find("max") != std::string::npos || name.find("peak") != std::string::npos;
-    sum[name] = is_extreme ? std::max(sum[name], count) : sum[name] + count;
-  }
-}
-
 void add_seed(std::vector<FailingSeed>& seeds, const FailingSeed& more) {
   for (FailingSeed& seed : seeds) {
     if (seed.case_id != more.case_id || seed.seed != more.seed) continue;
@@ -52,11 +45,6 @@ FailureGroup group_of_one_hit(const CaseResult& run, const Finding& finding, con
 
 }  // namespace
 
-uint64_t count_in(const CaseResult& result, const std::string& name) {
-  const auto count = result.counts.find(name);
-  return count != result.counts.end() ? count->second : 0;
-}
-
 Ledger::Ledger(RunResult& night) : night_(night) {
   for (size_t place = 0; place < night.cases.size(); ++place) case_places_[night.cases[place].id] = place;
   for (size_t place = 0; place < night.failures.size(); ++place) {
@@ -65,7 +53,8 @@ Ledger::Ledger(RunResult& night) : night_(night) {
 }
 
 Ledger::Change Ledger::add_run(CaseResult run, const std::string& now) {
-  if (run.verdict != Verdict::kSkipped) run.counts["runs"] = 1;
+  if (run.verdict == Verdict::kNotRun) run.counts = {{"untested_runs", 1}};
+  if (run.verdict != Verdict::kSkipped && run.verdict != Verdict::kNotRun) run.counts["runs"] = 1;
   if (!is_failure(run.verdict)) {
     run.findings.clear();
     drop_repeated_evidence(run);
@@ -121,13 +110,17 @@ CaseResult& Ledger::add_sum(CaseResult more) {
   if (is_first) return night_.cases.emplace_back(std::move(more));
 
   CaseResult& sum = night_.cases[place->second];
-  if (severity(more.verdict) > severity(sum.verdict)) {
+  if (more.selected != false) sum.selected.reset();
+  if (severity(more.verdict) > severity(sum.verdict) ||
+      (sum.verdict == Verdict::kNotRun && !more.counts.empty())) {
     sum.verdict = more.verdict;
     sum.reason = more.reason;
     sum.seed = more.seed;
     sum.rerun = more.rerun;
     sum.output = more.output;
     sum.build_id = more.build_id;
+    sum.identity = more.identity;
+    sum.environment = more.environment;
   }
   sum.seconds += more.seconds;
   sum.peak_resident_bytes = std::max(sum.peak_resident_bytes, more.peak_resident_bytes);
@@ -167,10 +160,11 @@ const CaseResult* Ledger::find_case(const std::string& id) const {
 }
 
 void Ledger::count_attempts(FailureGroup& failure) const {
-  failure.attempts = 0;
+  // A run that failed in another way may have ended before this bug could show, and says nothing of it.
+  failure.attempts = failure.hits;
   for (const std::string& id : failure.cases) {
     if (const CaseResult* sum = find_case(id)) {
-      failure.attempts += count_in(*sum, "runs");
+      failure.attempts += count_in(sum->counts, "runs") - count_in(sum->counts, "failed_runs");
       failure.build_id = sum->build_id;
     }
   }

@@ -41,6 +41,4 @@ class Ledger {
   std::map<std::string, size_t> failure_places_;
 };
 
-uint64_t count_in(const CaseResult& result, const std::string& name);  // zero if absent
-
 }  // namespace heapstress

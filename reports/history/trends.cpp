@@ -5,8 +5,6 @@
 
 #include <cmath>
 
-#include "reports/history/ledger.hpp"
-
 namespace heapstress {
 namespace {
 
@@ -22,7 +20,9 @@ struct Measure {
   double (*of)(const CaseResult&);
 };
 
-double amount(const CaseResult& sum, const char* name) { return static_cast<double>(count_in(sum, name)); }
+double amount(const CaseResult& sum, const char* name) {
+  return static_cast<double>(count_in(sum.counts, name));
+}
 
 constexpr Measure kMeasures[] = {
     {"allocations_per_second", true,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <pugixml.hpp>
 #include <sstream>
 #include <tao/pegtl/ascii.hpp>
@@ -41,15 +42,17 @@ void set_attribute(pugi::xml_node node, const char* name, std::string_view value
 }
 
 // Null for a pass.
-const char* element_for(Verdict verdict, bool allow_flaky) {
-  switch (verdict) {
+const char* element_for(const CaseResult& result, Verdict of_run) {
+  // A server shows skips as a pass, so what kept the run from passing must be more than that.
+  if (is_untested(result) && of_run == Verdict::kNotRun) return "error";
+  switch (result.verdict) {
     case Verdict::kPassed:
       return nullptr;
     case Verdict::kFailed:
     case Verdict::kCrashed:
       return "failure";
     case Verdict::kFlaky:
-      return allow_flaky ? "flakyFailure" : "failure";
+      return of_run == Verdict::kPassed ? "flakyFailure" : "failure";
     case Verdict::kTimedOut:
     case Verdict::kError:
       return "error";
@@ -91,16 +94,21 @@ std::string output_of(const CaseResult& result, const std::filesystem::path& res
 }
 
 void add_test_case(pugi::xml_node suite, const CaseResult& result, const std::string& output,
-                   bool allow_flaky) {
+                   Verdict of_run) {
   pugi::xml_node test = suite.append_child("testcase");
   set_attribute(test, "name", result.id);
-  set_attribute(test, "classname", result.allocator.empty() ? "heapstress" : result.allocator);
+  // Jenkins splits a class name at its last dot.
+  std::string class_name =
+      result.allocator.empty() ? "heapstress" : std::filesystem::path(result.allocator).filename();
+  std::ranges::replace(class_name, '.', '_');
+  set_attribute(test, "classname", class_name);
   set_attribute(test, "time", fmt::format("{:.3f}", result.seconds));
-  if (const char* element = element_for(result.verdict, allow_flaky)) {
+  if (const char* element = element_for(result, of_run)) {
     pugi::xml_node outcome = test.append_child(element);
     set_attribute(outcome, "message", headline_of(result));
     if (is_failure(result.verdict)) {
       set_attribute(outcome, "type", name_of(result.verdict));
+      if (outcome.name() == std::string_view("flakyFailure")) outcome = outcome.append_child("stackTrace");
       outcome.text() = xml_text(evidence_of(result)).c_str();
     }
   }
@@ -117,7 +125,7 @@ void write_junit_file(const RunResult& run, const std::filesystem::path& result_
   pugi::xml_node suites = document.append_child("testsuites");
   pugi::xml_node suite = suites.append_child("testsuite");
   for (const CaseResult& result : run.cases) {
-    add_test_case(suite, result, output_of(result, result_folder), run.verdict == Verdict::kPassed);
+    add_test_case(suite, result, output_of(result, result_folder), run.verdict);
   }
 
   const auto count = [&](const char* element) {

@@ -1,38 +1,30 @@
 #include "suites/certify/certification.hpp"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <gnu/lib-names.h>
-#include <link.h>
+#include <fmt/ranges.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <thread>
 
-#include "harness/base/clock.hpp"
 #include "harness/base/files.hpp"
+#include "harness/base/random.hpp"
 #include "harness/base/units.hpp"
+#include "harness/campaign/allocator.hpp"
 #include "harness/model/finding_kinds.hpp"
-#include "harness/supervise/interrupt.hpp"
 #include "harness/supervise/library_file.hpp"
 #include "suites/certify/assessment.hpp"
 
 namespace heapstress {
 namespace {
 
+constexpr unsigned kUsualJobs = 2;
 constexpr double kLoadTimeoutSeconds = 20;
-// A malloc library that has hung, or eaten memory, may do so in every case. The later ones stop it sooner.
-constexpr const char* kRepeatStall = "500ms";
+// An allocator that has hung, or eaten memory, may do so in every case. The later ones stop it sooner.
+constexpr double kRepeatStallSeconds = 2;
+constexpr const char* kRepeatMallocStall = "500ms";
 constexpr uint64_t kRepeatResidentBytes = 640 * kMiB;
 constexpr std::string_view kOwnedEntryPrefix = "owns.";
-
-std::string path_of_glibc() {
-  link_map* library = nullptr;
-  dlinfo(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), RTLD_DI_LINKMAP, &library);
-  return library->l_name;
-}
 
 std::string sha256_of(const std::string& path) {
   const std::string contents = read_file(path);
@@ -42,19 +34,69 @@ std::string sha256_of(const std::string& path) {
 }
 
 Certificate blank_certificate(const CertificationRequest& request, const RunResult& run) {
-  const AllocatorChoice& allocator = request.allocator;
-  const std::string path = allocator.path.empty() ? path_of_glibc() : allocator.path;
+  const Allocator& allocator = find_allocator(request.common.allocator);
   return {.allocator = allocator.name,
-          .kind = allocator.kind == AllocatorKind::kMalloc ? "malloc" : "collector",
-          .path = path,
-          .sha256 = sha256_of(path),
-          .build_id = inspect_library(path).build_id,
-          .flags = allocator.flags,
+          .kind = allocator.is_malloc ? "malloc" : "collector",
+          .path = allocator.path,
+          .sha256 = sha256_of(allocator.path),
+          .build_id = inspect_library(allocator.path).build_id,
+          .flags = request.common.flags,
+          .extensions = request.common.extensions,
           .harness_version = run.version,
           .host = run.host,
           .started = run.started,
           .profile = request.depth == ProfileDepth::kQuick ? "quick" : "full",
-          .seed = request.seed};
+          .seed = request.common.seed,
+          .is_partial = !request.only_requirements.empty()};
+}
+
+// An outside stressor joins a requirement, or brings its own. An outside checker watches every case, and its
+// requirement takes the first one's as evidence that it did.
+void add_extensions(const CertificationRequest& request, const std::set<std::string>& capabilities,
+                    Profile& profile) {
+  constexpr uint64_t kRunsInFull = 18;
+  const Catalogue& catalogue = catalogue_with(request.common.extensions);
+  for (const StressorInfo& stressor : catalogue.stressors) {
+    if (stressor.library.empty()) continue;
+    const StressorRequirement& part = stressor.requirement;
+    const std::string& name = part.name.empty() ? stressor.name : part.name;
+    auto requirement = std::ranges::find(profile, name, &Requirement::name);
+    if (requirement == profile.end()) {
+      requirement = profile.insert(
+          requirement,
+          {name, part.description.empty() ? stressor.summary : part.description, stressor.needs});
+    } else if (!missing_capability({.capabilities = stressor.needs}, capabilities).empty()) {
+      continue;
+    }
+    for (uint64_t run = 0; run < (request.depth == ProfileDepth::kFull ? kRunsInFull : 1); ++run) {
+      requirement->cases.push_back(
+          {.id = run == 0 ? stressor.name : fmt::format("{}-{}", stressor.name, run + 1),
+           .workload = stressor.name,
+           .seed = derive_seed(~request.common.seed, run),
+           .iterations = part.iterations,
+           .modes = {.until_proved = part.iterations != 0}});
+    }
+  }
+  for (const CheckerInfo& checker : catalogue.checkers) {
+    if (checker.library.empty()) continue;
+    profile.push_back(
+        {checker.name, checker.summary, checker.needs, profile.front().cases, checker.finding_kinds});
+  }
+}
+
+// The requirements that --only names, or all.
+Profile chosen_from(const Profile& profile, const Arguments& names) {
+  Profile chosen = names.empty() ? profile : Profile();
+  for (const std::string& name : names) {
+    const Requirement* requirement = find_requirement(profile, name);
+    if (requirement == nullptr) {
+      Arguments known(profile.size());
+      std::ranges::transform(profile, known.begin(), &Requirement::name);
+      throw UsageError(fmt::format("--only: '{}' is no requirement; those are {}", name, join(known, ", ")));
+    }
+    chosen.push_back(*requirement);
+  }
+  return chosen;
 }
 
 // The first case of every requirement, then the second, and so on.
@@ -75,65 +117,80 @@ std::vector<CaseSpec> in_rounds(const Profile& profile, const std::set<std::stri
 
 class Certifier {
  public:
-  Certifier(const CertificationRequest& request, ResultFolder& results, const CaseHandler& on_case)
+  Certifier(const CertificationRequest& request, Campaign& campaign, const CaseHandler& on_case)
       : request_(request),
-        results_(results),
+        campaign_(campaign),
         on_case_(on_case),
-        assessment_(request.allowed_kinds),
-        certificate_(blank_certificate(request, results.result())) {}
+        certificate_(blank_certificate(request, campaign.result())) {}
 
   Certificate certify_malloc() {
-    for (const std::string& kind : request_.allowed_kinds) {
-      if (find_finding_kind(kind) == nullptr)
-        throw UsageError(fmt::format("--allow: '{}' is no kind of finding", kind));
-    }
-    const Profile profile = malloc_profile(request_.depth, request_.seed);
-    std::vector<CaseSpec> specs = in_rounds(profile, {});
+    const Profile profile = malloc_profile(request_.depth, request_.common.seed);
+    assessment_.emplace(profile, true, request_.waivers);
+    std::vector<CaseSpec> specs = in_rounds(chosen_from(profile, request_.only_requirements), {});
     // The first case runs alone: a library that cannot get through one call would only fail all others alike.
-    CaseResult first = run_one(specs.front());
-    record(specs.front(), first);
-    for (const auto& count : first.counts) {
-      if (count.first.starts_with(kOwnedEntryPrefix))
-        certificate_.capabilities.push_back(count.first.substr(kOwnedEntryPrefix.size()));
+    const CaseSpec& first = profile.front().cases.front();
+    std::erase_if(specs, [&](const CaseSpec& spec) { return spec.id == first.id; });
+    const CaseResult result = run_one(first, /*may_throw=*/true);
+    record(first, result);
+    for (const auto& [name, count] : result.counts) {
+      if (name.starts_with(kOwnedEntryPrefix))
+        certificate_.capabilities.push_back(name.substr(kOwnedEntryPrefix.size()));
     }
-    if (first.counts["frees"] > 0) run_all({specs.begin() + 1, specs.end()});
-    return completed(profile, {});
+    if (count_in(result.counts, "frees") > 0) run_all(specs);
+    return completed({});
   }
 
   Certificate certify_collector() {
     const CaseSpec load{.id = "load",
                         .kind = CaseKind::kDescribe,
-                        .seed = request_.seed,
+                        .seed = request_.common.seed,
                         .timeout_seconds = kLoadTimeoutSeconds};
-    if (const CaseResult loaded = run_one(load); loaded.verdict != Verdict::kPassed) {
+    if (const CaseResult loaded = run_one(load, /*may_throw=*/true); loaded.verdict != Verdict::kPassed) {
+      // The waivers may name requirements of a profile that there now is none of.
+      Arguments kinds = request_.waivers;
+      std::erase_if(kinds, [](const std::string& kind) { return find_finding_kind(kind) == nullptr; });
+      assessment_.emplace(Profile{{"load", "The plugin can be loaded and describes itself", {}, {load}}},
+                          false, kinds);
       record(load, loaded);
-      return completed({{"load", "The plugin can be loaded and describes itself", {}, {load}}}, {});
+      return completed({});
     }
-    const AllocatorInfo info = describe_allocator(request_.allocator.name);
+    const AllocatorInfo& info = describe_allocator(request_.common);
     certificate_.capabilities.assign(info.capabilities.begin(), info.capabilities.end());
-    const Profile profile = collector_profile(info, request_.depth, request_.seed, request_.allocator.flags);
-    run_all(in_rounds(profile, info.capabilities));
-    return completed(profile, info.capabilities);
+    Profile profile = collector_profile(info, request_.depth, request_.common.seed, request_.common.flags);
+    if (!request_.common.extensions.empty()) add_extensions(request_, info.capabilities, profile);
+    waived_kinds_ = assessment_.emplace(profile, false, request_.waivers).waived_kinds();
+    run_all(in_rounds(chosen_from(profile, request_.only_requirements), info.capabilities));
+    return completed(info.capabilities);
   }
 
  private:
-  struct CutShort : std::exception {};
-
-  CaseResult run_one(CaseSpec spec) {
-    const std::string id = spec.id;
-    spec.id = request_.case_id_prefix + id;
-    spec.allocator = request_.allocator.name;
-    spec.flags.insert(spec.flags.end(), request_.allocator.flags.begin(), request_.allocator.flags.end());
-    if (!request_.symbol_prefix.empty()) spec.options["symbol-prefix"] = request_.symbol_prefix;
-    if (request_.timeout_seconds > 0) spec.timeout_seconds = spec.seconds + request_.timeout_seconds;
-    if (request_.max_resident_bytes > 0) spec.max_resident_bytes = request_.max_resident_bytes;
-    if (has_stalled_) spec.options["stall"] = kRepeatStall;
+  CaseResult run_one(CaseSpec spec, bool may_throw = false) {
+    const CaseSpec& common = request_.common;
+    spec.id = request_.case_id_prefix + spec.id;
+    spec.allocator = common.allocator;
+    spec.flags.insert(spec.flags.end(), common.flags.begin(), common.flags.end());
+    spec.options.insert(common.options.begin(), common.options.end());
+    for (const auto& [name, value] : common.environment) spec.environment[name] = value;
+    spec.extensions = common.extensions;
+    spec.tolerated_kinds = waived_kinds_;
+    if (common.timeout_seconds > 0) spec.timeout_seconds = spec.seconds + common.timeout_seconds;
+    if (common.max_resident_bytes > 0) spec.max_resident_bytes = common.max_resident_bytes;
     if (has_run_away_ && spec.max_resident_bytes == 0) spec.max_resident_bytes = kRepeatResidentBytes;
-    const auto show = [&, start_ns = now_ns()](const Counts& counts) {
-      if (stopped_) throw CutShort();  // unwinding ends the worker
-      results_.show_progress(spec.id, seconds_since(start_ns), counts);
-    };
-    return results_.run(spec, {.on_progress = show});
+    const bool is_hurried = has_hung_ && spec.kind != CaseKind::kMalloc;
+    if (has_hung_ && !is_hurried) spec.options["stall"] = kRepeatMallocStall;
+    if (is_hurried) spec.stall_seconds = kRepeatStallSeconds;
+
+    // What the allocator refuses of a case, but not of the user's own flags, is the profile's shortfall.
+    CaseResult result = campaign_.run_case(
+        spec, {.cancelled = &stopped_,
+               .refusal_verdict = may_throw ? std::nullopt : std::optional(Verdict::kNotRun),
+               .refusal_baseline = &common});
+    if (is_hurried && result.verdict == Verdict::kTimedOut && result.findings.size() == 1) {
+      result.verdict = Verdict::kNotRun;
+      result.reason = fmt::format("it stalled for {:g} s after another case had hung", kRepeatStallSeconds);
+      result.findings.clear();
+    }
+    return result;
   }
 
   void compare_with_same_seed(CaseResult& result) {
@@ -153,66 +210,65 @@ class Certifier {
 
   void record(const CaseSpec& spec, CaseResult result) {
     const std::lock_guard lock(mutex_);
+    if (stopped_ && result.verdict == Verdict::kNotRun) return;
     result.id = spec.id;
     if (spec.modes.deterministic && result.verdict == Verdict::kPassed) compare_with_same_seed(result);
-    if (result.counts.contains("stopped_for_stall")) has_stalled_ = true;
+    if (result.counts.contains("stopped_for_stall")) has_hung_ = true;
     if (result.counts.contains("stopped_for_memory")) has_run_away_ = true;
-    CaseResult shown = assessment_.add(std::move(result), spec.kind == CaseKind::kMalloc);
-    shown.id = request_.case_id_prefix + spec.id;
-    if (request_.stop_at_first_failure && is_failure(shown.verdict) && shown.verdict != Verdict::kError)
+    const Shown shown = assessment_->add(result);
+    if (result.verdict == Verdict::kTimedOut && spec.kind != CaseKind::kMalloc) has_hung_ = true;
+    if (request_.fail_fast && is_failure(result.verdict) && result.verdict != Verdict::kError)
       stopped_ = true;
-    on_case_(shown);
+    result.id = request_.case_id_prefix + spec.id;
+    on_case_(result, shown);
   }
 
   void run_all(const std::vector<CaseSpec>& specs) {
-    std::atomic<size_t> next = 0;
-    std::exception_ptr first_error;
-    const auto work = [&] {
-      try {
-        for (size_t index = next++; index < specs.size() && !stopped_ && !interrupted(); index = next++) {
-          record(specs[index], run_one(specs[index]));
-        }
-      } catch (...) {
-        // Only the exception that stops the run counts; the others are its effects.
-        if (!stopped_.exchange(true)) first_error = std::current_exception();
-      }
-    };
-    std::vector<std::jthread> threads;
-    for (uint64_t job = 0; job < request_.jobs; ++job) threads.emplace_back(work);
-    threads.clear();
-    if (first_error) std::rethrow_exception(first_error);
+    std::vector<Job> jobs(specs.size());
+    std::ranges::transform(specs, jobs.begin(), [this](const CaseSpec& spec) {
+      return Job{{memory_needed_bytes(request_.common.flags)}, [this, &spec] {
+                   if (!stopped_ && !campaign_.is_stopping()) record(spec, run_one(spec));
+                 }};
+    });
+    run_jobs(std::move(jobs), campaign_.capacity(std::min(kUsualJobs, usable_cores())));
   }
 
-  Certificate completed(const Profile& profile, const std::set<std::string>& capabilities) {
-    assessment_.complete(certificate_, profile, capabilities);
+  Certificate completed(const std::set<std::string>& capabilities) {
+    const bool is_by_choice = certificate_.is_partial && !stopped_ && !campaign_.is_stopping();
+    assessment_->complete(certificate_, capabilities,
+                          is_by_choice ? "left out by --only" : "the run ended early");
     for (RequirementResult& requirement : certificate_.requirements) {
       for (Finding& finding : requirement.findings) {
-        finding.reproducer = std::filesystem::path(finding.reproducer).lexically_relative(results_.path());
+        finding.reproducer =
+            std::filesystem::path(finding.reproducer).lexically_relative(campaign_.folder().path());
       }
     }
     return certificate_;
   }
 
   const CertificationRequest& request_;
-  ResultFolder& results_;
+  Campaign& campaign_;
   const CaseHandler& on_case_;
-  std::mutex mutex_;  // guards assessment_ and the calls of on_case_
-  Assessment assessment_;
-  std::map<uint64_t, Counts> counts_by_seed_;  // of deterministic cases; guarded too
+  Arguments waived_kinds_;
+
+  std::mutex mutex_;  // guards these two, and the calls of on_case_
+  std::optional<Assessment> assessment_;
+  std::map<uint64_t, Counts> counts_by_seed_;  // of deterministic cases
+
   Certificate certificate_;
   std::atomic<bool> stopped_ = false;
-  std::atomic<bool> has_stalled_ = false;
+  std::atomic<bool> has_hung_ = false;
   std::atomic<bool> has_run_away_ = false;
 };
 
 }  // namespace
 
-Certificate certify(const CertificationRequest& request, ResultFolder& results, const CaseHandler& on_case) {
-  Certifier certifier(request, results, on_case);
-  if (request.allocator.kind == AllocatorKind::kMalloc) return certifier.certify_malloc();
-  if (!request.symbol_prefix.empty()) {
+Certificate certify(const CertificationRequest& request, Campaign& campaign, const CaseHandler& on_case) {
+  Certifier certifier(request, campaign, on_case);
+  if (find_allocator(request.common.allocator).is_malloc) return certifier.certify_malloc();
+  if (!request.common.options.empty()) {
     throw UsageError(
-        fmt::format("--symbol-prefix is for malloc libraries, and {} is a plugin", request.allocator.name));
+        fmt::format("--symbol-prefix is for malloc libraries, and {} is a plugin", request.common.allocator));
   }
   return certifier.certify_collector();
 }

@@ -23,6 +23,7 @@ struct Requirement {
   // Each needs its id, workload, seed and bounds. Certification sets the allocator, puts the user's flags
   // after the case's own, and applies the user's limits. Requirements may share a case: one id runs once.
   std::vector<CaseSpec> cases;
+  std::vector<std::string> finding_kinds;  // of an outside checker; finding_kinds.cpp places ours
 };
 
 // Cases start in rounds: the first case of every requirement, then the second, and so on. So list the

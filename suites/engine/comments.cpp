@@ -15,8 +15,11 @@ std::string_view without_leading(std::string_view line, char decoration) {
 // Gathers the words of comment lines under the tags that precede them.
 class TagCollector {
  public:
+  explicit TagCollector(bool is_tag_file = false) : is_tag_file_(is_tag_file) {}
+
   void add_line(std::string_view text, int line) {
     for (std::string& word : split_words(text)) {
+      if (starts_remark(word)) return;
       if (word.size() > 1 && word.front() == '@') {
         tags_.push_back({word.substr(1), {}, line});
       } else if (!tags_.empty()) {
@@ -36,6 +39,15 @@ class TagCollector {
   }
 
  private:
+  // To jtreg, "#" is a word like any other. It has neither our .test files nor our stress action.
+  bool starts_remark(const std::string& word) const {
+    if (!word.starts_with('#') || tags_.empty() || tags_.back().name == "summary") return false;
+    const Tag& tag = tags_.back();
+    const bool is_stress = tag.name == "run" && !tag.words.empty() && tag.words.front().starts_with("stress");
+    return is_stress || (is_tag_file_ && (word == "#" || tag.name != "run"));
+  }
+
+  const bool is_tag_file_;
   std::vector<Tag> tags_;
   std::vector<TagComment> comments_;
 };
@@ -86,7 +98,7 @@ std::vector<TagComment> find_in_code(std::string_view text) {
     } else if (text.starts_with("//")) {
       length = length_through(text, 2, "\n");
       collector.add_line(without_leading(text.substr(0, length), '/'), line);
-      collector.end_comment(TagComment::Form::kSlashes);
+      collector.end_comment(TagComment::Form::kRemark);
     } else {
       length = code_token_length(text);
     }
@@ -117,25 +129,38 @@ bool opens_description(std::string_view line) {
 
 // In a .test file each @test opens a description, whether tags stand bare or in either kind of comment.
 std::vector<TagComment> find_in_tag_file(std::string_view text) {
-  const std::vector<std::string_view> lines = split(text, '\n');
-  const auto starts_a_line = [&](std::string_view start) {
-    return std::ranges::any_of(lines, [&](std::string_view line) { return trim(line).starts_with(start); });
+  struct Piece {
+    std::string_view text;  // a line, or a whole /* */ comment
+    int line;
   };
-  if (starts_a_line("/*")) {
-    std::vector<TagComment> comments = find_in_code(text);
-    if (!comments.empty()) return comments;
+  std::vector<Piece> pieces;
+  for (int line = 1; !text.empty();) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+    const size_t length =
+        text.starts_with("/*") ? length_through(text, 2, "*/") : length_through(text, 0, "\n");
+    pieces.push_back({text.substr(0, length), line});
+    line += static_cast<int>(std::ranges::count(pieces.back().text, '\n'));
+    text.remove_prefix(length);
   }
-  const bool tags_are_bare = starts_a_line("@");
-  TagCollector collector;
-  int number = 0;
-  for (std::string_view line : lines) {
-    ++number;
-    if (tags_are_bare && trim(line).starts_with('#')) continue;
-    line = without_leading(line, '#');
-    if (opens_description(line)) collector.end_comment();
-    collector.add_line(line, number);
+  const bool tags_are_bare =
+      std::ranges::any_of(pieces, [](const Piece& piece) { return piece.text.starts_with('@'); });
+  TagCollector collector(true), switched_off;
+  for (const auto& [piece, line] : pieces) {
+    if (piece.starts_with("/*")) {
+      if (piece.find("@test") == std::string_view::npos && tags_are_bare) continue;
+      collector.end_comment();
+      add_block_comment(piece, line, collector);
+    } else if (piece.starts_with("//") || (tags_are_bare && piece.starts_with('#'))) {
+      switched_off.add_line(without_leading(piece, piece.front()), line);
+      switched_off.end_comment(TagComment::Form::kRemark);
+    } else {
+      if (opens_description(without_leading(piece, '#'))) collector.end_comment();
+      collector.add_line(without_leading(piece, '#'), line);
+    }
   }
-  return collector.finish();
+  std::vector<TagComment> comments = collector.finish();
+  std::ranges::move(switched_off.finish(), std::back_inserter(comments));
+  return comments;
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ struct Tag {
 };
 
 struct TagComment {
-  enum class Form { kBlock, kUnclosedBlock, kSlashes };
+  enum class Form { kBlock, kUnclosedBlock, kRemark };
 
   std::vector<Tag> tags;  // never empty
   Form form = Form::kBlock;

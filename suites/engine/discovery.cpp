@@ -6,6 +6,7 @@
 
 #include "harness/base/errors.hpp"
 #include "harness/base/suggestion.hpp"
+#include "harness/model/result_file.hpp"
 #include "suites/engine/comments.hpp"
 #include "suites/engine/groups.hpp"
 #include "suites/engine/tags.hpp"
@@ -18,11 +19,12 @@ namespace fs = std::filesystem;
 // Links that fan out can name one folder exponentially often without forming a loop.
 constexpr size_t kMaxPathsToOneFolder = 100;
 
-// Version control, and the results of earlier runs.
+// Version control, and what earlier runs made. Tests may lie beside a result.
 bool is_foreign_folder(const fs::path& folder) {
   const std::string name = folder.filename();
   return name == ".git" || name == ".hg" || name == ".svn" || name == "heapstress-out" || name == "JTwork" ||
-         name == "JTreport" || (fs::exists(folder / "result.json") && fs::exists(folder / "junit.xml"));
+         name == "JTreport" ||
+         (std::ranges::count(kSubfoldersOfAResult, name) != 0 && holds_a_result(folder.parent_path()));
 }
 
 std::vector<std::string> names_in(const fs::path& folder) {

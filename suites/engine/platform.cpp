@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "harness/base/files.hpp"
-#include "suites/engine/scheduler.hpp"
+#include "harness/base/machine.hpp"
 #include "suites/engine/text.hpp"
 
 namespace heapstress::suites {

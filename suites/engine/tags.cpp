@@ -158,8 +158,9 @@ void warn_of_lookalike(const std::filesystem::path& file, const TagComment& comm
     warnings.push_back(fmt::format("{}:{}: not part of a test, as {}", file.string(), tag.line, cause));
   };
   const Tag& first = comment.tags.front();
-  if (comment.form == TagComment::Form::kSlashes) {
-    if (first.name == "test") warn(first, "@test must be in a /* */ comment");
+  if (comment.form == TagComment::Form::kRemark) {
+    if (first.name == "test")
+      warn(first, file.extension() == ".test" ? "it is commented out" : "@test must be in a /* */ comment");
     return;
   }
   const auto telling = std::ranges::find_if(comment.tags, [](const Tag& tag) {
@@ -181,7 +182,7 @@ std::vector<TestDescription> parse_descriptions(const std::filesystem::path& fil
   std::vector<TestDescription> tests;
   for (const TagComment& comment : find_tag_comments(file, text)) {
     const Tag& first = comment.tags.front();
-    if (first.name != "test" || comment.form == TagComment::Form::kSlashes) {
+    if (first.name != "test" || comment.form == TagComment::Form::kRemark) {
       warn_of_lookalike(file, comment, warnings);
       continue;
     }

@@ -32,14 +32,16 @@ size_t append_escaped(std::string_view escaped, std::string& word) {
   return 1;
 }
 
-std::vector<std::string> words_of(std::string_view text, bool has_escapes) {
+}  // namespace
+
+std::vector<std::string> split_escaped_words(std::string_view text) {
   std::vector<std::string> words;
   for (size_t at = text.find_first_not_of(kBlanks); at < text.size();
        at = text.find_first_not_of(kBlanks, at)) {
     std::string& word = words.emplace_back();
     while (at < text.size() && !is_blank(text[at])) {
       const char letter = text[at++];
-      if (has_escapes && letter == '\\' && at < text.size()) {
+      if (letter == '\\' && at < text.size()) {
         at += append_escaped(text.substr(at), word);
       } else {
         word += letter;
@@ -48,8 +50,6 @@ std::vector<std::string> words_of(std::string_view text, bool has_escapes) {
   }
   return words;
 }
-
-}  // namespace
 
 std::string normalize_text(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -76,52 +76,6 @@ std::string read_text(const std::filesystem::path& file) {
     throw FileError(fmt::format("{}:1: not UTF-8 text, as it holds a NUL byte", file.string()));
   }
   return boost::replace_all_copy(normalize_text(contents), "\u00A0", " ");
-}
-
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return result;
-}
-
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
-  return parts;
-}
-
-std::vector<std::string> split_words(std::string_view text) { return words_of(text, false); }
-
-std::vector<std::string> split_escaped_words(std::string_view text) { return words_of(text, true); }
-
-std::string join(const std::vector<std::string>& words, std::string_view separator) {
-  return fmt::to_string(fmt::join(words, separator));
-}
-
-std::string excerpt(std::string_view text) {
-  constexpr size_t kLongest = 160;
-  return text.size() <= kLongest ? std::string(text) : std::string(text.substr(0, kLongest)) + "...";
-}
-
-bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder) {
-  const std::string& inner = path.native();
-  const std::string& outer = folder.native();
-  return inner.starts_with(outer) &&
-         (inner.size() == outer.size() || outer.ends_with('/') || inner[outer.size()] == '/');
-}
-
-std::filesystem::path plain_path(const std::filesystem::path& path) {
-  const auto normal = (std::filesystem::current_path() / path).lexically_normal();
-  return normal.has_filename() ? normal : normal.parent_path();
 }
 
 }  // namespace heapstress::suites

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/base/files.hpp"
+#include "harness/base/text.hpp"
 #include "harness/base/units.hpp"
 
 namespace heapstress::suites {
@@ -26,19 +28,7 @@ std::string normalize_text(std::string_view text);
 // FileError for a file that is unreadable, too large or not text.
 std::string read_text(const std::filesystem::path& file);
 
-std::string_view trim(std::string_view text);
-std::string lower_case(std::string_view text);
-std::vector<std::string_view> split(std::string_view text, char separator);
-std::vector<std::string> split_words(std::string_view text);
 // As split_words, with the escapes of Java properties: "\ " is a space within a word.
 std::vector<std::string> split_escaped_words(std::string_view text);
-std::string join(const std::vector<std::string>& words, std::string_view separator = " ");
-
-// The start of a long text, for a message.
-std::string excerpt(std::string_view text);
-// Whether `path` is `folder` or lies below it, by their spelling alone.
-bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder);
-// Absolute, with no dot, dot-dot or final slash.
-std::filesystem::path plain_path(const std::filesystem::path& path);
 
 }  // namespace heapstress::suites

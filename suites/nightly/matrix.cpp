@@ -21,7 +21,7 @@ void expect_object_with(const Json& json, const char* what, const Arguments& key
     if (std::ranges::count(keys, item.key()) != 0) continue;
     const std::string hint = suggestion(item.key(), keys);
     throw FileError(fmt::format("unknown key '{}'{}", item.key(),
-                                hint.empty() ? "; the keys are " + suites::join(keys, ", ") : hint));
+                                hint.empty() ? "; the keys are " + join(keys, ", ") : hint));
   }
 }
 
@@ -35,8 +35,39 @@ Json list_at(const Json& object, const char* key) {
 
 std::string text_of(const Json& json, const char* what) {
   if (!json.is_string())
-    throw FileError(fmt::format("{} must be a string, not {}", what, suites::excerpt(json_text(json))));
-  return std::string(suites::trim(json.get_ref<const std::string&>()));
+    throw FileError(fmt::format("{} must be a string, not {}", what, excerpt(json_text(json))));
+  return std::string(trim(json.get_ref<const std::string&>()));
+}
+
+Arguments split_flag_set(const std::string& text) {
+  Arguments flags = split_words(text);
+  for (const std::string& flag : flags) {
+    if (!flag.starts_with("-X"))
+      throw UsageError(fmt::format("'{}' in a set of flags does not start with -X", flag));
+  }
+  return flags;
+}
+
+std::vector<Variables> variable_sets_in(const Json& object) {
+  std::vector<Variables> sets;
+  for (const Json& set : list_at(object, "env")) {
+    Variables& variables = sets.emplace_back();
+    if (set.is_object()) {
+      for (const auto& item : set.items()) {
+        variables[item.key()] =
+            item.value().is_number() ? item.value().dump() : text_of(item.value(), "a variable's value");
+      }
+      continue;
+    }
+    for (const std::string& entry :
+         set.is_array() ? set.get<Arguments>() : split_words(text_of(set, "a set of variables"))) {
+      const size_t equals = entry.find('=');
+      if (equals == 0 || equals == std::string::npos)
+        throw FileError(fmt::format("'{}' is not NAME=VALUE", excerpt(entry)));
+      variables[entry.substr(0, equals)] = entry.substr(equals + 1);
+    }
+  }
+  return sets;
 }
 
 FlagSets flag_sets_in(const Json& object) {
@@ -60,8 +91,9 @@ std::string beside(const std::filesystem::path& folder, const std::string& name)
 MatrixAllocator allocator_in(const Json& entry, const std::filesystem::path& folder) {
   MatrixAllocator allocator;
   if (entry.is_object()) {
-    expect_object_with(entry, "an allocator", {"name", "flags"});
-    allocator = {text_of(entry.value("name", Json()), "an allocator's name"), flag_sets_in(entry)};
+    expect_object_with(entry, "an allocator", {"name", "flags", "env"});
+    allocator = {text_of(entry.value("name", Json()), "an allocator's name"), flag_sets_in(entry),
+                 variable_sets_in(entry)};
   } else {
     allocator.name = text_of(entry, "an allocator");
   }
@@ -71,12 +103,12 @@ MatrixAllocator allocator_in(const Json& entry, const std::filesystem::path& fol
 }
 
 Matrix decode_matrix(const Json& json, const std::filesystem::path& folder) {
-  expect_object_with(json, "the matrix", {"format", "targets", "allocators", "flags"});
+  expect_object_with(json, "the matrix", {"format", "targets", "allocators", "flags", "env"});
   if (json.contains("format") && json["format"] != kMatrixFormat) {
     throw FileError(
         fmt::format("its format is {}, and this version reads {}", json_text(json["format"]), kMatrixFormat));
   }
-  Matrix matrix{.flag_sets = flag_sets_in(json)};
+  Matrix matrix{.flag_sets = flag_sets_in(json), .variable_sets = variable_sets_in(json)};
   for (const Json& target : list_at(json, "targets"))
     matrix.targets.push_back(beside(folder, text_of(target, "a target")));
   for (const Json& entry : list_at(json, "allocators"))
@@ -84,24 +116,25 @@ Matrix decode_matrix(const Json& json, const std::filesystem::path& folder) {
   return matrix;
 }
 
-}  // namespace
-
 Matrix read_matrix_file(const std::filesystem::path& file) {
   const std::string text = suites::read_text(file);
   try {
     return decode_matrix(parse_json(text), std::filesystem::absolute(file).parent_path());
-  } catch (const std::runtime_error& error) {
+  } catch (const std::exception& error) {
     throw FileError(fmt::format("cannot use the matrix {}: {}", file.string(), error.what()));
   }
 }
 
-Arguments split_flag_set(const std::string& text) {
-  Arguments flags = suites::split_words(text);
-  for (const std::string& flag : flags) {
-    if (!flag.starts_with("-X"))
-      throw UsageError(fmt::format("'{}' in a set of flags does not start with -X", flag));
-  }
-  return flags;
+}  // namespace
+
+Matrix matrix_of(const Options& options) {
+  Matrix matrix = options.matrix_file.empty() ? Matrix{} : read_matrix_file(options.matrix_file);
+  if (!options.operands.empty()) matrix.targets = options.operands;
+  if (!options.allocators.empty()) matrix.allocators.clear();
+  for (const std::string& name : options.allocators) matrix.allocators.push_back({name});
+  if (!options.flag_sets.empty()) matrix.flag_sets.clear();
+  for (const std::string& text : options.flag_sets) matrix.flag_sets.push_back(split_flag_set(text));
+  return matrix;
 }
 
 }  // namespace heapstress

@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <map>
 
+#include "harness/base/files.hpp"
 #include "reports/history/ledger.hpp"
-#include "suites/engine/text.hpp"
 
 namespace heapstress {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxNamedShards = 20;
+constexpr size_t kMaxNamedShards = 1000;
 
 // Makes the files that a part's cases name reachable from the result folder.
 class EvidenceMover {
@@ -33,18 +33,18 @@ class EvidenceMover {
     if (path.empty()) return;
     const fs::path source = fs::weakly_canonical(from_ / path);
     // A result folder may come from anywhere, and must not draw this machine's files into a report.
-    if (!suites::is_within(source, from_) || !fs::is_regular_file(source)) {
+    if (!is_within(source, from_) || !fs::is_regular_file(source)) {
       fmt::print(stderr, "warning: {} is not a file in {}, and is left out\n", path, from_.string());
       path.clear();
     } else {
-      path = suites::is_within(source, results_.path()) ? source : copy(source);
+      path = is_within(source, results_.path()) ? source : copy(source);
     }
   }
 
   fs::path copy(const fs::path& source) {
     if (to_.empty()) to_ = results_.make_case_folder(from_.filename());
     const fs::path cases = from_ / "cases";
-    fs::path target = to_ / source.lexically_relative(suites::is_within(source, cases) ? cases : from_);
+    fs::path target = to_ / source.lexically_relative(is_within(source, cases) ? cases : from_);
     fs::create_directories(target.parent_path());
     fs::copy_file(source, target, fs::copy_options::skip_existing);
     return target;
@@ -69,45 +69,37 @@ void merge_night(RunResult& part, EvidenceMover& evidence, RunResult& night) {
   for (FailureGroup& failure : night.failures) ledger.count_attempts(failure);
 }
 
-void check_split(const std::vector<const ResultPart*>& split, Arguments& faults) {
-  const uint32_t count = split.front()->result.shard.count;
-  std::map<uint32_t, const ResultPart*> by_index;
-  for (const ResultPart* part : split) {
-    const auto [first, is_first] = by_index.try_emplace(part->result.shard.index, part);
-    if (is_first) continue;
-    faults.push_back(fmt::format("shard {}/{} is repeated, in {} and {}", first->first, count,
-                                 first->second->folder.string(), part->folder.string()));
-  }
-  for (uint32_t index = 1; index <= count && faults.size() < kMaxNamedShards; ++index) {
-    if (!by_index.contains(index)) faults.push_back(fmt::format("shard {}/{} is missing", index, count));
-  }
-}
-
 }  // namespace
 
-void check_shards(const std::vector<ResultPart>& parts) {
-  std::map<std::pair<std::string, uint32_t>, std::vector<const ResultPart*>> splits;
-  for (const ResultPart& part : parts) {
-    const Shard& shard = part.result.shard;
-    if (shard.count != 0) splits[{shard.selection, shard.count}].push_back(&part);
+std::vector<CaseResult> missing_shards(const std::vector<ResultPart>& parts) {
+  // Shards that split different selections are different sets.
+  std::map<std::pair<std::string, uint32_t>, std::map<uint32_t, std::string>> splits;
+  for (const auto& [folder, result] : parts) {
+    const Shard& shard = result.shard;
+    if (shard.count == 0) continue;
+    const auto [first, is_first] = splits[{shard.selection, shard.count}].try_emplace(shard.index, folder);
+    if (is_first) continue;
+    throw FileError(fmt::format("cannot merge: shard {}/{} is repeated, in {} and {}", shard.index,
+                                shard.count, first->second, folder.string()));
   }
-  Arguments messages;
-  for (const auto& [key, split] : splits) {
-    Arguments faults;
-    check_split(split, faults);
-    if (faults.empty()) continue;
-    const std::string which = fmt::format("of the tests that {} split, ", split.front()->folder.string());
-    messages.push_back((splits.size() > 1 ? which : "") + suites::join(faults, ", "));
+  std::vector<CaseResult> gaps;
+  for (const auto& [split, folders] : splits) {
+    for (uint32_t index = 1; index <= split.second && gaps.size() < kMaxNamedShards; ++index) {
+      if (folders.contains(index)) continue;
+      gaps.push_back(
+          missing_results(fmt::format("shard {}/{}", index, split.second),
+                          fmt::format("no folder has this part of what {} split", folders.begin()->second)));
+    }
   }
-  if (!messages.empty()) throw FileError("cannot merge: " + suites::join(messages, "; "));
+  return gaps;
 }
 
-void merge_part(ResultPart part, ResultFolder& results) {
-  EvidenceMover evidence(part.folder, results);
-  if (part.result.nightly) return merge_night(part.result, evidence, results.result());
+void merge_part(ResultPart part, Campaign& campaign) {
+  EvidenceMover evidence(part.folder, campaign.folder());
+  if (part.result.nightly) return merge_night(part.result, evidence, campaign.result());
   for (CaseResult& result : part.result.cases) {
     evidence.move(result);
-    results.result().cases.push_back(std::move(result));
+    campaign.result().cases.push_back(std::move(result));
   }
 }
 

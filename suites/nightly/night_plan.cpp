@@ -1,169 +1,136 @@
 #include "suites/nightly/night_plan.hpp"
 
 #include <fmt/core.h>
-#include <gnu/libc-version.h>
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
-#include "harness/app/allocator_choice.hpp"
-#include "harness/app/case_options.hpp"
-#include "harness/app/extra_reports.hpp"
-#include "harness/base/files.hpp"
-#include "harness/base/random.hpp"
-#include "harness/base/suggestion.hpp"
-#include "harness/supervise/library_file.hpp"
-#include "stressors/catalog.hpp"
-#include "stressors/malloc/catalogue.hpp"
+#include "harness/campaign/allocator.hpp"
+#include "suites/nightly/matrix.hpp"
+#include "suites/runner/stress_cases.hpp"
 #include "suites/runner/test_runner.hpp"
 
 namespace heapstress {
 namespace {
 
 constexpr const char* kEveryStressor = "stressors";
-constexpr uint64_t kStressorMemoryBytes = 512 * kMiB;
 
-std::string digest_of(std::string_view bytes) {
-  uint64_t digest = 0;
-  for (const unsigned char byte : bytes) digest = derive_seed(digest, byte);
-  return fmt::format("{:016x}", digest);
-}
-
-std::string build_id_of(const AllocatorChoice& choice) {
-  if (choice.path.empty()) return gnu_get_libc_version();
-  const std::string build_id = inspect_library(choice.path).build_id;
-  return build_id.empty() ? digest_of(read_file(choice.path)) : build_id;
-}
-
-std::vector<MatrixAllocator> allocators_of(const Matrix& matrix) {
-  if (matrix.allocators.empty()) return {{}};
-  std::vector<MatrixAllocator> allocators;
-  for (const MatrixAllocator& allocator : matrix.allocators) {
-    Arguments names = {allocator.name};
-    if (allocator.name == "all") {
-      names = bundled_plugins();
-      names.emplace_back("glibc");
+// Each set with each of the values that --env gave a name more than once.
+std::vector<Variables> variable_sets_of(std::vector<Variables> sets, const Options& options) {
+  if (sets.empty()) sets.emplace_back();
+  for (const auto& [name, values] : options.variable_values) {
+    if (values.size() == 1) continue;
+    for (const Variables& set : std::exchange(sets, {})) {
+      for (const std::string& value : values) sets.emplace_back(set)[name] = value;
     }
-    for (const std::string& name : names) allocators.push_back({name, allocator.flag_sets});
   }
-  return allocators;
+  return sets;
 }
 
-Variant make_variant(const AllocatorChoice& choice, CaseSpec spec) {
-  spec.allocator = choice.name;
-  spec.flags = choice.flags;
-  if (choice.kind == AllocatorKind::kMalloc) {
-    spec.kind = CaseKind::kMalloc;
-    spec.threads = 0;
-    spec.modes = {};
+void add_variants(const std::string& name, const MatrixAllocator& allocator, const Matrix& matrix,
+                  const Options& options, std::vector<Variant>& variants) {
+  CaseSpec common = options.common;
+  FlagSets flag_sets = allocator.flag_sets.empty() ? matrix.flag_sets : allocator.flag_sets;
+  if (!name.empty() && find_allocator(name).is_malloc) {
+    common.kind = CaseKind::kMalloc;
+    common.modes = {};
+    common.flags.clear();
+    flag_sets.clear();
+  } else {
+    common.options.clear();
   }
-  return {spec, std::filesystem::path(choice.name).filename(), build_id_of(choice)};
+  for (const Arguments& flags : flag_sets.empty() ? FlagSets(1) : flag_sets) {
+    for (const Variables& variables : variable_sets_of(
+             allocator.variable_sets.empty() ? matrix.variable_sets : allocator.variable_sets, options)) {
+      CaseSpec spec = common;
+      spec.flags.insert(spec.flags.end(), flags.begin(), flags.end());
+      for (const auto& [variable, value] : variables) spec.environment[variable] = value;
+      variants.push_back({with_allocator(spec, name)});
+    }
+  }
 }
 
-std::vector<Variant> variants_of(const NightlyOptions& options) {
+// A new JVM under the same plugin is another build.
+std::string build_id_of(const CaseSpec& spec, double longest_seconds) {
+  std::string parts;
+  for (const auto& [part, build] : try_allocator(spec, longest_seconds)) parts += build;
+  const std::string& build_id = find_allocator(spec.allocator).build_id;
+  return parts.empty() ? build_id : digest_of(build_id + parts);
+}
+
+std::vector<Variant> variants_of(const Matrix& matrix, const Options& options) {
   std::vector<Variant> variants;
-  for (const MatrixAllocator& allocator : allocators_of(options.matrix)) {
-    if (const auto bare = choose_allocator(allocator.name, {}); bare.kind == AllocatorKind::kMalloc) {
-      variants.push_back(make_variant(bare, options.common));
-      continue;
-    }
-    const FlagSets& sets = allocator.flag_sets.empty() ? options.matrix.flag_sets : allocator.flag_sets;
-    for (Arguments flags : sets.empty() ? FlagSets(1) : sets) {
-      flags.insert(flags.begin(), options.common.flags.begin(), options.common.flags.end());
-      variants.push_back(make_variant(choose_allocator(allocator.name, flags), options.common));
-    }
+  if (matrix.allocators.empty()) add_variants("", {}, matrix, options, variants);
+  for (const MatrixAllocator& allocator : matrix.allocators) {
+    for (const std::string& name : allocator_names({allocator.name}))
+      add_variants(name, allocator, matrix, options, variants);
   }
-  // Two libraries of one name go by their paths.
-  std::map<std::string, std::set<std::string>> paths;
-  for (const Variant& variant : variants) paths[variant.label].insert(variant.spec.allocator);
+  Arguments names(variants.size());
+  std::ranges::transform(variants, names.begin(),
+                         [](const Variant& variant) { return variant.spec.allocator; });
+  // A collector that hangs as it starts is left for the night to report.
+  const double seconds_for_each =
+      std::clamp(options.budget_seconds / 4 / static_cast<double>(variants.size()), 2.0, 30.0);
   for (Variant& variant : variants) {
-    if (paths[variant.label].size() > 1) variant.label = variant.spec.allocator;
+    variant.label = label_among(names, variant.spec.allocator);
+    variant.build_id = build_id_of(variant.spec, seconds_for_each);
   }
   return variants;
 }
 
-// Names all that gives a seed its meaning.
+// Names all that gives a seed its meaning. Histories know cases by it, so this order is a stored format.
 std::string case_id_of(const std::string& test, const Variant& variant) {
   Arguments words = {variant.label};
   words.insert(words.end(), variant.spec.flags.begin(), variant.spec.flags.end());
-  const Arguments options = stress_arguments({.threads = variant.spec.threads, .modes = variant.spec.modes});
-  words.insert(words.end(), std::ranges::find(options, "--seed") + 2, options.end());
-  return fmt::format("{} [{}]", test, suites::join(words));
+  std::ranges::copy(
+      spell_options({"threads", "swarm", "deterministic", "calls-only", "check-every-collection",
+                     "collect-every", "delay-one-in", "fail-copy-every", "mark-stack-entries", "env"},
+                    {.common = variant.spec}),
+      std::back_inserter(words));
+  return valid_utf8(fmt::format("{} [{}]", test, join(words)));
 }
 
-// The night's flags are tried at its start, so a later refusal concerns one case, and need not cost the
+// The night's flags were tried at its start, so a later refusal concerns one case, and need not cost the
 // night.
-CaseResult run_or_record_refusal(uint64_t seed, const std::function<CaseResult()>& run) {
-  try {
-    return run();
-  } catch (const UsageError& error) {
-    return {.seed = seed, .verdict = Verdict::kError, .reason = error.what()};
-  }
-}
-
 PlannedCase plan_stressor(const std::string& name, const Variant& variant) {
-  const auto run = [name, common = variant.spec](uint64_t seed, const std::filesystem::path& folder,
-                                                 const WorkerSetup& setup) {
+  const auto run = [name, common = variant.spec](Campaign& campaign, uint64_t seed,
+                                                 const std::filesystem::path& folder) {
     CaseSpec spec = common;
     spec.id = spec.workload = name;
     spec.seed = seed;
-    CaseResult result = run_or_record_refusal(seed, [&] { return run_case(spec, folder, setup); });
-    result.rerun = heapstress_command(stress_arguments(spec));
-    if (is_failure(result.verdict)) add_failure_evidence(spec, folder, result);
-    return result;
+    return campaign.run_case(spec, {.folder = folder, .refusal_verdict = Verdict::kError});
   };
-  return {case_id_of(name, variant), name, variant, {kStressorMemoryBytes}, run};
-}
-
-TestSetup test_setup_of(const Variant& variant) {
-  return {.allocator = variant.spec.allocator,
-          .flags = variant.spec.flags,
-          .modes = variant.spec.modes,
-          .stress = {.threads = variant.spec.threads,
-                     .seconds = variant.spec.seconds,
-                     .iterations = variant.spec.iterations}};
+  return {case_id_of(name, variant), name, variant, {memory_needed_bytes(variant.spec.flags)}, run};
 }
 
 PlannedCase plan_test(const suites::TestDescription& test, const std::string& name, const Variant& variant) {
-  const TestSetup common = test_setup_of(variant);
-  const auto run = [test, common](uint64_t seed, const std::filesystem::path& folder,
-                                  const WorkerSetup& worker) {
-    TestSetup setup = common;
-    setup.seed = seed;
-    setup.stop_at_ns = worker.stop_at_ns;
-    setup.on_progress = worker.on_progress;
-    return run_or_record_refusal(seed, [&] { return run_test(test, setup, folder); });
+  const auto run = [test, common = variant.spec](Campaign& campaign, uint64_t seed,
+                                                 const std::filesystem::path& folder) {
+    Options options{.common = common, .passed_variables = campaign.options().passed_variables};
+    options.common.seed = seed;
+    return run_test(test, options, campaign, folder);
   };
-  return {case_id_of(name, variant),
-          name,
-          variant,
-          {memory_needed_bytes(test, common), test.is_exclusive()},
+  return {case_id_of(name, variant), valid_utf8(name), variant, needs_of(test, {.common = variant.spec}),
           run};
 }
 
-Arguments stressors_for(CaseKind kind) {
-  Arguments names;
-  if (kind == CaseKind::kMalloc) {
-    for (const MallocWorkload& workload : malloc_workloads()) names.emplace_back(workload.name);
-  } else {
-    for (const Stressor& stressor : all_in(Catalog::kStressors)) names.push_back(stressor.name);
-  }
+Arguments all_stressor_names(const Arguments& extensions) {
+  Arguments names = stressor_names(false, extensions);
+  std::ranges::copy(stressor_names(true, extensions), std::back_inserter(names));
+  names.emplace_back(kEveryStressor);
   return names;
 }
 
-bool names_stressors(const std::string& target) {
-  if (std::filesystem::exists(target)) return false;
-  return target == kEveryStressor || std::ranges::count(stressors_for(CaseKind::kStressor), target) != 0 ||
-         std::ranges::count(stressors_for(CaseKind::kMalloc), target) != 0;
+bool names_stressors(const std::string& target, const Arguments& extensions) {
+  return !std::filesystem::exists(target) && std::ranges::count(all_stressor_names(extensions), target) != 0;
 }
 
 // Of a bare word that names nothing, the suites' engine could not say which stressor was meant.
-void refuse_unknown_name(const std::string& target) {
-  if (target.find_first_of("/#:") != std::string::npos || names_stressors(target)) return;
+void refuse_unknown_name(const std::string& target, const Arguments& extensions) {
+  if (target.find_first_of("/#:") != std::string::npos || names_stressors(target, extensions)) return;
   if (std::filesystem::exists(target) || std::filesystem::exists(bundled_suites_folder() / target)) return;
-  Arguments names = stressors_for(CaseKind::kStressor);
-  std::ranges::copy(stressors_for(CaseKind::kMalloc), std::back_inserter(names));
-  names.emplace_back(kEveryStressor);
+  Arguments names = all_stressor_names(extensions);
   for (const auto& suite : std::filesystem::directory_iterator(bundled_suites_folder()))
     names.push_back(suite.path().filename());
   throw FileError(
@@ -174,7 +141,7 @@ std::vector<PlannedCase> cases_on(const Variant& variant, const Arguments& targe
   Arguments stressor_targets;
   Arguments suite_targets;
   for (const std::string& target : targets)
-    (names_stressors(target) ? stressor_targets : suite_targets).push_back(target);
+    (names_stressors(target, variant.spec.extensions) ? stressor_targets : suite_targets).push_back(target);
   if (targets.empty()) {
     stressor_targets = {kEveryStressor};
     if (variant.spec.kind != CaseKind::kMalloc) {
@@ -186,12 +153,15 @@ std::vector<PlannedCase> cases_on(const Variant& variant, const Arguments& targe
   const auto is_wanted = [&](const std::string& name) {
     return std::ranges::count(stressor_targets, name) != 0;
   };
-  for (const std::string& name : stressors_for(variant.spec.kind)) {
+  for (const std::string& name :
+       stressor_names(variant.spec.kind == CaseKind::kMalloc, variant.spec.extensions)) {
     if (is_wanted(name) || is_wanted(kEveryStressor)) cases.push_back(plan_stressor(name, variant));
   }
   if (suite_targets.empty()) return cases;
   std::set<std::string> names;
-  for (const suites::TestDescription& test : select_tests(suite_targets, test_setup_of(variant))) {
+  for (const auto& [test, exclusion, reason] :
+       select_and_warn({.targets = suite_targets}, {.common = variant.spec}).candidates) {
+    if (exclusion != suites::Exclusion::kNone) continue;
     const bool is_first_of_its_name = names.insert(test.id).second;
     cases.push_back(plan_test(test, is_first_of_its_name ? test.id : test.target(), variant));
   }
@@ -200,33 +170,21 @@ std::vector<PlannedCase> cases_on(const Variant& variant, const Arguments& targe
 
 }  // namespace
 
-NightPlan plan_night(const NightlyOptions& options) {
-  for (const std::string& target : options.matrix.targets) refuse_unknown_name(target);
-  NightPlan plan{.variants = variants_of(options)};
+NightPlan plan_night(const Options& options) {
+  const Matrix matrix = matrix_of(options);
+  for (const std::string& target : matrix.targets) refuse_unknown_name(target, options.common.extensions);
+  NightPlan plan{.variants = variants_of(matrix, options)};
   std::multimap<size_t, PlannedCase> by_turn;
   std::set<std::string> ids;
   for (const Variant& variant : plan.variants) {
     size_t turn = 0;
-    for (PlannedCase& planned : cases_on(variant, options.matrix.targets)) {
+    for (PlannedCase& planned : cases_on(variant, matrix.targets)) {
       if (ids.insert(planned.id).second) by_turn.emplace(turn++, std::move(planned));
     }
   }
   for (auto& entry : by_turn) plan.cases.push_back(std::move(entry.second));
-  plan.fingerprint = digest_of(suites::join({ids.begin(), ids.end()}, "\n"));
+  plan.fingerprint = digest_of(join({ids.begin(), ids.end()}, "\n"));
   return plan;
-}
-
-void try_variants(const NightPlan& plan, const std::filesystem::path& folder, uint64_t stop_at_ns) {
-  const auto script = folder / "one-operation";
-  write_file(script, "t0 drop r0\n");
-  for (const Variant& variant : plan.variants) {
-    if (variant.spec.kind == CaseKind::kMalloc) continue;
-    run_case({.kind = CaseKind::kScript,
-              .workload = script,
-              .allocator = variant.spec.allocator,
-              .flags = variant.spec.flags},
-             folder, {.capture_stacks = false, .stop_at_ns = stop_at_ns});
-  }
 }
 
 }  // namespace heapstress

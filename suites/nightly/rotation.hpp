@@ -21,6 +21,11 @@ class Rotation {
 
   Rotation(size_t cases, const Shard& shard, uint64_t rounds, uint64_t seed, uint64_t next_run);
 
+  // Those are the cases that a shard must run for its part of the night to be whole.
+  static bool is_in_first_round(size_t case_index, const Shard& shard) {
+    return shard.count == 0 || case_index % shard.count == shard.index - 1;
+  }
+
   void run_first(const Run& run) { first_.push_back(run); }
   void retire(size_t case_index) { retired_.insert(case_index); }
 

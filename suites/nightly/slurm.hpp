@@ -1,7 +1,6 @@
 #pragma once
 
-#include "harness/app/result_folder.hpp"
-#include "suites/nightly/nightly_options.hpp"
+#include "harness/campaign/campaign.hpp"
 
 namespace heapstress {
 
@@ -9,7 +8,10 @@ namespace heapstress {
 void require_sbatch();
 
 // Submits the night as a job array, waits for it, and merges what its tasks leave. A task that did not finish
-// becomes a case in error. `arguments` are those of the nightly command, which every task gets too.
-void run_on_slurm(const Arguments& arguments, const NightlyOptions& options, ResultFolder& results);
+// becomes a case in error. Every task gets the arguments of the nightly command.
+void run_on_slurm(Campaign& campaign);
+
+// Where a task of a job array leaves its results.
+std::filesystem::path task_folder(const std::filesystem::path& submitter_folder, uint64_t task);
 
 }  // namespace heapstress

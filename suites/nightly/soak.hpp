@@ -1,10 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
-#include <shared_mutex>
+#include <filesystem>
+#include <optional>
 
-#include "harness/app/result_folder.hpp"
 #include "reports/history/history.hpp"
 #include "suites/nightly/night_plan.hpp"
 #include "suites/nightly/rotation.hpp"
@@ -16,40 +15,33 @@ namespace heapstress {
 class Soak {
  public:
   // `history` may be null. The night's clock has run since `start_ns`, on top of `earlier.spent_seconds`.
-  Soak(const NightPlan& plan, const NightlyOptions& options, ResultFolder& results, History* history,
-       const NightProgress& earlier, uint64_t start_ns);
+  Soak(const NightPlan& plan, Campaign& campaign, History* history, const NightProgress& earlier,
+       uint64_t start_ns);
 
   void run();
 
  private:
   void queue_failing_seeds();
-  void run_lane();
-  std::optional<Rotation::Run> next_run();
-  CaseResult run_once(const Rotation::Run& run, const std::filesystem::path& folder);
+  std::optional<Job> next_job();
+  void run_once(const Rotation::Run& run);
   bool record(const Rotation::Run& run, CaseResult& result);
   void shrink_first_hit(CaseResult& result, const std::filesystem::path& folder);
   void commit(const Ledger::Change& change);
-  void show_status(std::string_view activity, const std::string& case_id);
   double spent_seconds() const;
 
   const NightPlan& plan_;
-  const NightlyOptions& options_;
-  ResultFolder& results_;
+  Campaign& campaign_;
+  const Options& options_;
   History* const history_;
   const NightProgress earlier_;
   const uint64_t start_ns_;
-  const uint64_t stop_at_ns_;
 
-  // Both only within results_.update().
+  // Both only within campaign_.update().
   Ledger ledger_;
   Rotation rotation_;
 
-  // Held while waiting for `machine_`, so that an exclusive case gets its turn.
-  std::mutex queue_for_machine_;
-  std::shared_mutex machine_;
   std::atomic<uint64_t> runs_ = 0;
   std::atomic<uint64_t> failed_runs_ = 0;
-  std::atomic<bool> aborted_ = false;
 };
 
 }  // namespace heapstress

@@ -7,7 +7,6 @@
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
-#include "harness/supervise/interrupt.hpp"
 
 namespace heapstress {
 namespace {
@@ -24,14 +23,15 @@ std::string exit_code_text(int code) {
 
 double ActionRun::timeout_seconds() const {
   const auto seconds = static_cast<double>(action.timeout_seconds.value_or(test.settings->timeout_seconds));
-  return seconds * setup.timeout_factor;
+  return (options.common.timeout_seconds > 0 ? options.common.timeout_seconds : seconds) *
+         options.timeout_factor;
 }
 
 std::vector<std::filesystem::path> ActionRun::source_folders() const {
   std::vector<std::filesystem::path> folders = {test.file.parent_path()};
   for (const std::filesystem::path library : test.libraries) {
     const auto base = library.is_absolute() ? test.settings->root : test.file.parent_path();
-    const auto path = suites::plain_path(base / library.relative_path());
+    const auto path = plain_path(base / library.relative_path());
     // A header from OpenJDK names libraries of Java classes, which a C++ test does without.
     if (std::filesystem::exists(path)) {
       folders.push_back(path);
@@ -61,12 +61,14 @@ CaseResult judge_process(const ProcessSpec& spec, const ProcessResult& ended, co
   };
   if (ended.ending == Ending::kStopped) {
     result.verdict = Verdict::kNotRun;
-    result.reason = interrupted() ? "interrupted" : "stopped when the time was up";
+    result.reason = stop_reason(spec);
   } else if (ended.ending == Ending::kSignaled) {
     fail(Verdict::kCrashed, "crash", "was killed by " + signal_name(ended.signal));
   } else if (ended.ending == Ending::kTimedOut) {
     fail(Verdict::kTimedOut, "hang",
          fmt::format("was still running at its time limit of {:g} s", spec.timeout_seconds));
+  } else if (ended.ending == Ending::kOutOfMemory) {
+    fail(Verdict::kFailed, "memory-limit", "passed its limit of " + format_bytes(spec.max_resident_bytes));
   } else if (!ended.succeeded()) {
     fail(Verdict::kFailed, "exit-code", "ended with " + exit_code_text(ended.exit_code));
   }

@@ -10,7 +10,8 @@ namespace heapstress {
 struct ActionRun {
   const suites::TestDescription& test;
   const suites::Action& action;  // with each ${name} replaced
-  const TestSetup& setup;
+  const Options& options;
+  Campaign& campaign;
   std::filesystem::path folder;   // for its evidence
   std::filesystem::path scratch;  // the working folder, shared by the test's actions
 
@@ -19,6 +20,10 @@ struct ActionRun {
   std::vector<std::filesystem::path> source_folders() const;
   std::optional<std::filesystem::path> find_source(const std::string& name) const;
 };
+
+// What the run gives a worker, without the numbers that scale an action's own. Options such as -D are for
+// scripts.
+CaseSpec spec_of_run(const Options& options);
 
 CaseResult run_shell_action(const ActionRun& run);
 CaseResult run_stress_action(const ActionRun& run);

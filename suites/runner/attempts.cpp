@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
-#include "harness/base/clock.hpp"
 #include "harness/base/random.hpp"
 
 namespace heapstress {
@@ -65,15 +65,11 @@ bool has_mutator(const suites::TestDescription& test) {
 
 }  // namespace
 
-CaseResult run_attempts(const suites::TestDescription& test, TestSetup setup, const AttemptPlan& plan,
-                        ResultFolder& results) {
-  setup.on_progress = [&, start_ns = now_ns()](const Counts& counts) {
-    results.show_progress(test.id, seconds_since(start_ns), counts);
-  };
+CaseResult run_attempts(const suites::TestDescription& test, Options options, Campaign& campaign) {
   AttemptLog log;
   const auto attempt = [&] {
-    const std::filesystem::path folder = results.make_case_folder(test.id);
-    CaseResult result = run_test(test, setup, folder);
+    const std::filesystem::path folder = campaign.folder().make_case_folder(test.id);
+    CaseResult result = run_test(test, options, campaign, folder);
     const Verdict verdict = result.verdict;
     log.add(std::move(result), folder);
     return verdict;
@@ -82,14 +78,15 @@ CaseResult run_attempts(const suites::TestDescription& test, TestSetup setup, co
   const auto is_settled = [](Verdict verdict) {
     return verdict == Verdict::kError || verdict == Verdict::kSkipped || verdict == Verdict::kNotRun;
   };
-  for (uint64_t repetition = 0; repetition < plan.repeat; ++repetition) {
-    if (repetition > 0 && plan.vary_seeds && has_mutator(test))
-      setup.seed = derive_seed(setup.seed, repetition);
+  for (uint64_t repetition = 0; repetition < options.repeat; ++repetition) {
+    if (repetition > 0 && !options.has_seed && has_mutator(test))
+      options.common.seed = derive_seed(options.common.seed, repetition);
     Verdict verdict = attempt();
-    for (uint64_t retry = 0; retry < plan.retries && is_failure(verdict) && !is_settled(verdict); ++retry) {
+    for (uint64_t retry = 0; retry < options.retries && is_failure(verdict) && !is_settled(verdict);
+         ++retry) {
       verdict = attempt();
     }
-    if (is_settled(verdict) || (plan.fail_fast && is_failure(verdict))) break;
+    if (is_settled(verdict) || (options.fail_fast && is_failure(verdict))) break;
   }
   return log.conclude();
 }

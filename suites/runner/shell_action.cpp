@@ -13,24 +13,27 @@ namespace {
 // jtreg's variables, and ours. The rest of the user's environment stays out, so that it changes no verdict.
 std::map<std::string, std::string> script_environment(const ActionRun& run) {
   const std::vector<std::filesystem::path> sources = run.source_folders();
-  const std::string flags = suites::join(run.setup.flags);
-  std::map<std::string, std::string> environment = run.setup.environment;
+  const std::string flags = join(run.options.common.flags);
+  std::map<std::string, std::string> environment = run.options.common.environment;
+  for (const std::string& name : run.options.passed_variables) {
+    if (const char* value = std::getenv(name.c_str())) environment.emplace(name, value);
+  }
   environment.insert({
       {"TESTFILE", run.test.file},
       {"TESTSRC", sources.front()},
-      {"TESTSRCPATH", suites::join({sources.begin(), sources.end()}, ":")},
+      {"TESTSRCPATH", join({sources.begin(), sources.end()}, ":")},
       {"TESTROOT", run.test.settings->root},
       {"TESTCLASSES", run.scratch},
       {"TESTCLASSPATH", run.scratch},
       {"TESTVMOPTS", flags},
       {"TESTJAVAOPTS", ""},
-      {"TESTTIMEOUTFACTOR", fmt::format("{:#}", run.setup.timeout_factor)},
+      {"TESTTIMEOUTFACTOR", fmt::format("{:#}", run.options.timeout_factor)},
       {"FS", "/"},
       {"PS", ":"},
       {"NULL", "/dev/null"},
       {"HEAPSTRESS", installation::prefix() / "bin/heapstress"},
-      {"HEAPSTRESS_ALLOCATOR", run.setup.allocator},
-      {"HEAPSTRESS_SEED", std::to_string(run.setup.seed)},
+      {"HEAPSTRESS_ALLOCATOR", run.options.common.allocator},
+      {"HEAPSTRESS_SEED", std::to_string(run.options.common.seed)},
   });
   for (const char* name : {"PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "JAVA_HOME"}) {
     if (const char* value = std::getenv(name)) environment.emplace(name, value);
@@ -64,7 +67,8 @@ CaseResult run_shell_action(const ActionRun& run) {
                    .inherit_environment = false,
                    .folder = run.scratch,
                    .timeout_seconds = run.timeout_seconds(),
-                   .stop_at_ns = run.setup.stop_at_ns,
+                   .stop_at_ns = run.campaign.stop_at_ns,
+                   .max_resident_bytes = run.options.common.max_resident_bytes,
                    .max_output_bytes = run.test.settings->max_output_bytes};
   spec.argv.insert(spec.argv.end(), run.action.words.begin() + 1, run.action.words.end());
   return judge_process(spec, run_process(spec), name, run.folder);

@@ -13,6 +13,7 @@
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
+#include "suites/runner/action_run.hpp"
 
 namespace heapstress {
 namespace {
@@ -25,11 +26,7 @@ constexpr std::chrono::days kKeepUnusedEntries{30};
 
 std::string variable_or(const char* name, const std::string& otherwise) {
   const char* value = std::getenv(name);
-  return value != nullptr && !suites::trim(value).empty() ? value : otherwise;
-}
-
-std::string digest_of(const std::string& text) {
-  return fmt::format("{:016x}", std::hash<std::string>()(text));
+  return value != nullptr && !trim(value).empty() ? value : otherwise;
 }
 
 // Each bundled library lies beside a copy of its source, so an edited test is never taken for it.
@@ -62,7 +59,7 @@ void prune_cache(const fs::path& cache) {
 // Changes when the program that `word` names is replaced.
 std::string program_identity(const std::string& word) {
   const std::string search_path = variable_or("PATH", "");
-  for (const std::string_view folder : suites::split(search_path, ':')) {
+  for (const std::string_view folder : split(search_path, ':')) {
     std::error_code absent;
     const fs::path program = fs::canonical(fs::path(folder) / word, absent);
     if (absent || !fs::is_regular_file(program)) continue;
@@ -75,7 +72,7 @@ std::string program_identity(const std::string& word) {
 // The prerequisites in a rule that -MMD wrote.
 Paths parse_make_rule(const std::string& rule) {
   Paths inputs;
-  for (std::string_view line : suites::split(std::string_view(rule).substr(rule.find(':') + 1), '\n')) {
+  for (std::string_view line : split(std::string_view(rule).substr(rule.find(':') + 1), '\n')) {
     if (line.ends_with('\\')) line.remove_suffix(1);
     for (const std::string& word : suites::split_escaped_words(line)) {
       inputs.emplace_back(boost::replace_all_copy(word, "$$", "$"));
@@ -84,27 +81,45 @@ Paths parse_make_rule(const std::string& rule) {
   return inputs;
 }
 
+// Our own headers stay out, so that a replay is built against those of the release that runs it.
+ProgramSource with_files(ProgramSource program, const Paths& inputs) {
+  for (const fs::path& input : inputs) {
+    if (!is_within(input, installation::prefix() / "include"))
+      program.files[plain_path(input)] = read_file(input);
+  }
+  return program;
+}
+
 class CachedCompilation {
  public:
-  CachedCompilation(const Paths& sources, const ActionRun& run)
-      : run_(run), command_(suites::split_words(variable_or("CXX", "g++"))), cache_(open_cache()) {
+  CachedCompilation(const ProgramSource& program, fs::path folder, const Campaign& campaign)
+      : program_(program),
+        folder_(std::move(folder)),
+        campaign_(campaign),
+        command_(split_words(variable_or("CXX", "g++"))),
+        cache_(open_cache()) {
     recipe_ = program_identity(installation::worker_folder() / "heapstress-worker");
     for (const std::string& word : command_) recipe_ += "\n" + program_identity(word);
     command_.insert(command_.end(), {"-std=c++20", "-Og", "-g", "-fno-optimize-sibling-calls", "-fPIC",
                                      "-shared", "-I" + (installation::prefix() / "include").string(),
                                      "-I" + (installation::prefix() / "include/heapstress").string()});
-    for (const fs::path& folder : run.source_folders()) command_.push_back("-I" + folder.string());
+    for (const std::string& included : program.include_folders) command_.push_back("-I" + included);
+    const Arguments& sources = program.sources;
     // One translation unit, so that there is one list of inputs.
     for (size_t index = 1; index < sources.size(); ++index)
       command_.insert(command_.end(), {"-include", sources[index]});
     command_.push_back(sources.front());
-    recipe_ += "\n" + suites::join(command_, "\n");
+    recipe_ += "\n" + join(command_, "\n");
   }
 
   Compilation get() {
     if (cache_.empty()) return compile();
     const std::lock_guard lock(recipe_mutex());
-    if (const auto library = find_cached()) return {{.verdict = Verdict::kPassed}, *library};
+    if (const auto library = find_cached()) {
+      return {{.verdict = Verdict::kPassed},
+              *library,
+              with_files(program_, parse_make_rule(read_file(inputs_file())))};
+    }
     // File times come from a coarse clock, so the start is marked by one of them.
     write_file(rule_file(), "");
     const auto started = fs::last_write_time(rule_file());
@@ -115,7 +130,7 @@ class CachedCompilation {
   }
 
  private:
-  fs::path rule_file() const { return run_.folder / "test.d"; }
+  fs::path rule_file() const { return folder_ / "test.d"; }
   fs::path inputs_file() const { return cache_ / (digest_of(recipe_) + ".inputs"); }
 
   // The variants of one file wait for each other, and compile once.
@@ -148,19 +163,21 @@ class CachedCompilation {
   }
 
   Compilation compile() const {
-    const fs::path library = run_.folder / "test.so";
-    ProcessSpec spec{.argv = command_,
-                     .timeout_seconds = kCompileTimeoutSeconds * std::max(1.0, run_.setup.timeout_factor),
-                     .stop_at_ns = run_.setup.stop_at_ns,
-                     .capture_stacks = false};
+    const fs::path library = folder_ / "test.so";
+    ProcessSpec spec{
+        .argv = command_,
+        .timeout_seconds = kCompileTimeoutSeconds * std::max(1.0, campaign_.options().timeout_factor),
+        .stop_at_ns = campaign_.stop_at_ns,
+        .capture_stacks = false};
     spec.argv.insert(spec.argv.end(), {"-o", library, "-MMD", "-MT", "test", "-MF", rule_file()});
     const ProcessResult ended = run_compiler(spec);
-    CaseResult result = judge_process(spec, ended, "the compiler", run_.folder);
+    CaseResult result = judge_process(spec, ended, "the compiler", folder_);
     if (result.verdict == Verdict::kFailed) {
       result.findings = {
           {.kind = "compile-error", .grade = Grade::kDefect, .message = first_error(ended.output)}};
     }
-    return {result, library};
+    if (result.verdict != Verdict::kPassed) return {result};
+    return {result, library, with_files(program_, parse_make_rule(read_file(rule_file())))};
   }
 
   static ProcessResult run_compiler(const ProcessSpec& spec) try {
@@ -170,7 +187,7 @@ class CachedCompilation {
   }
 
   static std::string first_error(const std::string& output) {
-    for (const std::string_view line : suites::split(output, '\n')) {
+    for (const std::string_view line : split(output, '\n')) {
       if (line.find("error:") != std::string_view::npos) {
         return std::string(line);
       }
@@ -193,7 +210,9 @@ class CachedCompilation {
     fs::remove(std::exchange(library, *entry));
   }
 
-  const ActionRun& run_;
+  const ProgramSource& program_;
+  const fs::path folder_;
+  const Campaign& campaign_;
   Arguments command_;
   fs::path cache_;
   std::string recipe_;
@@ -201,9 +220,27 @@ class CachedCompilation {
 
 }  // namespace
 
-Compilation compile_test(const Paths& sources, const ActionRun& run) {
-  if (const auto prebuilt = find_prebuilt(sources)) return {{.verdict = Verdict::kPassed}, *prebuilt};
-  return CachedCompilation(sources, run).get();
+Compilation compile_test(const ProgramSource& program, const fs::path& folder, const Campaign& campaign) {
+  const Paths sources(program.sources.begin(), program.sources.end());
+  if (const auto prebuilt = find_prebuilt(sources))
+    return {{.verdict = Verdict::kPassed}, *prebuilt, with_files(program, sources)};
+  return CachedCompilation(program, folder, campaign).get();
+}
+
+ProgramSource unpack_program(const ProgramSource& program, const fs::path& folder) {
+  // No path from the file can lead out of the folder, as ".." at the root is the root.
+  const auto moved = [&](const std::string& path) {
+    return folder / ("/" / fs::path(path)).lexically_normal().relative_path();
+  };
+  for (const auto& [path, text] : program.files) {
+    fs::create_directories(moved(path).parent_path());
+    write_file(moved(path), text);
+  }
+  ProgramSource unpacked;
+  for (const std::string& source : program.sources) unpacked.sources.push_back(moved(source));
+  for (const std::string& included : program.include_folders)
+    unpacked.include_folders.push_back(moved(included));
+  return unpacked;
 }
 
 }  // namespace heapstress

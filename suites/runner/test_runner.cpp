@@ -3,14 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <mutex>
 
-#include "harness/app/allocator_choice.hpp"
-#include "harness/app/case_options.hpp"
-#include "harness/base/clock.hpp"
-#include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
-#include "harness/supervise/run_case.hpp"
+#include "harness/campaign/allocator.hpp"
 #include "suites/runner/action_run.hpp"
 
 namespace heapstress {
@@ -19,50 +14,10 @@ namespace {
 namespace fs = std::filesystem;
 using suites::ActionType;
 
-AllocatorInfo describe_once(const std::string& allocator) {
-  static std::mutex mutex;
-  static std::map<std::string, AllocatorInfo> described;
-  const std::lock_guard lock(mutex);
-  if (!described.contains(allocator)) {
-    const AllocatorChoice choice = choose_allocator(allocator, {});
-    described[allocator] = choice.kind == AllocatorKind::kMalloc
-                               ? AllocatorInfo{.name = fs::path(allocator).filename()}
-                               : describe_allocator(choice.name);
-  }
-  return described[allocator];
-}
-
-std::string rerun_command(const suites::TestDescription& test, const TestSetup& setup) {
-  Arguments words = {"run", test.target()};
-  if (!setup.allocator.empty()) words.insert(words.end(), {"-a", choose_allocator(setup.allocator, {}).name});
-  for (const std::string& flag : setup.flags)
-    words.push_back(flag.starts_with("-X") ? flag : "-vmoption:" + flag);
-  const Arguments shared = stress_arguments({.seed = setup.seed,
-                                             .threads = static_cast<uint32_t>(setup.stress.threads),
-                                             .seconds = setup.stress.seconds,
-                                             .iterations = setup.stress.iterations,
-                                             .modes = setup.modes});
-  words.insert(words.end(), std::ranges::find(shared, "--seed"), shared.end());
-  for (const auto& [option, factor] : {std::pair{"--timeout-factor", setup.timeout_factor},
-                                       {"--threads-factor", setup.stress.threads_factor},
-                                       {"--iterations-factor", setup.stress.iterations_factor}}) {
-    if (factor != 1) words.insert(words.end(), {option, fmt::format("{}", factor)});
-  }
-  for (const auto& [name, value] : setup.environment) {
-    // A value that came from the user's environment may be a secret, and stays there.
-    const char* inherited = std::getenv(name.c_str());
-    words.insert(
-        words.end(),
-        {"--env", inherited != nullptr && inherited == value ? name : fmt::format("{}={}", name, value)});
-  }
-  if (setup.run_ignored) words.emplace_back("-ignore:run");
-  return heapstress_command(words);
-}
-
 // Only a plain failure can be the expected one: a crash, a hang or a test that never did its work is not.
 void expect_failure(const suites::Action& action, CaseResult& result) {
   const auto never_ran_through = [&](const Finding& finding) {
-    return finding.kind == "early-exit" || finding.kind == "no-stress" ||
+    return finding.kind == "early-exit" ||
            (finding.kind == "compile-error" && action.type != ActionType::kCompile);
   };
   if (result.verdict == Verdict::kPassed) {
@@ -79,8 +34,13 @@ void expect_failure(const suites::Action& action, CaseResult& result) {
 
 class TestRun {
  public:
-  TestRun(const suites::TestDescription& test, const TestSetup& setup, const fs::path& folder)
-      : test_(test), setup_(setup), folder_(fs::absolute(folder)), scratch_(folder_ / "scratch") {}
+  TestRun(const suites::TestDescription& test, const Options& options, Campaign& campaign,
+          const fs::path& folder)
+      : test_(test),
+        options_(options),
+        campaign_(campaign),
+        folder_(fs::absolute(folder)),
+        scratch_(folder_ / "scratch") {}
 
   CaseResult run() {
     if (!test_.error.empty()) return {.verdict = Verdict::kError, .reason = test_.error};
@@ -97,7 +57,7 @@ class TestRun {
     if (actions_run_ == 0)
       total_ = {.verdict = Verdict::kSkipped, .reason = "none of its actions runs anything"};
     std::error_code kept;
-    if (!is_failure(total_.verdict) && !setup_.retain_scratch) fs::remove_all(scratch_, kept);
+    if (!is_failure(total_.verdict) && !options_.retain) fs::remove_all(scratch_, kept);
     fs::remove(scratch_, kept);
     return std::move(total_);
   }
@@ -111,9 +71,11 @@ class TestRun {
       const fs::path folder =
           actions_run_ == 0 ? folder_ : folder_ / fmt::format("action-{}", actions_run_ + 1);
       fs::create_directory(folder);
-      return dispatch({test_, action, setup_, folder, scratch_});
+      return dispatch({test_, action, options_, campaign_, folder, scratch_});
     } catch (const std::runtime_error& fault) {
-      if (written.type != ActionType::kShell) refuse_unusable_setup();
+      // If the allocator refuses the run's own flags, the fault is not the test's.
+      if (written.type != ActionType::kShell)
+        try_allocator(with_allocator(spec_of_run(options_), options_.common.allocator));
       return CaseResult{.verdict = Verdict::kError,
                         .reason = fmt::format("{}:{}: {}", test_.file.string(), written.line, fault.what())};
     }
@@ -138,8 +100,8 @@ class TestRun {
         add_helpers(run);
         return std::nullopt;
       case ActionType::kIgnore:
-        if (setup_.run_ignored) return std::nullopt;
-        return CaseResult{.verdict = Verdict::kError, .reason = "Test ignored: " + suites::join(words)};
+        if (options_.ignore_rule == "run") return std::nullopt;
+        return CaseResult{.verdict = Verdict::kError, .reason = "Test ignored: " + join(words)};
       case ActionType::kJavaOnly:
         return CaseResult{.verdict = Verdict::kSkipped, .reason = "it has an action that needs Java"};
       case ActionType::kClean:
@@ -157,23 +119,6 @@ class TestRun {
         throw FileError(fmt::format("cannot find {}.cpp beside the test or in its libraries", name));
       }
     }
-  }
-
-  // Throws if the allocator fails with the run's flags alone, since the fault is then not the test's.
-  void refuse_unusable_setup() const {
-    Arguments flags = setup_.flags;
-    std::erase_if(flags, [](const std::string& flag) { return !flag.starts_with("-X"); });
-    const AllocatorChoice choice = choose_allocator(setup_.allocator, flags);
-    if (choice.kind == AllocatorKind::kMalloc) return;
-    const fs::path probe = folder_ / "probe";
-    fs::create_directory(probe);
-    write_file(probe / "script", "t0 drop r0\n");
-    run_case({.kind = CaseKind::kScript,
-              .workload = probe / "script",
-              .allocator = choice.name,
-              .flags = choice.flags},
-             probe);
-    fs::remove_all(probe);
   }
 
   std::string substitute(std::string word) const {
@@ -196,7 +141,7 @@ class TestRun {
     if (!suites::Platform::defines(name) && !test_.settings->requirement_names.contains(name)) {
       throw UsageError(fmt::format("unknown name in ${{{}}}", name));
     }
-    return platform_for(setup_).value(name, test_);
+    return platform_for(options_).value(name, test_);
   }
 
   // The last action's files keep the plain roles. A later pass does not hide a skip.
@@ -207,15 +152,15 @@ class TestRun {
       total_.files[role] = file;
     }
     ++actions_run_;
-    for (const auto& [name, count] : result.counts) {
-      uint64_t& total = total_.counts[name];
-      total = name.find("max") != std::string::npos ? std::max(total, count) : total + count;
-    }
+    add_counts(total_.counts, result.counts);
     total_.findings.insert(total_.findings.end(), result.findings.begin(), result.findings.end());
     total_.peak_resident_bytes = std::max(total_.peak_resident_bytes, result.peak_resident_bytes);
     if (!result.allocator.empty()) {
       total_.allocator = result.allocator;
       total_.flags = result.flags;
+      total_.build_id = result.build_id;
+      total_.identity = result.identity;
+      total_.environment = result.environment;
     }
     if (result.verdict == Verdict::kPassed) return;
     total_.verdict = result.verdict;
@@ -224,7 +169,8 @@ class TestRun {
   }
 
   const suites::TestDescription& test_;
-  const TestSetup& setup_;
+  const Options& options_;
+  Campaign& campaign_;
   const fs::path folder_;
   const fs::path scratch_;
   std::vector<fs::path> helpers_;
@@ -232,66 +178,52 @@ class TestRun {
   CaseResult total_{.verdict = Verdict::kPassed};
 };
 
-uint64_t heap_bytes_in(const Arguments& words, uint64_t otherwise) {
-  for (auto word = words.rbegin(); word != words.rend(); ++word) {
-    for (const std::string_view option : {"-Xmx", "-XX:MaxHeapSize="}) {
-      if (word->starts_with(option)) return parse_size_bytes(word->substr(option.size()), *word);
-    }
-  }
-  return otherwise;
-}
-
 }  // namespace
 
 fs::path bundled_suites_folder() { return installation::data_folder() / "suites"; }
 
-suites::Platform platform_for(const TestSetup& setup) {
-  return {setup.allocator, setup.flags, describe_once};
+suites::Platform platform_for(const Options& options) {
+  const auto describe = [environment = options.common.environment](const std::string& allocator) {
+    return describe_allocator({.allocator = allocator, .environment = environment});
+  };
+  return {options.common.allocator, options.common.flags, describe};
 }
 
-suites::Selection select_and_warn(suites::Criteria criteria, const TestSetup& setup) {
+suites::Selection select_and_warn(suites::Criteria criteria, const Options& options) {
   criteria.bundled_suites = bundled_suites_folder();
   suites::Warnings warnings;
-  suites::Selection selection = suites::select(criteria, platform_for(setup), warnings);
+  suites::Selection selection = suites::select(criteria, platform_for(options), warnings);
   for (const std::string& warning : warnings) fmt::print(stderr, "warning: {}\n", warning);
   return selection;
 }
 
-std::vector<suites::TestDescription> select_tests(const Arguments& targets, const TestSetup& setup) {
-  std::vector<suites::TestDescription> tests;
-  for (suites::Candidate& candidate : select_and_warn({.targets = targets}, setup).candidates) {
-    if (candidate.exclusion == suites::Exclusion::kNone) tests.push_back(std::move(candidate.test));
-  }
-  return tests;
-}
-
-CaseResult run_test(const suites::TestDescription& test, const TestSetup& setup,
+CaseResult run_test(const suites::TestDescription& test, const Options& options, Campaign& campaign,
                     const fs::path& case_folder) {
   const uint64_t start_ns = now_ns();
-  CaseResult result = TestRun(test, setup, case_folder).run();
+  CaseResult result = TestRun(test, options, campaign, case_folder).run();
   result.id = test.id;
-  if (result.allocator.empty()) result.allocator = setup.allocator;
-  result.seed = setup.seed;
+  if (result.allocator.empty()) result.allocator = options.common.allocator;
+  result.seed = options.common.seed;
   result.seconds = seconds_since(start_ns);
   result.keywords.assign(test.keywords.begin(), test.keywords.end());
-  if (is_failure(result.verdict)) result.rerun = rerun_command(test, setup);
+  if (is_failure(result.verdict)) {
+    Options again = options;
+    again.common.environment.insert(result.environment.begin(), result.environment.end());
+    result.rerun = rerun_command(kInRun, {"run", test.target()}, again);
+  }
   return result;
 }
 
-uint64_t memory_needed_bytes(const suites::TestDescription& test, const TestSetup& setup) try {
-  constexpr uint64_t kScriptBytes = 16 * kMiB, kWorkerBytes = 256 * kMiB, kUsualHeapBytes = 64 * kMiB;
-  constexpr uint64_t kLargestHeapBytes = 1024 * kGiB;
-  uint64_t most = kScriptBytes;
+JobNeeds needs_of(const suites::TestDescription& test, const Options& options) {
+  JobNeeds needs{.memory_bytes = 16 * kMiB, .exclusive = test.is_exclusive()};
   for (const suites::Action& action : test.actions) {
     if (action.type == ActionType::kShell) continue;
-    const Arguments& own = action.type == ActionType::kStress ? action.words : action.flags;
-    const uint64_t heap_bytes = heap_bytes_in(own, heap_bytes_in(setup.flags, kUsualHeapBytes));
-    // The shadow graph can take as much again as the heap.
-    most = std::max(most, kWorkerBytes + 2 * std::min(heap_bytes, kLargestHeapBytes));
+    Arguments flags = options.common.flags;
+    std::ranges::copy(action.type == ActionType::kStress ? action.words : action.flags,
+                      std::back_inserter(flags));
+    needs.memory_bytes = std::max(needs.memory_bytes, memory_needed_bytes(flags));
   }
-  return most;
-} catch (const UsageError&) {
-  return 0;  // the size is misspelt, so no heap will be made
+  return needs;
 }
 
 }  // namespace heapstress

@@ -3,20 +3,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "harness/app/allocator_choice.hpp"
-#include "harness/app/case_options.hpp"
-#include "harness/app/extra_reports.hpp"
-#include "harness/supervise/run_case.hpp"
-#include "stressors/catalog.hpp"
-#include "stressors/malloc/catalogue.hpp"
-#include "suites/runner/spellings.hpp"
+#include "harness/campaign/allocator.hpp"
+#include "suites/runner/action_run.hpp"
+#include "suites/runner/jtreg_options.hpp"
+#include "suites/runner/stress_cases.hpp"
 #include "suites/runner/test_compiler.hpp"
 
 namespace heapstress {
 namespace {
 
-// To run_case, zero means its own guess at a limit.
+// To the supervisor, zero means its own guess at a limit.
 constexpr double kNoTimeoutSeconds = 366 * 86400.0;
 
 uint64_t scaled(uint64_t count, double factor, uint64_t highest) {
@@ -25,63 +23,70 @@ uint64_t scaled(uint64_t count, double factor, uint64_t highest) {
 }
 
 // The run's numbers replace the action's, and the factors of both apply.
-void apply_scale(const StressScale& own, const StressScale& run, CaseSpec& spec) {
-  if (own.threads != 0) spec.threads = own.threads;
+void apply_scale(const Options& own, const Options& run, CaseSpec& spec) {
   // A program that never asked for threads may not be written for them.
-  if (spec.threads != 0) {
-    spec.threads = scaled(run.threads != 0 ? run.threads : spec.threads,
-                          own.threads_factor * run.threads_factor, kMaxThreads);
-  }
-  spec.seconds = run.seconds > 0 ? run.seconds : own.seconds;
-  spec.iterations = scaled(run.iterations != 0 ? run.iterations : own.iterations,
+  if (run.common.threads != 0 && (spec.threads != 0 || spec.kind == CaseKind::kMalloc))
+    spec.threads = run.common.threads;
+  spec.threads = scaled(spec.threads, own.threads_factor * run.threads_factor, kMaxThreads);
+  if (run.common.seconds > 0) spec.seconds = run.common.seconds;
+  spec.iterations = scaled(run.common.iterations != 0 ? run.common.iterations : spec.iterations,
                            own.iterations_factor * run.iterations_factor, INT64_MAX);
 }
 
 // Extra work that the user asked for is no hang.
 double timeout_of(const ActionRun& run, const CaseSpec& spec) {
+  const Options& options = run.options;
+  if (options.common.timeout_seconds > 0) return run.timeout_seconds();
   const double seconds =
-      spec.timeout_seconds > 0 ? spec.timeout_seconds * run.setup.timeout_factor : run.timeout_seconds();
+      spec.timeout_seconds > 0 ? spec.timeout_seconds * options.timeout_factor : run.timeout_seconds();
   if (seconds == 0) return kNoTimeoutSeconds;
-  const StressScale& scale = run.setup.stress;
-  return seconds * std::max(1.0, scale.iterations_factor) * std::max(1.0, scale.threads_factor) +
-         scale.seconds;
+  return seconds * std::max(1.0, options.iterations_factor) * std::max(1.0, options.threads_factor) +
+         spec.seconds;
 }
 
-CaseSpec spec_of_run(const ActionRun& run) {
-  CaseSpec spec{
-      .id = run.test.id, .allocator = run.setup.allocator, .seed = run.setup.seed, .modes = run.setup.modes};
-  // As in jtreg, a driver sees none of the run's flags. Options such as -D are for scripts alone.
-  if (run.action.type != suites::ActionType::kDriver) {
-    std::ranges::copy_if(run.setup.flags, std::back_inserter(spec.flags),
-                         [](const std::string& flag) { return flag.starts_with("-X"); });
+// Takes the options that scale a program out of its arguments, of which all others are the program's own.
+Arguments take_scaling_options(Arguments& arguments) {
+  const Arguments spellings = option_spellings(kInProgramAction);
+  const Arguments words = translate_stress_options(std::exchange(arguments, {}));
+  Arguments taken;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const std::string name = word->substr(0, word->find('='));
+    const bool is_ours = std::ranges::count(spellings, name) != 0;
+    (is_ours ? taken : arguments).push_back(*word);
+    if (is_ours && *word == name && word + 1 != words.end()) taken.push_back(*++word);
   }
-  return spec;
+  return taken;
 }
 
 // Why the run's allocator cannot serve an action with these flags, or "".
 std::string unsupported_because(const ActionRun& run, const Arguments& own_flags) {
   const bool needs_malloc =
-      run.action.type == suites::ActionType::kStress &&
-      std::ranges::count(malloc_workloads(), run.action.words.front(), &MallocWorkload::name) > 0;
-  if (choose_allocator(run.setup.allocator, {}).kind == AllocatorKind::kMalloc) {
+      run.action.type == suites::ActionType::kStress && is_malloc_workload(run.action.words.front());
+  if (const std::string& allocator = run.options.common.allocator;
+      !allocator.empty() && find_allocator(allocator).is_malloc) {
     return needs_malloc ? "" : "it needs a collector, and this is a malloc library";
   }
   if (needs_malloc) return "it needs a malloc library, as in '-a glibc'";
   const std::string collector = suites::collector_in(own_flags);
-  if (collector.empty() || platform_for(run.setup).value("vm.gc." + collector, run.test) == "true") return "";
+  if (collector.empty() || platform_for(run.options).value("vm.gc." + collector, run.test) == "true")
+    return "";
   return fmt::format("it asks for -XX:+Use{}GC, which this run does not offer", collector);
 }
 
-CaseResult run_in_worker(const ActionRun& run, CaseSpec spec) {
+CaseResult run_in_worker(const ActionRun& run, const Options& own, CaseSpec spec,
+                         const ProgramSource* program = nullptr) {
+  spec.id = run.test.id;
+  apply_scale(own, run.options, spec);
   spec.timeout_seconds = timeout_of(run, spec);
-  const WorkerSetup worker{.environment = run.setup.environment,
-                           .working_folder = run.scratch,
-                           .stop_at_ns = run.setup.stop_at_ns,
-                           .on_progress = run.setup.on_progress};
-  CaseResult result = run_case(spec, run.folder, worker);
-  if (is_failure(result.verdict) && !run.action.expects_failure)
-    add_failure_evidence(spec, run.folder, result);
-  return result;
+  return run.campaign.run_case(spec, {.folder = run.folder,
+                                      .working_folder = run.scratch,
+                                      .is_expected_to_fail = run.action.expects_failure,
+                                      .program = program});
+}
+
+ProgramSource program_of(const ActionRun& run, const std::filesystem::path& source) {
+  const auto folders = run.source_folders();
+  return {{source}, {folders.begin(), folders.end()}};
 }
 
 // OpenJDK's headers load this Java library for what our API always offers.
@@ -105,44 +110,55 @@ std::filesystem::path source_of_program(const ActionRun& run) {
 
 }  // namespace
 
+CaseSpec spec_of_run(const Options& options) {
+  CaseSpec spec = options.common;
+  spec.seconds = spec.timeout_seconds = 0;
+  spec.iterations = spec.threads = 0;
+  std::erase_if(spec.flags, [](const std::string& flag) { return !flag.starts_with("-X"); });
+  return spec;
+}
+
 CaseResult run_stress_action(const ActionRun& run) {
-  Arguments arguments = run.action.words;
-  const std::string obstacle = unsupported_because(run, arguments);
+  const std::string obstacle = unsupported_because(run, run.action.words);
   if (!obstacle.empty()) return {.verdict = Verdict::kSkipped, .reason = obstacle};
-  const StressScale own = take_stress_options(arguments);
-  std::vector<CaseSpec> specs = parse_stress_arguments(arguments, spec_of_run(run));
-  if (specs.size() > 1) {
-    throw UsageError(fmt::format("one action runs one stressor, but '{}' follows", specs[1].workload));
-  }
+  Options own = parse_options(kInStressAction, translate_stress_options(run.action.words),
+                              {.common = spec_of_run(run.options)});
+  if (own.allocators.empty() && !own.common.allocator.empty()) own.allocators = {own.common.allocator};
+  std::vector<CaseSpec> specs = stress_cases(own);
+  if (specs.size() > 1)
+    throw UsageError(fmt::format("one action runs one case, but '{}' follows", specs[1].id));
   CaseSpec& spec = specs.front();
-  spec.id = run.test.id;
-  if (spec.kind == CaseKind::kStressor) spec.threads = find_in(Catalog::kStressors, spec.workload).threads;
-  apply_scale(own, run.setup.stress, spec);
-  return run_in_worker(run, spec);
+  if (spec.kind == CaseKind::kStressor && spec.threads == 0) {
+    spec.threads =
+        find_workload(catalogue_with(spec.extensions).stressors, "stressor", spec.workload).threads;
+  }
+  return run_in_worker(run, own, spec);
 }
 
 CaseResult run_program_action(const ActionRun& run, const std::vector<std::filesystem::path>& helpers) {
   const std::string obstacle = unsupported_because(run, run.action.flags);
   if (!obstacle.empty()) return {.verdict = Verdict::kSkipped, .reason = obstacle};
-  CaseSpec spec = spec_of_run(run);
+  Arguments arguments(run.action.words.begin() + 1, run.action.words.end());
+  const Options own =
+      parse_options(kInProgramAction, take_scaling_options(arguments), {.common = spec_of_run(run.options)});
+  CaseSpec spec = own.common;
   spec.kind = CaseKind::kProgram;
-  spec.arguments.assign(run.action.words.begin() + 1, run.action.words.end());
-  apply_scale(take_stress_options(spec.arguments), run.setup.stress, spec);
+  spec.arguments = arguments;
+  if (run.action.type == suites::ActionType::kDriver) spec.flags.clear();  // as in jtreg
   std::ranges::remove_copy_if(run.action.flags, std::back_inserter(spec.flags), loads_white_box);
-  const AllocatorChoice allocator = choose_allocator(spec.allocator, spec.flags);
-  spec.allocator = allocator.name;
-  spec.flags = allocator.flags;
+  spec = with_allocator(spec, spec.allocator);
 
-  std::vector<std::filesystem::path> sources = {source_of_program(run)};
-  std::ranges::remove_copy(helpers, std::back_inserter(sources), std::filesystem::path(sources.front()));
-  const Compilation compiled = compile_test(sources, run);
+  const std::filesystem::path source = source_of_program(run);
+  ProgramSource program = program_of(run, source);
+  std::ranges::remove_copy(helpers, std::back_inserter(program.sources), source);
+  const Compilation compiled = compile_test(program, run.folder, run.campaign);
   if (compiled.result.verdict != Verdict::kPassed) return compiled.result;
   spec.workload = compiled.library;
-  return run_in_worker(run, spec);
+  return run_in_worker(run, own, spec, &compiled.program);
 }
 
 CaseResult run_compile_action(const ActionRun& run, const std::filesystem::path& source) {
-  return compile_test({source}, run).result;
+  return compile_test(program_of(run, source), run.folder, run.campaign).result;
 }
 
 }  // namespace heapstress

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "harness/base/clock.hpp"
+#include "harness/campaign/allocator.hpp"
 #include "harness/supervise/interrupt.hpp"
 #include "suites/certify/certification.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 
 // These fail a case too, but they blame the workload, so they are no catch.
 bool blames_allocator(const Finding& finding) {
-  return finding.grade != Grade::kNote && finding.kind != "no-stress" && finding.kind != "out-of-memory";
+  return finding.grade != Grade::kNote && finding.kind != "out-of-memory";
 }
 
 // The cases that passed are thousands in all, and prove nothing.
@@ -39,25 +40,24 @@ CaseResult judge_failure(CaseResult failure, const std::string& case_name) {
 
 }  // namespace
 
-CaseResult try_to_catch(const KnownFault& fault, uint64_t seed, uint64_t jobs, ResultFolder& results) {
-  const CertificationRequest request{.allocator = choose_allocator(fault.library, {}),
-                                     .seed = seed,
-                                     .jobs = jobs,
-                                     .stop_at_first_failure = true,
+CaseResult try_to_catch(const KnownFault& fault, Campaign& campaign) {
+  const uint64_t seed = campaign.options().common.seed;
+  const CertificationRequest request{.common = with_allocator({.seed = seed}, fault.library),
+                                     .fail_fast = true,
                                      .case_id_prefix = fault.name + "."};
   const uint64_t start_ns = now_ns();
   std::optional<CaseResult> failure;
   uint64_t cases = 0;
   double seconds = 0;
-  certify(request, results, [&](const CaseResult& result) {
+  certify(request, campaign, [&](const CaseResult& result, Shown) {
     if (failure && failure->verdict != Verdict::kError) return;
     ++cases;
     seconds = seconds_since(start_ns);
     if (is_failure(result.verdict)) failure = result;
   });
-  remove_case_folders(results, request.case_id_prefix, failure ? failure->id : "");
+  remove_case_folders(campaign.folder(), request.case_id_prefix, failure ? failure->id : "");
 
-  CaseResult result{.allocator = request.allocator.name};
+  CaseResult result{.allocator = request.common.allocator};
   if (failure) {
     result = judge_failure(*failure, failure->id.substr(request.case_id_prefix.size()));
   } else {

@@ -132,6 +132,7 @@ void report_crashes() {
   action.sa_sigaction = report_fatal_signal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigfillset(&action.sa_mask);
+  sigdelset(&action.sa_mask, channel::kCoreSignal);
   for (const int signal : kFatalSignals) sigaction(signal, &action, nullptr);
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/prctl.h>
 #include <algorithm>
 #include <cstdio>
 #include <mutex>
@@ -57,6 +58,7 @@ void WorkerReporter::leave_untested(const std::string& reason) { send_line(chann
 
 void WorkerReporter::add_finding(const Finding& finding) {
   send_line(channel::kFinding, encode_json_text(finding));
+  while (waits_at_finding && is_fault(finding)) pause();
 }
 
 void WorkerReporter::add_file(const std::string& role, const std::string& name_in_case_folder) {
@@ -67,6 +69,10 @@ void WorkerReporter::skip(const std::string& reason) { send_line(channel::kSkip,
 
 void WorkerReporter::describe(const AllocatorInfo& info) {
   send_line(channel::kAllocator, encode_json_text(info));
+}
+
+void WorkerReporter::describe(const Catalogue& catalogue) {
+  send_line(channel::kCatalogue, encode_json_text(catalogue));
 }
 
 void worker_main(int argc, char** argv, const WorkerBody& body) {
@@ -81,8 +87,11 @@ void worker_main(int argc, char** argv, const WorkerBody& body) {
   std::setvbuf(stdout, output_buffer, _IOLBF, sizeof output_buffer);
 
   try {
+    const auto spec = decode_json_text<CaseSpec>(argv[1]);
     WorkerReporter reporter;
-    body(decode_json_text<CaseSpec>(argv[1]), argv[2], reporter);
+    reporter.waits_at_finding = spec.waits_at_finding;
+    if (spec.waits_at_finding) prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // the debugger is no ancestor
+    body(spec, argv[2], reporter);
   } catch (const UsageError& error) {
     send_line(channel::kUsageError, error.what());
   } catch (const FileError& error) {

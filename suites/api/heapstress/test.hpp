@@ -20,6 +20,7 @@
 #include "harness/run/controller.hpp"
 #include "harness/run/stressor.hpp"
 #include "harness/trace/recording.hpp"
+#include "heapstress/release.hpp"
 
 namespace heapstress {
 

@@ -34,12 +34,19 @@ TEST_CASE("a result keeps its stacks, an unselected state, and output that is no
   CHECK(read.selected == false);
 }
 
+TEST_CASE("a case keeps every byte of a path that is not UTF-8") {
+  for (int byte = 1; byte < 256; ++byte) {
+    const CaseSpec spec{.workload = std::string("/\xC3\xA9/") + static_cast<char>(byte) + ".so"};
+    CHECK(decode_json_text<CaseSpec>(encode_json_text(spec)).workload == spec.workload);
+  }
+}
+
 TEST_CASE("wrong JSON is refused with the field's name") {
   const auto decode = decode_json_text<CaseSpec>;
-  CHECK_THROWS_WITH(decode(R"({"threads": -1})"), "'threads' must be a whole number in range");
-  CHECK_THROWS_WITH(decode(R"({"threads": 4294967296})"), "'threads' must be a whole number in range");
-  CHECK_THROWS_WITH(decode(R"({"seed": 7})"), "'seed' must be a string");
-  CHECK_THROWS_WITH(decode(R"({"kind": "scrip"})"), "unknown kind 'scrip'; did you mean 'script'?");
+  CHECK_THROWS_WITH(decode(R"({"threads": -1})"), Catch::StartsWith("'threads': '-1' is not a whole number"));
+  CHECK_THROWS_WITH(decode(R"({"threads": 4294967296})"), Catch::StartsWith("'threads': must be at most"));
+  CHECK_THROWS_WITH(decode(R"({"seed": 7})"), "'seed': type must be string, but is number");
+  CHECK_THROWS_WITH(decode(R"({"kind": "scrip"})"), "unknown value 'scrip'; did you mean 'script'?");
   CHECK_THROWS_WITH(decode("{"), Catch::StartsWith("parse error at line 1"));
   CHECK_THROWS_WITH(decode(std::string(100000, '[')), "JSON nested more than 100 deep");
 }

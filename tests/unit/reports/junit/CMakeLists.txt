@@ -1,2 +1,2 @@
 find_package(pugixml REQUIRED)
-heapstress_unit_test(junit LINK hs_junit pugixml::pugixml)
+heapstress_unit_test(junit LINK hs_reports pugixml::pugixml)

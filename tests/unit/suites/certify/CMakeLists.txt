@@ -1,1 +1,1 @@
-heapstress_unit_test(certify LINK hs_certify hs_stressors)
+heapstress_unit_test(certify LINK hs_certify)

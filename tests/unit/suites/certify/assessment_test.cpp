@@ -21,11 +21,16 @@ CaseResult failed(const std::string& id, const std::string& kind) {
           .findings = {{kind, Grade::kViolation, "seen in " + id, id + "/" + kind + ".c"}}};
 }
 
+CaseResult added(Assessment& assessment, CaseResult result) {
+  assessment.add(result);
+  return result;
+}
+
 Certificate assessed(const std::vector<CaseResult>& results, const std::vector<std::string>& allowed = {}) {
-  Assessment assessment(allowed);
-  for (const CaseResult& result : results) assessment.add(result, true);
+  Assessment assessment(kProfile, true, allowed);
+  for (const CaseResult& result : results) added(assessment, result);
   Certificate certificate;
-  assessment.complete(certificate, kProfile, {});
+  assessment.complete(certificate, {}, "not run");
   return certificate;
 }
 
@@ -56,23 +61,23 @@ TEST_CASE("a finding breaks the requirement that claims its kind") {
 }
 
 TEST_CASE("a repeated fault is shown once, and still fails its case") {
-  Assessment assessment({});
-  CHECK(assessment.add(failed("a", "overlap"), true).findings.size() == 1);
-  const CaseResult repeat = assessment.add(failed("c", "overlap"), true);
+  Assessment assessment(kProfile, true);
+  CHECK(added(assessment, failed("a", "overlap")).findings.size() == 1);
+  const CaseResult repeat = added(assessment, failed("c", "overlap"));
   CHECK(repeat.findings.empty());
   CHECK(repeat.verdict == Verdict::kFailed);
   CHECK(repeat.reason == "repeats the overlap finding of a");
   Certificate certificate;
-  assessment.complete(certificate, kProfile, {});
+  assessment.complete(certificate, {}, "not run");
   CHECK(certificate.requirements[1].findings.at(0).message == "seen in a");
 }
 
 TEST_CASE("a fault of malloc explains the same in other entries, but not the reverse") {
-  Assessment assessment({});
+  Assessment assessment(kProfile, true);
   const auto new_findings = [&](const std::string& id, const std::string& reproducer) {
     CaseResult result = failed(id, "size-wrap");
     result.findings[0].reproducer = reproducer;
-    return assessment.add(result, true).findings.size();
+    return added(assessment, result).findings.size();
   };
   CHECK(new_findings("a", "size-wrap-valloc.c") == 1);
   CHECK(new_findings("b", "size-wrap-malloc.c") == 1);
@@ -86,6 +91,31 @@ TEST_CASE("a waiver covers only its own kind") {
   CHECK(verdict_of(waived) == Verdict::kPassed);
   CHECK(verdict_of(assessed({failed("a", "leak"), failed("b", "crash"), passed("c")}, {"leak"})) ==
         Verdict::kFailed);
+}
+
+TEST_CASE("a waiver may name one requirement") {
+  const std::vector<CaseResult> results = {failed("a", "leak"), passed("b"), failed("c", "leak")};
+  CHECK(verdict_of(assessed(results, {"leak:first"})) == Verdict::kFailed);
+  CHECK(assessed(results, {"leak:first"}).requirements[0].waived);
+  CHECK(assessed(results, {"alignment"}).requirements[1].waived);
+  CHECK_THROWS_WITH(assessed(results, {"leak:frist"}), Catch::Contains("did you mean 'first'"));
+}
+
+TEST_CASE(
+    "a collector's case that another requirement's fault cut short meets nothing, even under a waiver") {
+  const Profile profile = {{"graph", "", {}, {{.id = "a"}}}, {"weak", "", {}, {{.id = "b"}}}};
+  const auto standing_of_graph = [&](uint64_t tolerated) {
+    Assessment assessment(profile, false, {"wrong-weak"});
+    CaseResult result = failed("a", "wrong-weak");
+    result.counts["tolerated_findings"] = tolerated;
+    added(assessment, result);
+    added(assessment, passed("b"));
+    Certificate certificate;
+    assessment.complete(certificate, {}, "");
+    return certificate.requirements[0].status;
+  };
+  CHECK(standing_of_graph(0) == Status::kUntested);
+  CHECK(standing_of_graph(1) == Status::kMet);
 }
 
 TEST_CASE("a situation is never reached only if no case reached it") {

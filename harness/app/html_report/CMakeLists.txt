@@ -1,2 +1,0 @@
-heapstress_library(hs_html_report LINK hs_model)
-target_link_libraries(hs_html_report PRIVATE hs_html hs_trace)

@@ -1,6 +1,0 @@
-heapstress_library(hs_base LINK fmt::fmt Threads::Threads)
-target_link_libraries(hs_base PRIVATE TBB::tbb)
-target_compile_definitions(hs_base PRIVATE
-  HEAPSTRESS_VERSION="${PROJECT_VERSION}" HEAPSTRESS_BIN_DIR="${HEAPSTRESS_BIN_DIR}"
-  HEAPSTRESS_WORKER_DIR="${HEAPSTRESS_WORKER_DIR}" HEAPSTRESS_PLUGIN_DIR="${HEAPSTRESS_PLUGIN_DIR}"
-  HEAPSTRESS_DATA_DIR="${HEAPSTRESS_DATA_DIR}")

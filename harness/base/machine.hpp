@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+// What this process may use of the machine: the hardware's, within its control groups' limits, of either
+// version. `root` is where /proc and /sys are found.
+namespace heapstress {
+
+unsigned usable_cores(const std::filesystem::path& root = "/");
+uint64_t usable_memory_bytes(const std::filesystem::path& root = "/");
+uint64_t free_memory_bytes(const std::filesystem::path& root = "/");
+
+}  // namespace heapstress

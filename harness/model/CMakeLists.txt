@@ -1,1 +1,0 @@
-heapstress_library(hs_model LINK hs_base nlohmann_json::nlohmann_json)

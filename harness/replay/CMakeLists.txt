@@ -1,1 +1,0 @@
-heapstress_library(hs_replay HOT LINK hs_supervise hs_run)

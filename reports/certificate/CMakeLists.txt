@@ -1,1 +1,0 @@
-heapstress_library(hs_certificate LINK hs_model)

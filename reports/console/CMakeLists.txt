@@ -1,1 +1,0 @@
-heapstress_library(hs_console LINK hs_model)

@@ -1,0 +1,128 @@
+// The report follows every command, so what it reads is bounded: in bytes rather than in time, so that the
+// same folder always gives the same page. Short recordings are read whole, and the long ones share the rest
+// equally. Of those the end is read, as that is where a failure lies.
+
+#include "reports/html/html_file.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "harness/base/errors.hpp"
+#include "harness/base/files.hpp"
+#include "harness/base/units.hpp"
+#include "harness/model/model_json.hpp"
+#include "harness/trace/jfr/reader.hpp"
+#include "reports/html/html_report.hpp"
+
+namespace heapstress {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMostChartedCases = 48;
+constexpr uint64_t kRecordingBytesToRead = 48 * kMiB;
+
+struct ChartSource {
+  size_t case_place = 0;
+  fs::path file;
+  bool is_recording = false;
+  uint64_t bytes = 0;
+};
+
+std::vector<ChartSource> find_chart_sources(const RunResult& run, const fs::path& result_folder) {
+  std::vector<ChartSource> sources;
+  for (const size_t place : html::cases_by_interest(run)) {
+    const auto& files = run.cases[place].files;
+    const bool is_recording = files.contains("jfr");
+    const auto file = files.find(is_recording ? "jfr" : "footprint");
+    if (file == files.end()) continue;
+    std::error_code not_a_file;
+    const uint64_t bytes = fs::file_size(result_folder / file->second, not_a_file);
+    if (!not_a_file) sources.push_back({place, result_folder / file->second, is_recording, bytes});
+  }
+  return sources;
+}
+
+uint64_t bytes_for_each(std::vector<ChartSource> sources) {
+  std::ranges::sort(sources, {}, &ChartSource::bytes);
+  uint64_t bytes_left = kRecordingBytesToRead;
+  for (size_t done = 0; done < sources.size(); ++done) {
+    const uint64_t share = bytes_left / (sources.size() - done);
+    if (sources[done].bytes > share) return share;
+    bytes_left -= sources[done].bytes;
+  }
+  return kRecordingBytesToRead;
+}
+
+// Where the chunk that holds the byte at `offset` starts.
+uint64_t start_of_chunk(std::istream& in, uint64_t offset) {
+  std::string header(jfr::ChunkHeader::kBytes, '\0');
+  uint64_t start = 0;
+  while (in.seekg(static_cast<std::streamoff>(start)).read(header.data(), jfr::ChunkHeader::kBytes)) {
+    const uint64_t size = jfr::ChunkHeader::decode(header).size;
+    if (size > offset - start) break;
+    start += size;
+  }
+  in.clear();
+  return start;
+}
+
+void read_recording(const ChartSource& source, uint64_t bytes_to_read, html::CaseCharts& charts) {
+  html::TimelineBuilder builder;
+  try {
+    std::ifstream in(source.file, std::ios::binary);
+    if (!in) throw jfr::FormatError("it cannot be opened");
+    const uint64_t start = start_of_chunk(in, source.bytes - std::min(source.bytes, bytes_to_read));
+    charts.only_the_end = start != 0;
+    in.seekg(static_cast<std::streamoff>(start));
+    jfr::Reader(html::TimelineBuilder::wanted_types()).read(in, [&](const Event& event) {
+      builder.add(event);
+    });
+  } catch (const jfr::FormatError& error) {
+    charts.problem = error.what();
+  } catch (const std::out_of_range& missing_field) {
+    charts.problem = missing_field.what();
+  }
+  charts.timeline = builder.finish();
+}
+
+void read_footprint(const ChartSource& source, html::CaseCharts& charts) {
+  try {
+    if (source.bytes > kMiB) throw FileError("it is larger than 1 MiB");
+    const Json footprint = parse_json(read_file(source.file));
+    for (const Json& sample : footprint.at("samples")) {
+      const auto seconds = sample.at("seconds").get<double>();
+      charts.resident.push_back({seconds, sample.at("resident_bytes").get<double>()});
+      charts.live.push_back({seconds, sample.at("live_bytes").get<double>()});
+    }
+  } catch (const FileError& error) {
+    charts.problem = error.what();
+  } catch (const Json::exception& error) {
+    charts.problem = error.what();
+  }
+  charts.resident = html::thinned(charts.resident, html::kTimeSlices);
+  charts.live = html::thinned(charts.live, html::kTimeSlices);
+}
+
+}  // namespace
+
+void write_html_file(const RunResult& run, const fs::path& result_folder) {
+  std::vector<ChartSource> sources = find_chart_sources(run, result_folder);
+  html::Attachments attachments{.chartable_cases = sources.size()};
+  sources.resize(std::min(sources.size(), kMostChartedCases));
+  const uint64_t bytes_to_read = bytes_for_each(sources);
+  for (const ChartSource& source : sources) {
+    html::CaseCharts& charts = attachments.charts.emplace_back(html::CaseCharts{source.case_place});
+    if (source.is_recording) {
+      read_recording(source, bytes_to_read, charts);
+    } else {
+      read_footprint(source, charts);
+    }
+  }
+  const fs::path certificate = result_folder / "certificate.json";
+  if (fs::exists(certificate)) attachments.certificate_json = read_file(certificate);
+  write_file(result_folder / "report.html", html::html_report(run, attachments));
+}
+
+}  // namespace heapstress

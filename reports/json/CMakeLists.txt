@@ -1,1 +1,0 @@
-heapstress_library(hs_result_file LINK hs_model)

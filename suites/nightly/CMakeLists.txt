@@ -1,1 +1,0 @@
-heapstress_library(hs_nightly LINK hs_suite_run hs_history)

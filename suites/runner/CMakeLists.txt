@@ -1,1 +1,0 @@
-heapstress_library(hs_suite_run LINK hs_app hs_suite_engine)

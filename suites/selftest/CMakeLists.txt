@@ -1,2 +1,0 @@
-heapstress_library(hs_selftest LINK hs_certify)
-target_link_libraries(hs_selftest PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,39 @@
+#include "harness/base/machine.hpp"
+
+#include <catch2/catch.hpp>
+
+#include "harness/base/files.hpp"
+#include "harness/base/units.hpp"
+
+namespace heapstress {
+
+TEST_CASE("the tightest limit of a control group or of one above it counts, in either version") {
+  const ScratchFolder root;
+  const auto write = [&](const std::string& name, const std::string& text) {
+    std::filesystem::create_directories((root.path() / name).parent_path());
+    write_file(root.path() / name, text);
+  };
+  write("proc/meminfo", "MemTotal: 8388608 kB\nMemAvailable: 4194304 kB\n");
+  CHECK(usable_memory_bytes(root.path()) == 8 * kGiB);
+
+  SECTION("version 2") {
+    write("proc/self/cgroup", "0::/job/step\n");
+    write("sys/fs/cgroup/job/memory.max", "1073741824\n");
+    write("sys/fs/cgroup/job/memory.stat", "anon 268435456\nfile 9\n");
+    write("sys/fs/cgroup/job/step/memory.max", "max\n");
+    write("sys/fs/cgroup/job/cpu.max", "max 100000\n");
+    write("sys/fs/cgroup/job/step/cpu.max", "50000 100000\n");
+  }
+  SECTION("version 1, in a container that sees only its own group") {
+    write("proc/self/cgroup", "4:memory:/docker/abc\n3:cpu,cpuacct:/docker/abc\n0::/\n");
+    write("sys/fs/cgroup/memory/memory.limit_in_bytes", "1073741824\n");
+    write("sys/fs/cgroup/memory/memory.stat", "rss 1\ntotal_rss 268435456\n");
+    write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
+    write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  }
+  CHECK(usable_memory_bytes(root.path()) == kGiB);
+  CHECK(free_memory_bytes(root.path()) == 768 * kMiB);
+  CHECK(usable_cores(root.path()) == 1);
+}
+
+}  // namespace heapstress

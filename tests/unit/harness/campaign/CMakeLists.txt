@@ -1,0 +1,1 @@
+heapstress_unit_test(campaign LINK hs_campaign)
