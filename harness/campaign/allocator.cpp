@@ -69,7 +69,7 @@ void refuse_contradicting_flags(const std::string& allocator, const Arguments& f
 
 bool looks_like_path(const std::string& allocator) {
   return allocator.find('/') != std::string::npos || allocator.ends_with(".so") ||
-         allocator.find(".so.") != std::string::npos;
+         allocator.ends_with(".a") || allocator.find(".so.") != std::string::npos;
 }
 
 // Each place that calls this has a table of its own, as each lambda has a type of its own.
@@ -161,6 +161,7 @@ Allocator read_allocator(const std::string& name) {
   allocator.is_malloc = !file.is_plugin;
   allocator.build_id = file.build_id.empty() ? digest_of(contents) : file.build_id;
   allocator.sanitizer_runtime = file.sanitizer_runtime;
+  allocator.counts_coverage = contents.find(".gcda") != std::string::npos;
   allocator.tuning = tuning_of(allocator, contents);
   return allocator;
 }

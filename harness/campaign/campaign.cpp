@@ -146,6 +146,7 @@ CaseResult Campaign::run_case(CaseSpec spec, CaseHandling handling) {
   spec.environment.insert(allocator.tuning.begin(), allocator.tuning.end());
   if (handling.folder.empty()) handling.folder = folder_.make_case_folder(spec.id);
   WorkerSetup setup{.preload = allocator.is_malloc ? "" : allocator.sanitizer_runtime,
+                    .runs_exit_handlers = allocator.counts_coverage && !allocator.is_malloc,
                     .working_folder = handling.working_folder,
                     .capture_stacks = !handling.is_trial,
                     .stop_at_ns = handling.stop_at_ns != 0 ? handling.stop_at_ns : stop_at_ns,

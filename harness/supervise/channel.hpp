@@ -23,6 +23,9 @@ constexpr std::string_view kInternalError = "exception";  // the message
 constexpr std::string_view kCrash = "crash";  // SIGNAL THREAD ADDRESS STACK-POINTER; the worker then stops
 constexpr std::string_view kDone = "done";    // the completion record
 
+// With this variable, a worker leaves through exit() once its case has ended.
+constexpr const char* kRunExitHandlers = "HEAPSTRESS_RUN_EXIT_HANDLERS";
+
 // The supervisor's request for a core file. Neither we nor a JVM handle it.
 constexpr int kCoreSignal = SIGXCPU;
 

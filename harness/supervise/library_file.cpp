@@ -92,6 +92,11 @@ LibraryFile inspect_library(const std::filesystem::path& path) {
 
   elf_version(EV_CURRENT);
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.number(), ELF_C_READ, nullptr), elf_end);
+  if (elf_kind(elf.get()) == ELF_K_AR) {
+    throw unusable(
+        "it is a static library; if its objects have -fPIC, wrap it with: "
+        "cc -shared -o libNAME.so -Wl,--whole-archive FILE -Wl,--no-whole-archive");
+  }
   GElf_Ehdr header;
   if (gelf_getehdr(elf.get(), &header) == nullptr || header.e_type != ET_DYN) {
     throw unusable("it is not a shared library");
@@ -104,6 +109,7 @@ LibraryFile inspect_library(const std::filesystem::path& path) {
   LibraryFile library{.build_id = build_id_of(elf.get()),
                       .sanitizer_runtime = sanitizer_runtime_of(elf.get())};
   for (const std::string_view name : defined_symbols(elf.get())) {
+    library.symbols.emplace_back(name);
     library.is_plugin |= name == "heapstress_plugin";
     library.has_malloc |= name.ends_with("malloc");
   }

@@ -74,6 +74,7 @@ ProcessSpec worker_process(const CaseSpec& spec, const std::filesystem::path& ca
     process.timeout_seconds = slowdown * default_timeout_seconds(spec);
     process.stall_seconds = slowdown * (spec.stall_seconds > 0 ? spec.stall_seconds : kPatienceSeconds);
   }
+  if (setup.runs_exit_handlers) process.environment[channel::kRunExitHandlers] = "1";
   if (!setup.preload.empty()) process.environment["LD_PRELOAD"] = setup.preload;
   make_sanitizers_abort(process.environment, !setup.preload.empty());
   return process;
@@ -246,7 +247,8 @@ CaseResult supervise_worker(CaseSpec spec, const std::filesystem::path& case_fol
   result.seed = spec.seed;
   result.seconds = ended.seconds;
   result.peak_resident_bytes = ended.peak_resident_bytes;
-  if (cause.empty()) {
+  // Exit handlers run beside the threads of the case, so how they end means nothing.
+  if (cause.empty() && !(setup.runs_exit_handlers && record.completed)) {
     if (auto finding = judge_ending(record, process, ended)) result.findings.push_back(std::move(*finding));
     cause = stop_reason(process);
   }

@@ -18,6 +18,7 @@ namespace heapstress {
 struct WorkerSetup {
   Arguments wrapper;                     // a command, such as valgrind's, that the worker runs under
   std::string preload;                   // a sanitizer's runtime that the allocator needs
+  bool runs_exit_handlers = false;       // in which a build for gcov writes its counts
   std::filesystem::path working_folder;  // empty for the current one
   bool capture_stacks = true;            // without them a crash or a hang costs no symbolizing
   // A case that either of these cuts short is not-run.

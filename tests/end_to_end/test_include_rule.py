@@ -5,7 +5,7 @@ import re
 # Each may include those before it.
 HARNESS = [f"harness/{name}" for name in "base model plugin trace shadow mutator run supervise replay campaign worker malloc".split()]
 ABI = "allocators/abi"
-CASE_SOURCES = tuple(f"suites/{name}/" for name in "certify nightly runner selftest".split())
+CASE_SOURCES = tuple(f"suites/{name}/" for name in "certify nightly runner selftest shrink".split())
 
 
 def part_of(path):
@@ -20,8 +20,14 @@ def may_include(path, included):
     user, used = part_of(path), part_of(included)
     if user == used or user == "tests":
         return True
-    if user in ("harness/app", "harness/worker") or path.startswith((*CASE_SOURCES, "harness/malloc/worker/")):
+    if user == "harness/app":
         return used != "tests" and (not used.startswith("allocators/") or used == ABI)
+    if path.startswith((*CASE_SOURCES, "harness/malloc/worker/")) and included == "stressors/malloc/catalogue.hpp":
+        return True  # malloc workloads are C, and listed in a table
+    if path.startswith(CASE_SOURCES) and used == "reports":
+        return True  # the certificate, and the history that a night reads
+    if path.startswith("reports/html/") and used == "harness/trace":
+        return True  # charts are drawn from recordings
     if user.startswith("allocators/"):
         return user != ABI and used in (ABI, "allocators/kit")
     if path.startswith("suites/api/") and included.startswith("checkers/logs/"):
@@ -40,6 +46,9 @@ def test_the_rule_forbids_what_it_should():
     assert not may_include("allocators/g1/a.cpp", "allocators/parallel/b.hpp")
     assert not may_include("stressors/a.cpp", "checkers/heap/b.hpp")
     assert not may_include("reports/json/a.cpp", "harness/supervise/b.hpp")
+    assert not may_include("harness/campaign/a.cpp", "reports/b.hpp")
+    assert not may_include("harness/worker/a.cpp", "stressors/b.hpp")
+    assert not may_include("suites/nightly/a.cpp", "harness/app/b.hpp")
     assert not may_include("harness/app/a.cpp", "tests/faulty/b.hpp")
 
 

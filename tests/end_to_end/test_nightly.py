@@ -180,7 +180,7 @@ def test_a_history_that_cannot_grow_stays_usable(heapstress, suite, tmp_path):
     )
     assert full.returncode == 5 and "nights.sqlite" in full.stderr
     assert query(tmp_path, "SELECT * FROM cases WHERE night = 1") == before
-    assert runs_in(heapstress(*arguments, "1ms", "--resume").result) == full.stdout.count("\npassed") > 0
+    assert runs_in(heapstress(*arguments, "1ms", "--resume", expect=None).result) == full.stdout.count("\npassed") > 0
 
 
 def test_two_nights_share_a_history(heapstress, suite, tmp_path):
@@ -265,18 +265,18 @@ def test_shards_of_a_night_merge_into_one_night(heapstress, suite, tmp_path):
     assert "already" in heapstress("report", *folders, *HISTORY, expect=4).stderr
 
 
-def test_report_merges_a_whole_set_of_shards_and_refuses_any_other(heapstress, suite, tmp_path):
+def test_report_merges_a_whole_set_of_shards_and_passes_no_other(heapstress, suite, tmp_path):
     (tmp_path / "broken").touch()
     one, two, three = (heapstress("run", suite, "--shard", f"{k}/3", expect=None).out for k in (1, 2, 3))
     merged = heapstress("report", three, one, two, expect=2)
     assert {id: case["verdict"] for id, case in merged.cases.items()} == {"fails.sh": "failed", "passes.sh": "passed"}
     assert (merged.out / merged.cases["passes.sh"]["files"]["output"]).read_text() == "a line\n"
 
-    assert "shard 2/3 is missing" in heapstress("report", one, three, expect=5).stderr
+    assert heapstress("report", one, three, expect=3).cases["shard 2/3"]["reason"].startswith("missing")
     assert "shard 1/3 is repeated" in heapstress("report", one, two, three, one, expect=5).stderr
     assert "--out" in heapstress("report", one, two, three, out=one, expect=4).stderr
     other = heapstress("run", suite / "passes.sh", "--shard", "2/3", expect=None).out
-    assert "shard 2/3 is missing" in heapstress("report", one, other, three, expect=5).stderr
+    assert "shard 2/3" in heapstress("report", one, other, three, expect=3).cases
 
 
 def test_report_trusts_neither_an_unfinished_run_nor_its_paths(heapstress, tmp_path):

@@ -15,7 +15,7 @@ ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser={user}
 SlurmdUser={user}
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={folder}/munge.socket,cred_expire=5
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
@@ -141,8 +141,35 @@ def test_a_bug_that_both_tasks_hit_is_one_row_and_its_seeds_reach_the_next_night
     assert len(case["findings"]) == 1 and (out / case["files"]["output"]).read_text() == "evidence\n"
 
 
+def test_a_requeued_task_keeps_its_failures_and_a_dropped_terminal_ends_nothing(submit, in_cluster, tmp_path):
+    """The one failure is in the first attempt, after which the test waits until its task has been requeued."""
+    steps = ["mkdir failed && exit 1", "touch waiting", "until [ -e go ]; do sleep 0.1; done"]
+    (tmp_path / "a test.sh").write_text("\n".join(["# @test", f"cd '{tmp_path}'", *steps, ""]))
+    night = submit("--budget", "1h", "--rounds", "2", "--slurm", "1", "--slurm-option=--partition=gc", "--slurm-option=--quiet")
+    job = job_of(night)
+    night.send_signal(signal.SIGHUP)
+    wait_until((tmp_path / "waiting").exists)
+    subprocess.run([*in_cluster, "scontrol", "requeue", job], check=True)
+    wait_until(lambda: output_of(*in_cluster, "squeue", "--noheader", "--format=%t") == "PD\n")
+    (tmp_path / "go").touch()
+    subprocess.run([*in_cluster, "scontrol", "update", f"JobId={job}", "StartTime=now"], check=True)
+    assert night.wait(300) == 2
+    result = json.loads((tmp_path / "100%a/result.json").read_text())
+    assert [bug["hits"] for bug in result["failures"]] == [1] and result["cases"][0]["counts"]["runs"] >= 3
+
+
+@pytest.mark.parametrize("nodes_have, asked", [("1\\n2", 2), ("64", 4), ("", 4)])
+def test_a_task_asks_for_processors_to_race_on(heapstress, tmp_path, nodes_have, asked):
+    for name, text in {"sinfo": f"printf '{nodes_have}'", "sbatch": 'echo "$@"; exit 1'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    refused = heapstress("nightly", "eden-fill", "--budget", "1h", "--slurm", 2, env=env, expect=4)
+    assert f"--cpus-per-task={asked} " in refused.stderr
+
+
 def test_ctrl_c_cancels_the_job(submit, in_cluster):
-    night = submit("--budget", "1h", "--slurm-option=--partition=gc")
+    night = submit("--budget", "1h", "--slurm-option=-Q", "--slurm-option=--partition=gc")
     job_of(night)
     night.send_signal(signal.SIGINT)
     assert night.wait(300) == 130

@@ -101,7 +101,9 @@ void worker_main(int argc, char** argv, const WorkerBody& body) {
   }
   std::fflush(nullptr);
   send_line(channel::kDone, "");
-  _exit(0);
+  if (std::getenv(channel::kRunExitHandlers) == nullptr) _exit(0);
+  alarm(10);
+  std::exit(0);
 }
 
 }  // namespace heapstress
