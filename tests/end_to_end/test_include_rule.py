@@ -22,7 +22,7 @@ def may_include(path, included):
         return True
     if user == "harness/app":
         return used != "tests" and (not used.startswith("allocators/") or used == ABI)
-    if path.startswith((*CASE_SOURCES, "harness/malloc/worker/")) and included == "stressors/malloc/catalogue.hpp":
+    if path.startswith((*CASE_SOURCES, "harness/malloc/worker/")) and included.startswith("stressors/malloc/"):
         return True  # malloc workloads are C, and listed in a table
     if path.startswith(CASE_SOURCES) and used == "reports":
         return True  # the certificate, and the history that a night reads

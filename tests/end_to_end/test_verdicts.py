@@ -13,7 +13,7 @@ import pytest
 
 BRIEF = ["-t", "1", "--iterations", "100", "-Xmx8m"]
 NIGHT = ["--budget", "1h", "--rounds", "2", "--history", "nights.sqlite", "--shrink-time", "0"]
-STALE = ["if (fast) fast->cursor = fast->limit = 0;", "(void)fast;"]
+SCRIBBLES = ["  ++heap->collections;", "memset(heap->active + 16, 1, 64); $&"]
 AT_START = "  heap.host = host;"
 
 
@@ -73,7 +73,7 @@ def test_a_description_that_is_commented_out_draws_a_warning(heapstress, tmp_pat
 
 
 def test_each_allocator_that_is_named_is_tested(heapstress, edited_copier, tmp_path):
-    broken = edited_copier(*STALE)
+    broken = edited_copier(*SCRIBBLES)
     run = heapstress("stress", "eden-fill", "-a", broken, "-a", "g1", *BRIEF, expect=2)
     assert run.cases["eden-fill [g1]"]["verdict"] == "passed" != run.cases["eden-fill [copier.so]"]["verdict"]
     write(tmp_path / "x.test", "@test\n@run stress eden-fill\n")
@@ -88,10 +88,10 @@ def test_a_bug_behind_another_is_not_fixed(heapstress, edited_copier):
         night = heapstress("nightly", "eden-fill", "-a", edited_copier(*edits), *BRIEF, *NIGHT, expect=expect)
         return {bug["signature"]: bug["state"] for bug in night.result["failures"]}
 
-    first = states(*STALE)
-    second = states(*STALE, AT_START, "abort(); $&")
+    first = states(*SCRIBBLES)
+    second = states(*SCRIBBLES, AT_START, "abort(); $&")
     assert {second[bug] for bug in first} <= {"known", "flaky"} and "new" in second.values()
-    assert states(expect=0)["copier.so: crash in create_heap < heapstress::Heap::Heap < heapstress::Execution::Execution"] == "fixed"
+    assert set(states(expect=0).values()) == {"fixed"}
 
 
 @pytest.mark.parametrize("options, code", [(["--allow", "crash"], 1), (["--fail-fast"], 2)])
