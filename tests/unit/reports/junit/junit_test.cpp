@@ -23,7 +23,7 @@ std::string query(const std::string& xml, const char* xpath) {
 }
 
 TEST_CASE("each verdict has its JUnit element, and a skip is no pass") {
-  RunResult run;
+  RunResult run{.verdict = Verdict::kFailed};
   for (const Verdict verdict : {Verdict::kPassed, Verdict::kFailed, Verdict::kCrashed, Verdict::kTimedOut,
                                 Verdict::kError, Verdict::kFlaky, Verdict::kSkipped, Verdict::kNotRun}) {
     run.cases.push_back({.id = "case", .verdict = verdict, .rerun = "heapstress run case"});
@@ -36,6 +36,14 @@ TEST_CASE("each verdict has its JUnit element, and a skip is no pass") {
   CHECK(query(xml, "//testcase[2]/failure") == "rerun: heapstress run case\n");
   run.verdict = Verdict::kPassed;
   CHECK(query(junit_xml(run), "concat(//testsuite/@failures, count(//flakyFailure))") == "21");
+  CHECK(query(junit_xml(run), "//flakyFailure/stackTrace") == "rerun: heapstress run case\n");
+  run.verdict = Verdict::kNotRun;
+  CHECK(query(junit_xml(run), "count(//testcase[8]/error)") == "1");
+}
+
+TEST_CASE("a class name has no dot, at which Jenkins would split it") {
+  const RunResult run{.cases = {{.allocator = "/usr/lib/libmimalloc.so.2"}}};
+  CHECK(query(junit_xml(run), "//@classname") == "libmimalloc_so_2");
 }
 
 TEST_CASE("any output stays text") {
