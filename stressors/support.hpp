@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "harness/model/case_spec.hpp"
 #include "harness/mutator/mutator.hpp"
 #include "harness/run/controller.hpp"
 #include "harness/run/proof.hpp"
