@@ -40,6 +40,7 @@ constexpr FindingKind kFindingKinds[] = {
     {"corrupted-code", Grade::kViolation, "code-cache", kNever},
     {"wrong-code-heap", Grade::kViolation, "code-cache", kNever},
     {"not-reclaimed", Grade::kViolation, "reclamation", kNever},
+    {"wrong-statistics", Grade::kViolation, kOfItsCase, kNever},
     {"not-deterministic", Grade::kViolation, "stepping", kNever},
     {"out-of-memory", Grade::kViolation, kOfItsCase, kNever},
     // Both sorts of allocator

@@ -178,6 +178,20 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
   const Cases eden = cases.filling("eden-fill", 2, 600);
   const Cases old_fill = cases.racing("old-fill", 2, 16);
   const Cases slot_races = cases.probing("slot-races", 4, 400);
+  const auto declares = [&](const char* option) {
+    return std::ranges::count(info.options, option, &AllocatorOption::name) > 0;
+  };
+  // Each layout of the code cache has its own paths. A flag of the user's comes later, and wins.
+  const auto code_cache = [&](const char* flag) { return with_flag(flag, cases.racing("code-cache", 2, 4)); };
+  const Cases code_caches =
+      declares("SegmentedCodeCache") && !has("handles")
+          ? joined({code_cache("-XX:+SegmentedCodeCache"), code_cache("-XX:-SegmentedCodeCache")})
+          : cases.racing("code-cache", 2, 8);
+  const Cases metaspace_limit =
+      has("metaspace") && declares("MaxMetaspaceSize") && !has("handles") && !has("conservative")
+          ? cases.stepped("metaspace-limit", 1, 12)
+          : Cases{};
+  const Cases pin_limit = has("pin") ? cases.stepped("pin-limit", 1, 8) : Cases{};
   const Cases huge_in_marking =
       has("generational") ? cases.stepped("humongous-during-marking", 1, 12) : Cases{};
   const Cases overflow =
@@ -185,6 +199,10 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
 
   return {
       {"graph", "Reachable objects keep their identity, payload and edges", {}, fuzzing},
+      {"accounting",
+       "The sizes, counts and causes that are reported agree with the heap",
+       {},
+       cases.stepped("accounting", 1, has("handles") ? 2 : 8)},
       {"generational",
        "References from old objects to young ones are found",
        {"generational"},
@@ -200,12 +218,16 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
        {},
        // More roots of each kind than one range holds.
        joined({with_option("roots", "1100", cases.stepped("roots", 1, 4)), cases.probing("roots", 12, 24)})},
-      {"reclamation", "Garbage is freed", {}, joined({letting_go, cases.stepped("reclamation", 1, 2)})},
+      {"reclamation",
+       "Garbage is freed, and so is what it took of a limit",
+       {},
+       joined({letting_go, cases.stepped("reclamation", 1, 2), metaspace_limit, pin_limit})},
       {"allocation", "New objects are zeroed, aligned and apart", {}, joined({sizes, eden})},
       {"races",
        "Nothing is lost while threads race with each other and the collector",
        {},
-       joined({racing_fuzz, cases.optional(cases.probing("lockstep", 3, 300))})},
+       joined({racing_fuzz, cases.optional(cases.probing("lockstep", 3, 300)),
+               cases.optional(cases.probing("polling", 2, 32))})},
       {"events", "Events agree with the collections, and carry the right stacks", {"events"}, eden},
       {"exhaustion",
        "What fits is allocated, and the heap survives running out of memory",
@@ -261,7 +283,7 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
       {"code-cache",
        "Blobs keep their code and roots, and freed space is reused",
        {"code-cache"},
-       cases.racing("code-cache", 2, 8)},
+       code_caches},
       {"string-dedup",
        "Only equal strings share a value",
        {"string-dedup"},

@@ -1,4 +1,4 @@
-"""Faults are edits to a copy of a collector's source."""
+"""Faults are edits to a copy of a collector's source. Some show only at a limit, or in what is reported."""
 
 import json
 import subprocess
@@ -40,3 +40,33 @@ def test_an_edit_changes_only_what_it_finds(apply_edit):
 )
 def test_a_bad_edit_fails_the_build(apply_edit, text, replace, error):
     assert error in apply_edit(text, "mark();", replace)
+
+
+@pytest.mark.parametrize(
+    ("fault", "stressor", "kind"),
+    [
+        ("unloaded-metadata-stays-committed", "metaspace-limit", "false-exhaustion"),
+        ("unpinned-regions-still-count", "pin-limit", "broken-pin"),
+        ("cleared-references-uncounted", "accounting", "wrong-statistics"),
+    ],
+)
+def test_a_probe_catches_its_fault(heapstress, build, fault, stressor, kind):
+    library = build / f"lib/heapstress/faulty/{fault}.so"
+    assert heapstress("stress", stressor, "-a", library, "--iterations", 8, "--seed", 1, expect=2).kinds == {kind}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("stats->used_bytes = thread->heap->used_bytes", "$& / 8"),
+        ("stats->committed_bytes = 2 * thread->heap->half_bytes", "stats->committed_bytes = 4096"),
+    ],
+)
+def test_wrong_sizes_are_a_finding(heapstress, edited_copier, old, new):
+    run = heapstress("stress", "accounting", "-a", edited_copier(old, new), "--iterations", 2, expect=2)
+    assert run.kinds == {"wrong-statistics"}
+
+
+def test_a_poll_that_does_nothing_is_a_hang(heapstress, edited_copier):
+    run = heapstress("stress", "polling", "-a", edited_copier("thread->heap->host->world->yield();", ""), expect=None)
+    assert run.kinds == {"hang"} and "has polled" in run.findings[0]["message"]

@@ -16,6 +16,7 @@ ONLY_FINDINGS = {
     "E3": {"doubled-event"},
     "E4": {"invented-event"},
     "E5": {"wrong-mmu"},
+    "E6": {"wrong-statistics"},
 }
 
 
