@@ -4,7 +4,7 @@
 // A number that a plugin leaves at zero, or an event that it does not send, is not judged. Only half of the
 // live data must show as used, since a virtual machine's references may be half as wide.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // Takes a limited resource beside the heap until the collector refuses, lets it all go, and takes it again.
 // The books of such a limit are kept on rare paths, and an error in them shows only as a refusal much later.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

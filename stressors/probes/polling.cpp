@@ -2,7 +2,7 @@
 // only through their polls. In other workloads each thread soon does one of those, which hides a poll that
 // does nothing.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <ctime>

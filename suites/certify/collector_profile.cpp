@@ -178,17 +178,15 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
   const Cases eden = cases.filling("eden-fill", 2, 600);
   const Cases old_fill = cases.racing("old-fill", 2, 16);
   const Cases slot_races = cases.probing("slot-races", 4, 400);
-  const auto declares = [&](const char* option) {
-    return std::ranges::count(info.options, option, &AllocatorOption::name) > 0;
-  };
-  // Each layout of the code cache has its own paths. A flag of the user's comes later, and wins.
-  const auto code_cache = [&](const char* flag) { return with_flag(flag, cases.racing("code-cache", 2, 4)); };
-  const Cases code_caches =
-      declares("SegmentedCodeCache") && !has("handles")
-          ? joined({code_cache("-XX:+SegmentedCodeCache"), code_cache("-XX:-SegmentedCodeCache")})
-          : cases.racing("code-cache", 2, 8);
+  const bool limits_metaspace = std::ranges::any_of(info.options, [](const AllocatorOption& option) {
+    return option.spelling.starts_with("-XX:MaxMetaspaceSize=");
+  });
+  // An odd seed segments the code cache, and each layout has paths of its own.
+  Cases code_caches = cases.repeated(2, [&](uint32_t) { return cases.racing("code-cache", 2, 6); });
+  for (size_t index = 1; index < code_caches.size(); index += 2)
+    code_caches[index].seed = code_caches[index - 1].seed ^ 1;
   const Cases metaspace_limit =
-      has("metaspace") && declares("MaxMetaspaceSize") && !has("handles") && !has("conservative")
+      has("metaspace") && limits_metaspace && !has("handles") && !has("conservative")
           ? cases.stepped("metaspace-limit", 1, 12)
           : Cases{};
   const Cases pin_limit = has("pin") ? cases.stepped("pin-limit", 1, 8) : Cases{};

@@ -89,6 +89,7 @@ class Trials:
         self.copy = self.out / "copy"
         self.texts = read_sources(folder, settings.only, settings.skip)
         self.sound_code: dict[str, bytes] = {}
+        self.sound_untested: dict[str, set[str]] = {}
         self.limit_s: Optional[float] = None
 
     def run(self, count: Optional[int]) -> None:
@@ -166,6 +167,7 @@ class Trials:
         command += ["--seed", str(self.settings.seed), *self.settings.certify_arguments]
         code = run_logged(command, Path.cwd(), log, self.limit_s)
         if code == 0:
+            self.sound_untested.setdefault(library, set())
             return "survived", ""
         if code == 2:
             for case in json.loads((results / "result.json").read_text())["cases"]:
@@ -173,7 +175,11 @@ class Trials:
                     if case["verdict"] == "failed" and finding["grade"] != "note":
                         return "caught", f"{finding['kind']} in {case['id']} on {Path(library).name}"
         if code == 1:
-            return "untested", f"a requirement is untested on {Path(library).name}"
+            requirements = json.loads((results / "certificate.json").read_text())["requirements"]
+            untested = {each["name"] for each in requirements if each["status"] == "untested"}
+            # What the sound library leaves untested, as under --only, says nothing of a mutant.
+            untested -= self.sound_untested.setdefault(library, untested.copy())
+            return ("untested", f"{', '.join(sorted(untested))} on {Path(library).name}") if untested else ("survived", "")
         last_line = "".join(log.read_text(errors="replace").splitlines()[-1:])
         return "no-verdict", "out of time" if code is None else f"exit code {code}: {last_line}"
 
@@ -185,7 +191,7 @@ class Trials:
             self.sound_code[library] = self._machine_code(library)
             outcome, detail = self._certify(library)
             if outcome != "survived":
-                raise Refusal(f"{library} is not certified as it is ({detail}); see {self.out / 'certification.log'}")
+                raise Refusal(f"{library} fails as it is ({detail}); see {self.out / 'certification.log'}")
         # Only a last resort, since every case of a certification has a limit of its own.
         self.limit_s = 600 + 10 * (time.monotonic() - start_s)
 

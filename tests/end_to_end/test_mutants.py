@@ -122,7 +122,7 @@ def collector(source, installed, tmp_path):
 def test_a_measurement_is_resumed_labelled_and_reported(installed, collector, tmp_path):
     folder, record = collector[1], tmp_path / "record"
     before = {file: file.read_bytes() for file in folder.iterdir()}
-    certify = ["--", "--only", "graph"]
+    certify = ["--", "--only", "accounting"]
 
     run_tool(installed, *collector, "--seed", 1, "--count", 1, *certify)
     first = json.loads((record / "mutants.json").read_text())["mutants"]
@@ -166,7 +166,7 @@ def test_bad_input_names_the_cause(installed, collector, options, cause):
 def test_a_collector_that_fails_already_is_refused(installed, collector):
     steps = collector[1] / "steps.h"
     steps.write_text(steps.read_text().replace("*slot = (hs_ref)object->gc_word;", ""))
-    assert "is not certified as it is" in run_tool(installed, *collector, expect=4)
+    assert "fails as it is" in run_tool(installed, *collector, "--", "--only", "accounting", expect=4)
 
 
 def test_a_folder_with_other_files_is_left_alone(installed, collector, tmp_path):

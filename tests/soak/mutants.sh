@@ -11,5 +11,5 @@ shift
 exec "$source/build/release/bin/heapstress-mutants" run "$source" --out "$out" \
   --only 'allocators/g1/*' --only 'allocators/parallel/*' --only 'allocators/kit/*' \
   --skip '*/report/*' --skip '*/verifier.cpp' \
-  --build '{ test -d build/release || cmake --preset release -DBUILD_TESTING=OFF; } && ninja -C build/release g1 parallel' \
+  --build '{ test -f build/release/build.ninja || cmake --preset release -DBUILD_TESTING=OFF; } && ninja -C build/release g1 parallel' \
   --library build/release/lib/heapstress/g1.so --library build/release/lib/heapstress/parallel.so "$@"
