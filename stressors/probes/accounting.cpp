@@ -1,8 +1,8 @@
 // Holds what a collector says of its heap against what the workload knows. Each round builds a known amount
 // of live data, drops a known number of weakly held objects, and asks for one full collection.
 //
-// A number that a plugin leaves at zero, or an event that it does not send, is not judged. Only half of the
-// live data must show as used, since a virtual machine's references may be half as wide.
+// A number that a plugin always leaves at zero, or an event that it does not send, is not judged. Only half
+// of the live data must show as used, since a virtual machine's references may be half as wide.
 
 #include <fmt/format.h>
 
@@ -47,6 +47,7 @@ class Accountant {
   void run_round() {
     mutator_.drop(kChain);
     build_live_data();
+    knows_used_bytes_ |= mutator_.stats().used_bytes != 0;
     mutator_.fail_copies(random_.one_in(3) ? random_.between(1, 50) : 0);
     collect_young(mutator_);
     mutator_.fail_copies(0);
@@ -63,7 +64,8 @@ class Accountant {
     mutator_.drop(kLink);
     mutator_.collect(Collection::kFull);
     const hs_stats stats = mutator_.stats();
-    check_sizes("read_stats", stats.used_bytes, stats.committed_bytes);
+    check_sizes("read_stats", knows_used_bytes_ ? std::optional(stats.used_bytes) : std::nullopt,
+                stats.committed_bytes);
     if (log) check_events(log->finish(), dead_referents);
     check_placement();
     controller_.add("accounts_checked");
@@ -83,15 +85,16 @@ class Accountant {
     }
   }
 
-  void check_sizes(const char* source, uint64_t used_bytes, uint64_t committed_bytes) {
+  void check_sizes(const char* source, std::optional<uint64_t> used_bytes, uint64_t committed_bytes) {
     const uint64_t least_bytes = live_bytes_ / 2, most_bytes = 2 * heap_.max_heap_bytes;
-    const uint64_t used = used_bytes != 0 ? used_bytes : least_bytes;
+    const uint64_t used = used_bytes.value_or(least_bytes);
     const uint64_t committed = committed_bytes != 0 ? committed_bytes : most_bytes;
     if (least_bytes <= used && used <= committed && committed <= most_bytes) return;
-    controller_.fail("wrong-statistics",
-                     fmt::format("After a full collection, with {} bytes alive in a heap of at most {}, {} "
-                                 "reports {} used and {} committed.",
-                                 live_bytes_, heap_.max_heap_bytes, source, used_bytes, committed_bytes));
+    controller_.fail(
+        "wrong-statistics",
+        fmt::format("After a full collection, with {} bytes alive in a heap of at most {}, {} "
+                    "reports {} used and {} committed.",
+                    live_bytes_, heap_.max_heap_bytes, source, used_bytes.value_or(0), committed_bytes));
   }
 
   void check_events(const std::vector<Event>& events, uint32_t dead_referents) {
@@ -110,7 +113,7 @@ class Accountant {
       if (event.type == "jdk.GCReferenceStatistics" && says(event, "type", "Weak reference"))
         weak_count = weak_count.value_or(0) + number(event, "count");
     }
-    if (last_summary != nullptr)
+    if (last_summary != nullptr && last_summary->has("heapUsed"))
       check_sizes("jdk.GCHeapSummary", number(*last_summary, "heapUsed"),
                   number(*last_summary, "heapSpace.committedSize"));
 
@@ -143,6 +146,7 @@ class Accountant {
   Random& random_;
   const hs_heap_info& heap_;
   uint64_t live_bytes_ = 0;
+  bool knows_used_bytes_ = false;
 };
 
 void keep_accounts(Mutator& mutator, Controller& controller) {
