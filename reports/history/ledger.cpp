@@ -125,7 +125,13 @@ CaseResult& Ledger::add_sum(CaseResult more) {
   sum.seconds += more.seconds;
   sum.peak_resident_bytes = std::max(sum.peak_resident_bytes, more.peak_resident_bytes);
   add_counts(sum.counts, more.counts);
-  sum.files.merge(more.files);
+  // Each bug's run keeps its files, the later ones under numbered roles.
+  for (const auto& [role, file] : more.files) {
+    std::string free_role = role;
+    for (int number = 2; !sum.files.try_emplace(free_role, file).second; ++number) {
+      free_role = role.substr(0, role.find('.')) + "." + std::to_string(number);
+    }
+  }
   sum.findings.insert(sum.findings.end(), more.findings.begin(), more.findings.end());
   return sum;
 }

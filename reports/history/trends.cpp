@@ -8,11 +8,10 @@
 namespace heapstress {
 namespace {
 
-constexpr size_t kFewestNights = 5;
 constexpr double kSmallestFactor = 1.1;
-// Student's t at 0.9995, for samples of kFewestNights to kTrendNights.
+// Student's t at 0.9995, for samples of kFewestTrendNights to kTrendNights.
 constexpr double kStudentT[] = {8.610, 6.869, 5.959, 5.408, 5.041, 4.781, 4.587, 4.437, 4.318, 4.221};
-static_assert(std::size(kStudentT) == kTrendNights - kFewestNights + 1);
+static_assert(std::size(kStudentT) == kTrendNights - kFewestTrendNights + 1);
 
 struct Measure {
   const char* name;
@@ -36,7 +35,7 @@ constexpr Measure kMeasures[] = {
 
 std::string change_in(const std::vector<TrendPoint>& points, bool more_is_better) {
   const size_t earlier = points.size() - 1;
-  if (earlier < kFewestNights) return "";
+  if (earlier < kFewestTrendNights) return "";
   const auto count = static_cast<double>(earlier);
   double mean = 0;
   for (size_t night = 0; night < earlier; ++night) mean += std::log(points[night].value) / count;
@@ -44,7 +43,7 @@ std::string change_in(const std::vector<TrendPoint>& points, bool more_is_better
   for (size_t night = 0; night < earlier; ++night) {
     variance += std::pow(std::log(points[night].value) - mean, 2) / (count - 1);
   }
-  const double t = kStudentT[std::min(earlier, kTrendNights) - kFewestNights];
+  const double t = kStudentT[std::min(earlier, kTrendNights) - kFewestTrendNights];
   const double noise = std::max(t * std::sqrt(variance * (1 + 1 / count)), std::log(kSmallestFactor));
   const double shift = std::log(points.back().value) - mean;
   if (std::abs(shift) <= noise) return "";

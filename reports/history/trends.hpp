@@ -7,7 +7,8 @@
 
 namespace heapstress {
 
-constexpr size_t kTrendNights = 14;  // earlier ones
+constexpr size_t kTrendNights = 14;       // earlier ones
+constexpr size_t kFewestTrendNights = 5;  // with fewer, no change is flagged
 
 struct NightOfCase {
   std::string night;

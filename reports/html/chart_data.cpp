@@ -73,6 +73,8 @@ double rounded(double value) { return std::strtod(fmt::format("{:.6g}", value).c
 
 Json charts_json(const CaseCharts& charts) {
   return {{"case", charts.case_place},
+          {"run", charts.run},
+          {"runs", charts.runs},
           {"timeline", timeline_json(charts.timeline)},
           {"resident", series_json(charts.resident)},
           {"live", series_json(charts.live)},

@@ -5,11 +5,13 @@
 #include "reports/html/html_file.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
+#include "harness/base/text.hpp"
 #include "harness/base/units.hpp"
 #include "harness/model/model_json.hpp"
 #include "harness/trace/jfr/reader.hpp"
@@ -28,18 +30,29 @@ struct ChartSource {
   fs::path file;
   bool is_recording = false;
   uint64_t bytes = 0;
+  size_t run = 1, runs = 1;
 };
 
 std::vector<ChartSource> find_chart_sources(const RunResult& run, const fs::path& result_folder) {
   std::vector<ChartSource> sources;
   for (const size_t place : html::cases_by_interest(run)) {
-    const auto& files = run.cases[place].files;
-    const bool is_recording = files.contains("jfr");
-    const auto file = files.find(is_recording ? "jfr" : "footprint");
-    if (file == files.end()) continue;
-    std::error_code not_a_file;
-    const uint64_t bytes = fs::file_size(result_folder / file->second, not_a_file);
-    if (!not_a_file) sources.push_back({place, result_folder / file->second, is_recording, bytes});
+    // A case of several runs has numbered roles too, as "jfr.2", and a folder for each run.
+    std::vector<ChartSource> runs;
+    for (const auto& [role, file] : run.cases[place].files) {
+      const std::string_view kind = split(role, '.').front();
+      if (kind != "jfr" && kind != "footprint") continue;
+      std::error_code not_a_file;
+      const uint64_t bytes = fs::file_size(result_folder / file, not_a_file);
+      if (!not_a_file) runs.push_back({place, result_folder / file, kind == "jfr", bytes});
+    }
+    std::ranges::sort(runs, [](const ChartSource& first, const ChartSource& second) {
+      return strverscmp(first.file.parent_path().c_str(), second.file.parent_path().c_str()) < 0;
+    });
+    for (size_t index = 0; index < runs.size(); ++index) {
+      sources.push_back(runs[index]);
+      sources.back().run = index + 1;
+      sources.back().runs = runs.size();
+    }
   }
   return sources;
 }
@@ -109,11 +122,12 @@ void read_footprint(const ChartSource& source, html::CaseCharts& charts) {
 
 void write_html_file(const RunResult& run, const fs::path& result_folder) {
   std::vector<ChartSource> sources = find_chart_sources(run, result_folder);
-  html::Attachments attachments{.chartable_cases = sources.size()};
+  html::Attachments attachments{.chartable_cases = sources.size(), .folder = result_folder};
   sources.resize(std::min(sources.size(), kMostChartedCases));
   const uint64_t bytes_to_read = bytes_for_each(sources);
   for (const ChartSource& source : sources) {
-    html::CaseCharts& charts = attachments.charts.emplace_back(html::CaseCharts{source.case_place});
+    html::CaseCharts& charts = attachments.charts.emplace_back(
+        html::CaseCharts{.case_place = source.case_place, .run = source.run, .runs = source.runs});
     if (source.is_recording) {
       read_recording(source, bytes_to_read, charts);
     } else {

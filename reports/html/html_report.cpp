@@ -54,7 +54,7 @@ std::vector<size_t> cases_by_interest(const RunResult& run) {
       keys.emplace_back(is_first ? kFirstOfItsSort : kRepeatedFailure, 0, 0);
     } else {
       const Rank rank = result.verdict == Verdict::kPassed ? kPass : kDidNotRun;
-      keys.emplace_back(rank, UINT64_MAX - count_or_zero(result, "pause_max_ns"), -result.seconds);
+      keys.emplace_back(rank, UINT64_MAX - count_in(result.counts, "pause_max_ns"), -result.seconds);
     }
   }
   std::vector<size_t> places(keys.size());

@@ -14,6 +14,7 @@ struct CaseCharts {
   Series resident;        // of a malloc library: seconds, and bytes
   Series live;
   bool only_the_end = false;  // the earlier part of the recording was not read
+  size_t run = 1, runs = 1;   // among those of the case that left a file to chart
   std::string problem;        // why its file could not be read, or not to the end
 };
 
@@ -21,6 +22,7 @@ struct CaseCharts {
 struct Attachments {
   std::vector<CaseCharts> charts;  // the most wanted first
   size_t chartable_cases = 0;      // those with a recording or a footprint, read or not
+  std::string folder;              // for commands that name a file in it
   std::string certificate_json;    // empty if there is none
 };
 

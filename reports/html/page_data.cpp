@@ -9,6 +9,8 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "harness/base/text.hpp"
+#include "reports/history/trends.hpp"
 #include "reports/html/chart_data.hpp"
 #include "reports/html/page_text.hpp"
 
@@ -83,16 +85,19 @@ std::string summary_of(const CaseResult& result) {
 
 // Unpacked by readCases in common.js.
 Json row_json(const CaseResult& result) {
-  return {name_json(result.id),
-          name_json(result.allocator),
-          name_of(result.verdict),
-          std::to_string(result.seed),
-          rounded(result.seconds),
-          count_or_zero(result, "allocations"),
-          count_or_zero(result, "young") + count_or_zero(result, "mixed") + count_or_zero(result, "full"),
-          count_or_zero(result, "pause_max_ns"),
-          count_or_zero(result, "runs"),
-          readable_start(summary_of(result), kSummaryBytes)};
+  return {
+      name_json(result.id),
+      name_json(result.allocator),
+      name_of(result.verdict),
+      std::to_string(result.seed),
+      rounded(result.seconds),
+      count_in(result.counts, "allocations"),
+      count_in(result.counts, "young") + count_in(result.counts, "mixed") + count_in(result.counts, "full"),
+      count_in(result.counts, "pause_max_ns"),
+      count_in(result.counts, "runs"),
+      readable_start(summary_of(result), kSummaryBytes),
+      name_json(join(result.keywords)),
+      result.reason.starts_with("repeats the ")};
 }
 
 Json details_json(const CaseResult& result) {
@@ -105,7 +110,8 @@ Json details_json(const CaseResult& result) {
                                 [](const Finding* finding) { return shown_finding_json(*finding); })},
           {"output", readable(result.output, kOutputBytes)},
           {"flags", result.flags},
-          {"keywords", result.keywords},
+          {"environment", result.environment},
+          {"identity", result.identity},
           {"counts", result.counts},
           {"files", result.files},
           {"peak_resident_bytes", result.peak_resident_bytes}};
@@ -203,16 +209,23 @@ Json trends_json(const RunResult& run, Room& room) {
   return fitting_list(std::move(items), room);
 }
 
-// Findings are shown with their cases, so only their kinds stay.
+// Findings are shown with their cases, so only their kinds stay, each with a reproducer.
 Json shown_certificate_json(const std::string& text) {
   if (text.empty()) return nullptr;
   Json certificate = parse_json(text);
   for (Json& requirement : certificate["requirements"]) {
-    std::set<std::string> kinds;
+    std::map<std::string, std::string> kinds;
     for (const Json& finding : requirement["findings"]) {
-      if (finding.at("grade") != "note") kinds.insert(finding.at("kind").get<std::string>());
+      if (finding.at("grade") != "note") kinds.emplace(finding.at("kind"), finding.value("reproducer", ""));
     }
     requirement["findings"] = kinds;
+    requirement.erase("seeds");
+    Json work = Json::object();
+    for (const char* name :
+         {"allocations", "refusals", "threads", "forks", "checkpoints", "young", "mixed", "full"}) {
+      if (requirement["work"].value(name, uint64_t{0}) != 0) work[name] = requirement["work"][name];
+    }
+    requirement["work"] = work;
   }
   return Room(kCertificateRoom).take(certificate) ? certificate : Json{{"too_large", true}};
 }
@@ -224,11 +237,6 @@ const Finding* leading_finding(const CaseResult& result) {
     if (finding.grade != Grade::kNote) return &finding;
   }
   return result.findings.empty() ? nullptr : &result.findings.front();
-}
-
-uint64_t count_or_zero(const CaseResult& result, const std::string& name) {
-  const auto count = result.counts.find(name);
-  return count != result.counts.end() ? count->second : 0;
 }
 
 std::string page_data(const RunResult& run, const Attachments& attachments) {
@@ -243,6 +251,8 @@ std::string page_data(const RunResult& run, const Attachments& attachments) {
 
   Json data = {{"seconds", run.seconds},
                {"nightly", run.nightly},
+               {"folder", shell_words({attachments.folder})},
+               {"fewest_trend_nights", kFewestTrendNights},
                {"case_count", run.cases.size()},
                {"failure_count", std::ranges::count_if(run.cases, is_failure, &CaseResult::verdict)},
                {"chartable_count", attachments.chartable_cases}};

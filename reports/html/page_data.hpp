@@ -12,6 +12,4 @@ std::string page_data(const RunResult& run, const Attachments& attachments);
 // The first finding that is not a note, or else the first note. Null if there is neither.
 const Finding* leading_finding(const CaseResult& result);
 
-uint64_t count_or_zero(const CaseResult& result, const std::string& name);
-
 }  // namespace heapstress::html

@@ -1,5 +1,7 @@
 #include "reports/html/page_text.hpp"
 
+#include "harness/base/text.hpp"
+
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
@@ -25,10 +27,8 @@ std::string without_middle(std::string_view text, size_t most_bytes) {
 
 std::string readable(std::string_view bytes, size_t most_bytes) {
   std::string text;
-  bool is_ascii = true;
   for (const char letter : boost::replace_all_copy(without_middle(bytes, most_bytes), "\r\n", "\n")) {
     const auto code = static_cast<unsigned char>(letter);
-    is_ascii = is_ascii && code < 0x80;
     if (code < ' ' && letter != '\n' && letter != '\t') {
       text += {'\xE2', '\x90', static_cast<char>(0x80 + code)};  // its Control Picture, from U+2400
     } else if (letter == '\x7F') {
@@ -37,7 +37,7 @@ std::string readable(std::string_view bytes, size_t most_bytes) {
       text += letter;
     }
   }
-  return is_ascii ? text : parse_json(json_text(text)).get<std::string>();
+  return valid_utf8(text);
 }
 
 std::string readable_start(std::string_view bytes, size_t most_bytes) {

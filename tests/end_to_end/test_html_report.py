@@ -10,6 +10,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 BROWSER_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -110,8 +111,58 @@ def test_charts_are_drawn_and_the_filter_works(heapstress, page):
     assert page.filter("") == ["gc-old", "eden-fill"]
 
 
+def test_each_run_of_a_test_has_its_charts_and_going_back_keeps_the_page_true(heapstress, page, tmp_path):
+    actions = [f"@run stress eden-fill -t 1 -Xmx16m -iterations {rounds}\n" for rounds in (20, 60)]
+    (tmp_path / "x.test").write_text("@test\n@key thrice\n" + "".join(actions))
+    run = heapstress("run", "x.test")
+    page.browser.get((run.out / "report.html").as_uri())
+    logs = [(run.out / run.case["files"][role]).read_text().count(" Pause ") for role in ("gc_log.1", "gc_log")]
+
+    def shown():
+        chosen = Select(page.find("#charts select")).first_selected_option.text
+        return chosen.split(" · ")[1], int(page.texts(".figures dd")[0])
+
+    expected = [("run 1 of 2", logs[0]), ("run 2 of 2", logs[1])]
+    assert shown() == expected[0] and "run 1 of the 2" in page.find("#charts .notice").text
+    Select(page.find("#charts select")).select_by_index(1)
+    assert shown() == expected[1] and page.filter("thrice") == ["x.test"]
+    page.find("tr.case").click()
+    assert {"Run 1", "Run 2"} <= set(page.texts("tr.opened span.muted"))
+    assert "collections" not in page.texts("tr.opened dt") and not page.find(".counts dl").is_displayed()
+
+    page.filter("nothing like it")
+    (run.out / "log.txt").write_text("as a log is shown")
+    page.browser.execute_script("location.href = 'log.txt'")
+    WebDriverWait(page.browser, 60).until(lambda browser: "as a log is shown" in browser.page_source)
+    page.browser.back()
+    assert shown() in expected
+    assert bool(page.find("#filter").get_attribute("value")) == (page.texts("#cases td.name") == [])
+
+
+def test_trends_say_what_they_cannot_judge_and_a_fix_when_it_was_last_seen(report_of, page):
+    cases = [{"id": name, "verdict": name, "counts": {"runs": 2}} for name in ("passed", "failed")]
+    points = [{"night": f"2026-03-0{day}T02:00:00Z", "value": day} for day in (1, 3, 8)]
+    fixed = {"signature": "old", "state": "fixed", "first_seen": "2026-01-01T00:00:00Z", "last_seen": "2026-02-02T00:00:00Z"}
+    trend = {"case_id": "passed", "measure": "longest_pause_ms", "points": points}
+    page.open(report_of(nightly=True, cases=cases, failures=[fixed], trends=[trend]))
+    text = page.find("#trends").text
+    assert "too few nights" in text and "No change" not in text and "without a value: failed" in text
+    assert "tonight 8 ms; mean of the 2 before, 2 ms" in text
+    assert page.texts(".failure.fixed .summary") == ["last seen 2026-02-02 00:00 UTC"]
+
+
+def test_flaky_sharded_and_waived_runs_say_so(heapstress, page, build, tmp_path):
+    (tmp_path / "a.sh").write_text(f"# @test\n! mkdir '{tmp_path}/once'\n")
+    page.open(heapstress("run", "a.sh", "--retries", 1, "--shard", "1/1", expect=2))
+    assert page.texts(".failure .badge")[0] == "flaky" and "shard 1/1" in page.find("header").text
+    assert "No charts" in page.find(".failure").text
+    faulty = build / "lib/heapstress/faulty/size-equals-alignment.so"
+    page.open(heapstress("certify", faulty, "--only", "alignment", "--allow", "misaligned", "--seed", 1, expect=1))
+    assert "misaligned (" in page.find("#answer").text and "waived" in page.texts("#certificate .badge")
+
+
 def test_a_damaged_recording_is_named(heapstress, page):
-    run = heapstress("stress", "eden-fill", "--iterations", 5)
+    run = heapstress("stress", "eden-fill", "--iterations", 50)
     os.truncate(run.out / run.case["files"]["jfr"], 1000)
     page.open(heapstress("report", run.out))
     assert "could not be read" in page.find("#charts .notice").text
@@ -120,11 +171,20 @@ def test_a_damaged_recording_is_named(heapstress, page):
 def test_a_malloc_library_has_its_footprint_and_certificate(heapstress, page, build):
     run = heapstress("certify", build / "lib/heapstress/faulty/size-equals-alignment.so", "--seed", 1, expect=2)
     page.open(run)
-    assert page.texts("nav a") == ["Failures", "Cases", "Charts", "Certificate"]
+    assert page.texts("nav a") == ["Failures", "Certificate", "Cases", "Charts"]
     assert "misaligned" in page.texts("#failures .finding h3")
     requirements = json.loads((run.out / "certificate.json").read_text())["requirements"]
+    requirements.sort(key=lambda each: int(each["name"].split()[0][1:]))
     assert page.texts("#certificate td b") == [requirement["name"] for requirement in requirements]
-    assert page.texts("#certificate .badge") == ["Not certified"] + [each["status"] for each in requirements]
+    assert page.texts("#certificate .badge") == [each["status"] for each in requirements]
+    assert page.texts("#answer .badge") == ["Not certified"] and page.find("#answer").rect["y"] < 200
+    assert len(page.texts("#answer li")) == len(page.texts(".failure")) == 1
+    (broken,) = [row for row in page.browser.find_elements(By.CSS_SELECTOR, "#certificate tr") if "broken" in row.text]
+    assert broken.find_element(By.TAG_NAME, "a").text.endswith(".c")
+    broken.find_element(By.TAG_NAME, "button").click()
+    assert set(page.texts("#cases td.name")) == {case for each in requirements if each["status"] == "broken" for case in each["cases"]}
+    page.find("tr.case").click()
+    assert [name.lower() for name in page.texts("tr.opened dt, #charts dt")].count("peak resident") == 1
     longest = max(run.cases.values(), key=lambda case: case["seconds"])
     Select(page.find("#charts select")).select_by_visible_text(
         f"{longest['id']} · size-equals-alignment.so · {longest['verdict']}"

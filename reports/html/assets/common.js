@@ -15,15 +15,15 @@ function shortNames(allocators) {
 function readCases() {
   const reruns = new Map(data.reruns);
   const details = new Map(data.details);
-  const charts = new Map(data.charts.shown.map((one) => [one.case, one]));
   const allocators = shortNames(data.rows.map(([, row]) => row[1]));
   return data.rows.map(([place, row]) => {
-    const [id, library, verdict, seed, seconds, allocations, collections, longestPauseNs, runs, summary] = row;
+    const [id, library, verdict, seed, seconds, allocations, collections, longestPauseNs, runs, summary,
+      keywords, isRepeat] = row;
     return {
       place, id, library, verdict, seed, seconds, allocations, collections, longestPauseNs, runs, summary,
-      allocator: allocators.get(library),
+      keywords, isRepeat, allocator: allocators.get(library),
       failed: !["passed", "skipped", "not-run"].includes(verdict),
-      rerun: reruns.get(place), details: details.get(place), charts: charts.get(place),
+      rerun: reruns.get(place), details: details.get(place), charts: data.charts.shown.filter((one) => one.case === place),
     };
   });
 }
@@ -40,6 +40,15 @@ function element(selector, ...children) {
   return node;
 }
 
+// A name or a flag, which moves to the next line whole unless it is longer than a line.
+function words(text) {
+  return text.split(" ").flatMap((word, index) => [index > 0 && " ", word && element("span.whole", word)]);
+}
+
+function inNaturalOrder(first, second) {
+  return first.localeCompare(second, "en", { numeric: true });
+}
+
 function button(label, onclick) {
   return Object.assign(element("button", label), { onclick });
 }
@@ -52,7 +61,7 @@ function badge(state) {
 function facts(pairs, selector = "dl.facts") {
   const known = pairs.filter(([, value]) => value);
   return known.length > 0 &&
-    element(selector, known.map(([name, value]) => element("div", element("dt", name), element("dd", value))));
+    element(selector, known.map(([name, value]) => element("div", element("dt", name), element("dd", typeof value === "string" ? words(value) : value))));
 }
 
 function leftOut(shown, count, what) {

@@ -14,7 +14,7 @@ function titled(title, ...children) {
 }
 
 function commandView(command, title = "Run it again") {
-  const text = element("pre", command);
+  const text = element("pre", words(command));
   const copy = button("Copy", async () => {
     getSelection().selectAllChildren(text);
     try {
@@ -53,8 +53,9 @@ function findingView({ kind, grade, message, reproducer, stacks, steps }) {
 // Commands that shrink leave steps. For the others, this is the way to get them.
 function shrinkCommandView({ reproducer, steps }) {
   const needsNoQuotes = /^cases\/[\w.\/-]+\.replay$/.test(reproducer);
+  const program = /^(.*?heapstress'?) [a-z]+( |$)/.exec(document.querySelector("header code").textContent)?.[1];
   return needsNoQuotes && steps.count === 0 &&
-    commandView(`heapstress replay ${reproducer} --shrink`, "Shrink it, from the result folder");
+    commandView(`${program ?? "heapstress"} replay ${data.folder}/${reproducer} --shrink`, "Shrink it");
 }
 
 function outputView(output, open) {
@@ -62,20 +63,37 @@ function outputView(output, open) {
     element("details", element("summary.muted", "Output"), element("pre.output", output)), { open });
 }
 
+function whyNoCharts({ verdict, details, runs }) {
+  if (!details || verdict === "skipped" || verdict === "not-run") return false;
+  if (Object.keys(details.files).some((role) => /^(jfr|footprint)/.test(role))) {
+    return "No charts: the page has room only for those of other cases.";
+  }
+  return data.nightly && runs > 0 ? "No charts: a night keeps the files only of each bug's first run."
+    : "No charts: this case left no recording.";
+}
+
+// The files of each run lie in a folder of their own.
 function linksView(one) {
-  const files = Object.entries(one.details?.files ?? {});
-  const charts = one.charts && button("Show charts", () => {
+  const paths = Object.values(one.details?.files ?? {}).map((path) => path.match(/^(.*?)\/?([^/]*)$/));
+  const folders = [...new Set(paths.map(([, folder]) => folder))].sort(inNaturalOrder);
+  const linksIn = (folder, index) => element("div.line",
+    folders.length > 1 && element("span.muted", `Run ${index + 1}`),
+    paths.filter((path) => path[1] === folder).map(([path, , name]) => fileLink(path, name)));
+  const charts = one.charts.length === 0 ? element("span.muted", whyNoCharts(one)) : button("Show charts", () => {
     showChartsOf(one);
     document.getElementById("charts").scrollIntoView();
   });
-  return (files.length > 0 || charts) &&
-    element("div.line", charts, files.map(([, path]) => fileLink(path, path.split("/").pop())));
+  return element("div.line", charts, folders.map(linksIn));
 }
 
 function countFact([name, count]) {
   const words = name.replace(/_(ns|bytes)$/, "").replaceAll("_", " ");
   if (name.endsWith("_ns")) return [words, formatMs(count / 1e6)];
   return [words, name.endsWith("_bytes") ? formatBytes(count) : formatCount(count)];
+}
+
+function variablesText(variables) {
+  return Object.entries(variables).map((pair) => pair.join("=")).join(" ");
 }
 
 function caseView(one) {
@@ -85,7 +103,9 @@ function caseView(one) {
       element("p.muted", "The page had no room for more of this case. All of it is in result.json."),
       linksView(one));
   }
-  const { reason, findings, output, flags, keywords, counts, peak_resident_bytes: resident } = one.details;
+  const { reason, findings, output, flags, environment, identity, peak_resident_bytes: resident } = one.details;
+  // The table has the one count of collections.
+  const counts = Object.entries(one.details.counts).filter(([name]) => name !== "collections");
   return element("div.stack",
     reason && element("p.message", reason),
     findings.shown.map(findingView),
@@ -94,7 +114,9 @@ function caseView(one) {
     rerun,
     findings.shown.slice(0, 1).map(shrinkCommandView),
     facts([["library", one.library !== one.allocator && one.library], ["seed", one.seed],
-      ["flags", flags.join(" ")], ["keywords", keywords.join(" ")],
-      ["peak resident", resident && formatBytes(resident)], ...Object.entries(counts).map(countFact)]),
+      ["flags", flags.join(" ")], ["variables", variablesText(environment)], ...Object.entries(identity),
+      ["keywords", one.keywords], ["peak resident", resident && formatBytes(resident)]]),
+    counts.length > 0 &&
+      element("details.counts", element("summary.muted", `${counts.length} counts`), facts(counts.map(countFact))),
     linksView(one));
 }

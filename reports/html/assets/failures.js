@@ -1,11 +1,11 @@
-// One card for each failed case or, in a nightly run, for each bug.
+// One card for each failed case or, in a nightly run and a certification, for each bug.
 
 const OPEN_CARDS = 3;
 const FIRST_CARDS = 10;
 
 function failureCard({ state, title, note, summary, body }, index) {
   const card = element(`details.card.failure.${state}`, element("summary",
-    badge(state), element("b", title), element("span.muted", note), element("span.muted.summary", summary)));
+    badge(state), element("b", words(title)), element("span.muted", note), element("span.muted.summary", summary)));
   const fill = () => card.children.length === 1 && card.append(body());
   card.ontoggle = fill;
   card.open = index < OPEN_CARDS && state !== "fixed";
@@ -38,7 +38,8 @@ function groupView(group) {
 function failureOfGroup(group) {
   return {
     state: group.state, title: group.signature, note: rateOf(group),
-    summary: `since ${formatUtc(group.first_seen)}`, body: () => groupView(group),
+    summary: group.state === "fixed" ? `last seen ${formatUtc(group.last_seen)}` : `since ${formatUtc(group.first_seen)}`,
+    body: () => groupView(group),
   };
 }
 
@@ -53,7 +54,8 @@ function showFailures() {
   const groups = data.groups.shown;
   const failed = cases.filter((one) => one.failed);
   // A night's failed runs all have a group, but a task that died has none.
-  const ungrouped = failed.filter((one) => groups.length === 0 || one.runs === 0);
+  const ungrouped = failed.filter((one) => !one.isRepeat && (groups.length === 0 || one.runs === 0));
+  const repeats = failed.filter((one) => one.isRepeat).length;
   const failures = [
     ...groups.filter((group) => group.state !== "fixed").map(failureOfGroup),
     ...ungrouped.map(failureOfCase),
@@ -64,6 +66,7 @@ function showFailures() {
   const list = element("div.stack");
   const more = element("button.more");
   section.firstElementChild.append(element("div.line", stateTotals(groups),
+    repeats > 0 && element("span.muted", `${formatCount(repeats)} more cases repeat these; the table has them.`),
     leftOut(groups.length, data.groups.count, "failure groups fit this page"),
     leftOut(failed.length, data.failure_count, "failed cases fit this page")));
   section.append(list, more);

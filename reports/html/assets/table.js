@@ -4,7 +4,7 @@ const FIRST_ROWS = 25;
 
 const COLUMNS = [
   { title: "Verdict", key: "verdict", style: "word", view: badge },
-  { title: "Case", key: "id", style: "name", view: (id) => element("button", id) },
+  { title: "Case", key: "id", style: "name", view: (id) => element("button", words(id)) },
   { title: "Allocator", key: "allocator", style: "word", view: String },
   { title: "Runs", key: "runs", style: "number", view: formatCount },
   { title: "Time", key: "seconds", style: "number", view: formatSeconds },
@@ -19,21 +19,42 @@ function caseRow(one) {
     COLUMNS.map(({ key, style, view }) => element(`td.${style}`, one[key] && view(one[key]))));
   let opened = null;
   row.onclick = () => {
-    if (opened) {
-      opened.hidden = !opened.hidden;
-      return;
-    }
-    opened = element("tr.opened", Object.assign(element("td", caseView(one)), { colSpan: COLUMNS.length }));
+    opened ??= element("tr.opened", Object.assign(element("td", caseView(one)), { colSpan: COLUMNS.length }));
     row.after(opened);
+    opened.hidden = !row.classList.toggle("open");
+    row.querySelector("button")?.setAttribute("aria-expanded", !opened.hidden);
   };
   return row;
 }
 
+function requirementsOf({ id }) {
+  return (data.certificate?.requirements ?? []).filter((each) => each.cases.includes(id)).map(({ name }) => name);
+}
+
+// What filters the table to the cases of one requirement, and of no other with a longer name.
+function requirementWord(name) {
+  return `requirement:${name.split(" ")[0].toLowerCase()}`;
+}
+
+function matchesWord(one, word) {
+  return word.startsWith("requirement:") ? requirementsOf(one).map(requirementWord).includes(word)
+    : one.searchText.includes(word);
+}
+
+function showCasesOf(requirement) {
+  const filter = document.getElementById("filter");
+  filter.value = requirementWord(requirement);
+  document.getElementById("verdict-filter").value = "";
+  filter.oninput();
+  document.getElementById("cases").scrollIntoView();
+}
+
 function matchingCases(query, verdict) {
-  const words = query.toLowerCase().split(/\s+/);
+  const wanted = query.toLowerCase().split(/\s+/);
   return cases.filter((one) => {
-    one.searchText ??= [one.id, one.allocator, one.verdict, one.seed, one.summary].join(" ").toLowerCase();
-    return (!verdict || one.verdict === verdict) && words.every((word) => one.searchText.includes(word));
+    one.searchText ??= [one.id, one.allocator, one.verdict, one.seed, one.summary, one.keywords,
+      ...requirementsOf(one)].join(" ").toLowerCase();
+    return (!verdict || one.verdict === verdict) && wanted.every((word) => matchesWord(one, word));
   });
 }
 

@@ -5,7 +5,24 @@ const PHASE_HUES = ["blue", "teal", "amber", "violet", "pink", "green"];
 const REGION_TYPES = [["Eden", "teal"], ["Survivor", "amber"], ["Old", "blue"], ["Humongous", "pink"]];
 const REGION_SHADES = [0.3, 0.55, 0.8, 1];
 
-const chartedCases = cases.filter((one) => one.charts);
+const chartedRuns = cases.flatMap((one) => one.charts.map((charts) => ({ one, charts })));
+
+function phaseTotals(phaseLists) {
+  const totals = new Map();
+  for (const [name, ms] of phaseLists.flat()) totals.set(name, (totals.get(name) ?? 0) + ms);
+  return [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a));
+}
+
+// A phase has one colour on the whole page: a hue by its rank over all runs, and paler once those are used up.
+const phaseRanks = new Map([
+  phaseTotals(chartedRuns.map(({ charts }) => charts.timeline.pause_phases)),
+  phaseTotals(chartedRuns.flatMap(({ charts }) => charts.timeline.worker_phases.map(([, phases]) => phases))),
+].flatMap((names) => names.map((name, rank) => [name, rank])));
+
+function phaseColour(name) {
+  const rank = phaseRanks.get(name);
+  return colour(PHASE_HUES[rank % PHASE_HUES.length], 0.55 ** Math.floor(rank / PHASE_HUES.length));
+}
 
 function legendEntry(label, hue, opacity = 1) {
   return dataset(label, [], hue, { backgroundColor: colour(hue, opacity), borderWidth: 0 });
@@ -22,14 +39,17 @@ function heapPlot({ seconds, used_before: before, used_after: after, committed, 
   const datasets = [
     dataset("After collection", pointsOf(after), "blue", { fill: "origin", backgroundColor: colour("blue", 0.2) }),
     dataset("Before collection", pointsOf(before), "teal"),
-    dataset("Committed", pointsOf(committed), "grey", { stepped: true, pointRadius: 0 }),
   ];
+  // Far above what is used, the committed size would flatten the rest.
+  const highest = (series) => Math.max(0, ...series.map(([, bytes]) => bytes));
+  const showsCommitted = highest(committed) <= 1.5 * highest([...before, ...after]);
+  if (showsCommitted) datasets.push(dataset("Committed", pointsOf(committed), "grey", { stepped: true, pointRadius: 0 }));
   if (cycles.length > 0) datasets.push(legendEntry("Marking cycle", "violet", 0.25));
   return committed.length > 0 && {
-    title: "Heap occupancy", wide: true,
+    title: "Heap occupancy", wide: true, note: !showsCommitted && `up to ${formatBytes(highest(committed))} committed`,
     config: {
       type: "line", data: { datasets }, plugins: [{ id: "cycles", beforeDatasetsDraw: shadeCycles }],
-      options: timeOptions(seconds, bytesAxis(committed, before), labelWith(formatBytes)),
+      options: timeOptions(seconds, bytesAxis(showsCommitted ? committed : after, before), labelWith(formatBytes)),
     },
   };
 }
@@ -134,14 +154,12 @@ function utilisationPlot({ statistics: { utilisation } }) {
 
 // `bars` are [label, [[phase, milliseconds]]]. The largest phases get a colour each.
 function phasesPlot(title, note, bars) {
-  const totals = new Map();
-  for (const [name, ms] of bars.flatMap(([, phases]) => phases)) totals.set(name, (totals.get(name) ?? 0) + ms);
-  const names = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a));
-  const sums = (label, hue, members) => dataset(label,
+  const names = phaseTotals(bars.map(([, phases]) => phases));
+  const sums = (label, backgroundColor, members) => dataset(label,
     bars.map(([, phases]) => phases.reduce((sum, [name, ms]) => sum + (members.includes(name) ? ms : 0), 0)),
-    hue, { borderWidth: 0, maxBarThickness: 36 });
-  const datasets = names.slice(0, PHASE_HUES.length).map((name, rank) => sums(name, PHASE_HUES[rank], [name]));
-  if (names.length > datasets.length) datasets.push(sums("Others", "grey", names.slice(datasets.length)));
+    "grey", { backgroundColor, borderWidth: 0, maxBarThickness: 36 });
+  const datasets = names.slice(0, PHASE_HUES.length).map((name) => sums(name, phaseColour(name), [name]));
+  if (names.length > datasets.length) datasets.push(sums("Others", colour("grey"), names.slice(datasets.length)));
   return names.length > 0 && {
     title, note,
     config: {
@@ -161,7 +179,7 @@ function footprintPlot({ resident, live }) {
     dataset("Resident", pointsOf(resident), "amber", { borderWidth: 2 }),
   ];
   return resident.length > 1 && {
-    title: "Resident against live bytes", wide: true, note: "a live block is resident only where it was touched",
+    title: "Resident against live bytes", wide: true, note: "samples of the process under test alone; a block is resident only where it was touched",
     config: {
       type: "line", data: { datasets },
       options: timeOptions(resident.at(-1)[0] || 1, bytesAxis(resident, live), labelWith(formatBytes)),
@@ -169,7 +187,7 @@ function footprintPlot({ resident, live }) {
   };
 }
 
-function headlineFigures({ timeline: { seconds, statistics, used_after: after }, resident, live }) {
+function headlineFigures({ timeline: { seconds, statistics, used_after: after }, live }) {
   const peak = (series) => series.length > 0 && formatBytes(Math.max(...series.map(([, bytes]) => bytes)));
   const pauses = statistics.count === 0 ? [] : [
     ["Pauses", formatCount(statistics.count)], ["Median", formatMs(statistics.median_ms)],
@@ -177,11 +195,11 @@ function headlineFigures({ timeline: { seconds, statistics, used_after: after },
     ["Total", formatMs(statistics.total_ms)],
     ["Share of time", seconds > 0 && formatPercent(statistics.total_ms / 1e3 / seconds)],
   ];
-  return facts([...pauses, ["Peak after collection", peak(after)], ["Peak resident", peak(resident)],
-    ["Peak live", peak(live)]], `dl.facts.card.padded${pauses.length > 0 ? ".figures" : ""}`);
+  return facts([...pauses, ["Peak after collection", peak(after)], ["Peak live", peak(live)]],
+    `dl.facts.card.padded${pauses.length > 0 ? ".figures" : ""}`);
 }
 
-function drawCase(panel, { charts }) {
+function drawCase(panel, { one, charts }) {
   const { timeline, problem } = charts;
   // A recording that outgrows its limit loses its start too, and a JVM collects before it records.
   const onlyTheEnd = charts.only_the_end || timeline.first_gc_id > 1;
@@ -193,6 +211,10 @@ function drawCase(panel, { charts }) {
     phasesPlot("Phases of pauses", "summed over the pauses that report them", [["", timeline.pause_phases]]),
   ];
   drawPlots(panel, [
+    charts.runs > 1 && element("p.notice",
+      `This is run ${charts.run} of the ${charts.runs} that this case has files of. The list above has the others.`),
+    one.runs > charts.runs && element("p.notice",
+      `The case ran ${formatCount(one.runs)} times, and its counts are of all. Only this run's recording is charted.`),
     problem && element("p.notice", `This case's file could not be read to its end: ${problem}`),
     onlyTheEnd && element("p.notice",
       `These figures and charts cover the last ${formatSeconds(timeline.seconds)}, from GC(${timeline.first_gc_id}) on.`),
@@ -203,15 +225,16 @@ function drawCase(panel, { charts }) {
 
 function showChartsOf(one) {
   const select = document.querySelector("#charts select");
-  select.selectedIndex = chartedCases.indexOf(one);
+  select.selectedIndex = chartedRuns.findIndex((run) => run.one === one);
   select.onchange();
 }
 
 function showCharts() {
-  if (chartedCases.length === 0) return;
-  const note = chartedCases.length < data.chartable_count && element("span.muted",
-    `${chartedCases.length} of ${formatCount(data.chartable_count)} cases with a recording are charted: ` +
+  if (chartedRuns.length === 0) return;
+  const note = chartedRuns.length < data.chartable_count && element("span.muted",
+    `${chartedRuns.length} of ${formatCount(data.chartable_count)} recordings are charted: ` +
     "failures first, then those that paused or ran longest.");
-  showChooser("charts", chartedCases.map((one) => `${one.id} · ${one.allocator} · ${one.verdict}`), note,
-    (panel, index) => drawCase(panel, chartedCases[index]));
+  const label = ({ one, charts }) => [one.id, charts.runs > 1 && `run ${charts.run} of ${charts.runs}`, one.allocator,
+    one.verdict].filter(Boolean).join(" · ");
+  showChooser("charts", chartedRuns.map(label), note, (panel, index) => drawCase(panel, chartedRuns[index]));
 }
