@@ -32,8 +32,8 @@ std::string night_text(const RunResult& night) {
   for (const Trend& trend : night.trends) {
     if (trend.change.empty()) continue;
     double earlier_mean = 0;
-    for (size_t night = 0; night + 1 < trend.points.size(); ++night) {
-      earlier_mean += trend.points[night].value / static_cast<double>(trend.points.size() - 1);
+    for (size_t index = 0; index + 1 < trend.points.size(); ++index) {
+      earlier_mean += trend.points[index].value / static_cast<double>(trend.points.size() - 1);
     }
     text += fmt::format("{:<6} {}: {} is {:.3g}, after a mean of {:.3g}\n", trend.change, trend.case_id,
                         trend.measure, trend.points.back().value, earlier_mean);

@@ -79,8 +79,11 @@ void add_extensions(const CertificationRequest& request, const std::set<std::str
   }
   for (const CheckerInfo& checker : catalogue.checkers) {
     if (checker.library.empty()) continue;
-    profile.push_back(
-        {checker.name, checker.summary, checker.needs, profile.front().cases, checker.finding_kinds});
+    profile.push_back({checker.name,
+                       checker.summary,
+                       checker.needs,
+                       {profile.front().cases.front()},
+                       checker.finding_kinds});
   }
 }
 

@@ -61,7 +61,7 @@ def test_the_checker_fails_a_faulty_collector_and_its_replay_file_remembers_it(h
     run = heapstress(*case, faulty, "--load", extension, expect=2)
     assert run.kinds == heapstress("replay", run.out / run.case["files"]["replay"], expect=2).kinds == {"wrong-heap-used"}
 
-    waived = heapstress("certify", faulty, "--load", extension, "--only", "roots", "--allow", "wrong-heap-used", expect=1)
+    waived = heapstress("certify", faulty, "--load", extension, "--only", "roots,heap-used", "--allow", "wrong-heap-used", expect=1)
     assert (statuses(waived)["heap-used"], statuses(waived)["roots"]) == ("broken", "met")
 
 

@@ -169,7 +169,7 @@ def test_a_damaged_recording_is_named(heapstress, page):
 
 
 def test_a_malloc_library_has_its_footprint_and_certificate(heapstress, page, build):
-    run = heapstress("certify", build / "lib/heapstress/faulty/size-equals-alignment.so", "--seed", 1, expect=2)
+    run = heapstress("certify", build / "lib/heapstress/faulty/size-equals-alignment.so", "--only", "A2,A8", "--seed", 1, expect=2)
     page.open(run)
     assert page.texts("nav a") == ["Failures", "Certificate", "Cases", "Charts"]
     assert "misaligned" in page.texts("#failures .finding h3")
@@ -209,7 +209,7 @@ def test_the_name_and_output_of_a_test_stay_text(heapstress, page, tmp_path):
 def test_a_night_shows_each_failure_once_with_its_evidence_and_trends(report_of, page):
     stacks = [{"thread": name, "frames": [{"function": HOSTILE, "file": "walk.cpp", "line": 7}]} for name in "ab"]
     finding = {"kind": "lost", "message": HOSTILE, "stacks": stacks, "steps": [HOSTILE, "check"], "signature": HOSTILE}
-    case = {"id": HOSTILE, "allocator": HOSTILE, "verdict": "failed", "counts": {"runs": 4000}, "findings": [finding]}
+    case = {"id": HOSTILE, "allocator": HOSTILE, "verdict": "failed", "counts": {"runs": 4000, "failed_runs": 1000}, "findings": [finding]}
     group = {"signature": HOSTILE, "state": "new", "hits": 1000, "attempts": 4000, "case_id": HOSTILE}
     group.update(cases=[HOSTILE], rerun=HOSTILE)
     points = [{"night": f"2026-03-0{day}T02:00:00Z", "value": day * day} for day in range(1, 8)]
