@@ -46,6 +46,8 @@ void check_heap_was_full(Mutator& mutator, Controller& controller) {
   mutator.check();
   const uint64_t needed_bytes = controller.live_bytes() + object_bytes(2, kLargestLinkWords);
   if (needed_bytes <= controller.heap().max_live_bytes && !controller.has("conservative")) {
+    // If this fails too, the finding is an operation's, and so it shrinks.
+    mutator.allocate(kLink, 2, kLargestLinkWords);
     controller.fail(
         "false-exhaustion",
         fmt::format("Allocation failed with {} alive. The collector promises room for {}.",

@@ -14,7 +14,9 @@
 // a copy races, such a value counts as null.
 #pragma once
 
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "harness/mutator/mutator.hpp"
 #include "harness/mutator/mutator_hooks.hpp"
@@ -93,6 +95,7 @@ class CheckedMutator {
   [[gnu::always_inline]] inline void count_allocation(hs_shape shape);
   [[gnu::always_inline]] inline Value give_identity(hs_ref ref, hs_shape shape);
   [[noreturn, gnu::noinline]] void reject_exhaustion(hs_shape shape);
+  [[gnu::noinline]] void check_fits_heap(hs_shape shape) const;
   // For a call of hs_creation_table, which returned `result`.
   hs_token accept_creation(hs_token result);
   bool allocate(uint32_t to, uint32_t slots, uint32_t payload_words, OpCode how);
@@ -143,6 +146,8 @@ class CheckedMutator {
   // native_memory_operations.cpp
   bool define_class(uint32_t loader_reg, uint32_t bytes);
   uint64_t allocate_blob(uint32_t number, uint32_t type, uint32_t bytes);
+  std::optional<uint64_t> others_blob_requests(uint32_t empty_type) const;
+  void check_blob_answer(uint32_t type, uint32_t bytes, const hs_blob* given, bool was_empty);
   void free_blob(uint32_t number);
   ThreadModel::Blob* blob_with_root(uint32_t number, uint32_t index);
   void set_blob_root(uint32_t number, uint32_t index, uint32_t reg);
@@ -163,6 +168,7 @@ class CheckedMutator {
   uint64_t bytes_at_last_slow_path_ = 0;
   uint64_t allocations_at_full_collection_ = 0;  // at the last one that this thread asked for
   ShadowHeap::Cursors shadow_cursors_;
+  std::vector<hs_code_heap> code_heaps_;  // once a blob has been asked for
   ThreadModel model_;
 };
 

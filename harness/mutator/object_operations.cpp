@@ -9,6 +9,16 @@
 
 namespace heapstress {
 
+// A virtual machine may have slots of half the size.
+void CheckedMutator::check_fits_heap(hs_shape shape) const {
+  const uint64_t bytes =
+      hs_shape_bytes(shape) - (access_->is_direct() ? 0 : uint64_t{4} * hs_shape_slot_count(shape));
+  if (bytes <= heap_.info().max_heap_bytes) return;
+  throw HeapFault{"broken-promise",
+                  fmt::format("An object of {} bytes was allocated in a heap of at most {} bytes.", bytes,
+                              heap_.info().max_heap_bytes)};
+}
+
 // Null if the heap is exhausted.
 hs_ref CheckedMutator::allocate_raw(hs_shape shape) {
   hs_ref ref = access_->bump(shape);
@@ -21,6 +31,7 @@ hs_ref CheckedMutator::allocate_raw(hs_shape shape) {
       bytes_at_last_slow_path_ = bytes;
     }
     if (ref == nullptr) return nullptr;
+    check_fits_heap(shape);
   }
   inspector_.check_is_new(ref, shape, true);
   count_allocation(shape);

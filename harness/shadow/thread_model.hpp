@@ -63,6 +63,7 @@ struct ThreadModel {
   };
   struct Blob {
     hs_token token = 0;
+    uint32_t type = 0;
     StampedBlock code;
     std::vector<ShadowIndex> roots;
   };
@@ -88,6 +89,10 @@ struct ThreadModel {
   std::mutex resizing;
 
   std::vector<Loader> dead_loaders;  // not yet seen unloaded
+
+  // For other threads, which learn from these that a code heap was empty throughout a call of theirs.
+  std::array<std::atomic<uint32_t>, HS_BLOB_ALL + 1> blobs_by_type{};
+  std::atomic<uint64_t> blob_requests = 0;  // raised before and after each, so odd during one
 
   // Of metadata and code that the collector must still keep. Any thread may read the most.
   uint64_t native_bytes = 0;

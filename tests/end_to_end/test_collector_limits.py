@@ -58,6 +58,11 @@ def test_a_plugin_cannot_move_its_own_yardstick(play, edited_copier, claim):
     assert claim.split()[0] in run.findings[0]["message"]
 
 
+def test_an_object_larger_than_the_heap_is_found_by_a_script(play, edited_copier):
+    plugin = edited_copier("config->max_heap_bytes / 16 * 8", "config->max_heap_bytes * 2")
+    assert play("t0 try-allocate r0 0 600000\n", plugin, "-Xmx4m", expect=2).kinds == {"broken-promise"}
+
+
 def test_a_plugin_that_promises_next_to_no_room_is_untested(heapstress, edited_copier):
     plugin = edited_copier(DESCRIBED, "$& info->max_live_bytes = 65536;")
     run = heapstress("stress", "graph-fuzz", "-a", plugin, "--iterations", "5", expect=1)

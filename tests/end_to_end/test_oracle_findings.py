@@ -17,6 +17,8 @@ LIES = [
     "early-unload",
     "corrupted-metadata",
     "corrupted-code",
+    "wrong-code-heap",
+    "false-exhaustion",
     "broken-promise",
 ]
 

@@ -46,7 +46,9 @@ static hs_status allocate_metadata(hs_thread* thread, hs_token loader, uint32_t 
 
 static hs_status allocate_blob(hs_thread* thread, uint32_t type, uint64_t bytes, uint32_t roots,
                                hs_blob* blob) {
+  if (tells("false-exhaustion")) return HS_OUT_OF_MEMORY;
   const hs_status status = sound_code_cache->allocate(thread, type, bytes, roots, blob);
+  if (tells("wrong-code-heap")) blob->blob_type = HS_BLOB_NON_NMETHOD;
   if (tells("corrupted-code")) victim = blob->memory;
   return status;
 }
