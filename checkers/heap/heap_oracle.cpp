@@ -10,10 +10,9 @@
 
 #include "checkers/heap/heap_oracle.hpp"
 
-#include <thread>
-
 #include "checkers/heap/checks.hpp"
 #include "checkers/heap/graph_walk.hpp"
+#include "harness/base/machine.hpp"
 
 namespace heapstress {
 namespace {
@@ -80,7 +79,7 @@ class HeapOracle final : public Checker {
  private:
   const RunFacts& facts_;
   const FindingSink sink_;
-  std::vector<AddressMap> addresses_{2 * size_t{std::max(1U, std::thread::hardware_concurrency())}};
+  std::vector<AddressMap> addresses_{2 * size_t{usable_cores()}};
 };
 
 }  // namespace

@@ -68,7 +68,8 @@ int run_again(const Replay& replay, Campaign& campaign) {
   constexpr uint64_t kInexactAttempts = 5;
   const CaseSpec& spec = replay.spec;
   const bool is_exact = (spec.modes.deterministic || spec.kind == CaseKind::kScript) &&
-                        describe_allocator(spec).capabilities.contains("stepping");
+                        describe_allocator({.allocator = spec.allocator, .environment = spec.environment})
+                            .capabilities.contains("stepping");
   const uint64_t attempts = campaign.options().attempts != 0 ? campaign.options().attempts
                             : is_exact                       ? 1
                                                              : kInexactAttempts;

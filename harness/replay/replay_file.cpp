@@ -107,6 +107,9 @@ Replay decode_replay(const Json& json) {
     const Json& program = contents["program"];
     replay.program = {program.at("sources"), program.at("include_folders"), program.at("files")};
   }
+  // Only the first release's files name no builds, and its seeds stand for its own moves.
+  if (!contents.contains("builds") && replay.spec.workload == "graph-fuzz")
+    replay.spec.options.emplace("edition", "1");
   if (replay.finding.kind.empty() ||
       (replay.spec.workload.empty() && replay.spec.kind != CaseKind::kScript)) {
     throw FileError("it names no workload, or no finding");

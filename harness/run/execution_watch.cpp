@@ -1,6 +1,6 @@
 // What the main thread looks for while the mutators run. It never calls the plugin, which may be stuck.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

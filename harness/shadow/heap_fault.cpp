@@ -1,6 +1,7 @@
 #include "harness/shadow/heap_fault.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <deque>
 #include <unordered_map>

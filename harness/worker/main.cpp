@@ -74,7 +74,7 @@ void serve(const CaseSpec& spec, const std::filesystem::path& case_folder, Worke
   for (const std::string& path : spec.extensions) load_extension(path);
   if (spec.kind != CaseKind::kDescribe) return run_heap_case(spec, case_folder, reporter);
   if (spec.allocator.empty()) return reporter.describe(registered_catalogue());
-  reporter.describe(describe_plugin(spec.allocator));
+  reporter.describe(describe_plugin(spec.allocator, spec.flags));
 }
 
 }  // namespace

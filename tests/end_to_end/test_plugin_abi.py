@@ -1,5 +1,7 @@
 """What ABI 1.1 added, each used rightly and wrongly, and what a plugin for 1.0 may still rely on."""
 
+import json
+
 import pytest
 
 FUZZ = ["graph-fuzz", "--seed", "1", "-t", "2", "--iterations", "60"]
@@ -103,6 +105,11 @@ class TestBoehm:
     def test_both_orders_are_sound(self, heapstress, flag):
         for workload in (["revival", "--iterations", "6"], FUZZ):
             heapstress("stress", *workload, "-a", "boehm", flag)
+
+    def test_a_withdrawn_table_is_unsupported_and_not_met(self, heapstress):
+        run = heapstress("certify", "boehm", "-XX:-Finalization", "--only", "finalizer", expect=None)
+        certificate = json.loads((run.out / "certificate.json").read_text())
+        assert {each["name"]: each["status"] for each in certificate["requirements"]}["finalizer"] == "unsupported"
 
     def test_a_flag_withdraws_a_table(self, heapstress):
         run = heapstress("stress", "revival", "-a", "boehm", "-XX:-Finalization", expect=None)

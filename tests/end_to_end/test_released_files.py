@@ -49,6 +49,12 @@ def test_replay_files_replay_whatever_the_order_of_their_keys(heapstress, releas
     assert "1 of 1 reproduced crash" in heapstress(*again, env={"MISBEHAVE": "crash"}, expect=2).stdout
 
 
+def test_a_seed_of_the_fuzzer_fails_at_the_same_operation(heapstress, released, build):
+    faulty = build / "lib/heapstress/faulty/big-object-never-finalized.so"
+    then = json.loads((released / "fuzz.replay").read_text())["replay"]["failed_at_operation"]
+    assert heapstress("replay", "fuzz.replay", "-a", faulty, expect=2).case["counts"]["failed_at_operation"] == then
+
+
 def test_a_shrunk_test_and_a_cpp_test_run(heapstress, released, build):
     faulty = build / "lib/heapstress/faulty/cas-skips-card.so"
     assert heapstress("run", "shrunk.test", "-a", faulty, expect=2).kinds == {"lost-write"}
