@@ -109,6 +109,12 @@ void Fuzzer::run_iteration() {
 
 // A short stay leaves the thread's buffers part full. Some guests leave at once, and some wait out a pause.
 void Fuzzer::run_iteration_as_guests() {
+  // Whatever the seed, even a short run has guests leave at every phase of several cycles.
+  constexpr uint32_t kMostMovesForEachCollection = 300;
+  moves_for_each_collection_ =
+      std::min(moves_for_each_collection_, kMostMovesForEachCollection * controller_.thread_count());
+  holds_cycles_ = !mutator_.cycle_phases().empty();
+
   visit_other_thread();
   for (uint32_t left = kMovesInIteration; left > 0;) {
     const uint32_t count = std::min(left, random_.one_in(2) ? random_.skewed(100) : random_.below(100));
