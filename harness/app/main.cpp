@@ -7,6 +7,7 @@
 #include "harness/base/installation.hpp"
 #include "harness/campaign/allocator.hpp"
 #include "harness/supervise/interrupt.hpp"
+#include "stressors/malloc/catalogue.hpp"
 
 namespace heapstress {
 namespace {
@@ -56,6 +57,7 @@ int run_named_command(const std::string& name, const Arguments& arguments) {
     return kExitPassed;
   }
   if (!options.common.extensions.empty()) catalogue_with(options.common.extensions);  // refuses a bad one
+  for (const std::string& extension : options.common.extensions) add_malloc_workloads(extension);
   return command.run(options);
 }
 

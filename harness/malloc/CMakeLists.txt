@@ -1,6 +1,6 @@
-# heapstress_subject_code(TARGET): for code that shares a process with a malloc under test. Sanitizers bring
+# heapstress_beside_malloc(TARGET): for code that shares a process with a malloc under test. Sanitizers bring
 # a malloc of their own, so they stay out.
-function(heapstress_subject_code target)
+function(heapstress_beside_malloc target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
@@ -8,22 +8,16 @@ function(heapstress_subject_code target)
   target_link_options(${target} PRIVATE -fno-sanitize=all)
 endfunction()
 
-# heapstress_subject_library(NAME [LINK targets...]): a library of the calling folder's C sources. They are
-# installed too, because reproducers are put together from them.
-function(heapstress_subject_library name)
-  cmake_parse_arguments(arg "" "" "LINK" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS *.c *.h)
-  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
-  set(destination ${HEAPSTRESS_DATA_DIR}/reproducer/${folder})
-  add_custom_command(OUTPUT sources.copied DEPENDS ${sources}
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/${destination}
-    COMMAND ${CMAKE_COMMAND} -E copy ${sources} ${PROJECT_BINARY_DIR}/${destination}
-    COMMAND ${CMAKE_COMMAND} -E touch sources.copied)
-  install(FILES ${sources} DESTINATION ${destination})
-  add_library(${name} STATIC ${sources} sources.copied)
-  target_link_libraries(${name} PUBLIC ${arg_LINK})
-  heapstress_subject_code(${name})
-endfunction()
+file(GLOB sources CONFIGURE_DEPENDS runtime/*.c runtime/*.cpp ${PROJECT_SOURCE_DIR}/stressors/malloc/*.c)
+add_executable(heapstress-malloc-host worker/host_main.c ${sources})
+heapstress_beside_malloc(heapstress-malloc-host)
+target_link_libraries(heapstress-malloc-host PRIVATE hs_abi Threads::Threads)
 
-add_subdirectory(runtime)
-add_subdirectory(worker)
+file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
+add_executable(heapstress-malloc-worker ${sources} runtime/entry_points.c)
+target_link_libraries(heapstress-malloc-worker PRIVATE hs_worker_main hs_supervise hs_malloc_catalogue nlohmann_json::nlohmann_json)
+add_dependencies(heapstress-malloc-worker heapstress-malloc-host)
+
+set_target_properties(heapstress-malloc-worker heapstress-malloc-host PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HEAPSTRESS_WORKER_DIR})
+install(TARGETS heapstress-malloc-worker heapstress-malloc-host RUNTIME DESTINATION ${HEAPSTRESS_WORKER_DIR})

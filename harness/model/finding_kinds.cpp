@@ -70,11 +70,13 @@ constexpr FindingKind kFindingKinds[] = {
     // A malloc library
     {"foreign-symbol", Grade::kViolation, kNever, "A12 entry-points"},
     {"failure-report", Grade::kViolation, kNever, "A5 failure-reports"},
+    {"errno-changed", Grade::kViolation, kNever, "A5 failure-reports"},
     {"errno-unset", Grade::kNote, kNever, "A5 failure-reports"},
     {"size-wrap", Grade::kViolation, kNever, "A4 size-arithmetic"},
     {"misaligned", Grade::kViolation, kNever, "A2 alignment"},
     {"usable-size", Grade::kViolation, kNever, "A1 no-overlap"},
     {"contents-lost", Grade::kViolation, kNever, kOfItsCase},
+    {"program-failed", Grade::kViolation, kNever, kOfItsCase},
     {"fork-deadlock", Grade::kDefect, kNever, kOfItsCase},
     // What a run could not show
     {"no-stress", Grade::kNote, kOfItsCase, kNever},

@@ -91,6 +91,8 @@ void* load_library(const std::string& path) {
 }
 
 void load_extension(const std::string& path) {
+  // A library of malloc workloads is for the malloc worker, and serves in any release.
+  if (read_file(path).find("heapstress_malloc_api_version") != std::string::npos) return;
   Registry& all = registry();
   all.loading = path;
   const size_t entries_before = all.entries;

@@ -1,3 +1,1 @@
-heapstress_subject_library(hs_malloc_workloads LINK hs_subject)
-heapstress_library(hs_malloc_catalogue LINK hs_base)
-add_subdirectory(sketches)
+heapstress_library(hs_malloc_catalogue LINK hs_supervise)

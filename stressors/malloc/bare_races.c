@@ -2,9 +2,9 @@
  * free directly and check only one word of each block, so that nearly every interruption falls inside the
  * library. The word holds a mark from malloc until just before free: a new block that has the mark is live
  * twice. */
-#include "harness/malloc/runtime/subject.h"
+#include "harness/malloc/runtime/blocks.h"
 
-enum { BARE_RACER_COUNT = 4, SLOT_COUNT = 64, LONGEST_BURST = 64, BARE_INTERVAL_MICROSECONDS = 15 };
+enum { SLOT_COUNT = 64, LONGEST_BURST = 64, BARE_INTERVAL_MICROSECONDS = 15 };
 
 struct bare_race {
   size_t size;
@@ -26,7 +26,7 @@ static void allocate_bare(const struct call* call, uintptr_t** blocks, size_t co
   self->call = *call;
   for (size_t i = 0; i < count; ++i) {
     uintptr_t* const block = blocks[i] = take(call->size);
-    ++self->tallies[block ? ALLOCATIONS : REFUSALS];
+    ++self->counters[block ? ALLOCATIONS : REFUSALS];
     if (!block) continue;
     if (*block == live_mark(block)) stop_for_double_use(call, block);
     *block = live_mark(block);
@@ -34,22 +34,22 @@ static void allocate_bare(const struct call* call, uintptr_t** blocks, size_t co
 }
 
 static void free_bare(const struct call* call, uintptr_t** blocks, size_t count) {
-  void (*const give)(void*) = bound_entries[FREE];
-  self->call = (struct call){.entry = FREE, .old_size = call->size, .has_block = true};
+  self->call = releasing_call(call);
+  void (*const give)(void*, size_t) = bound_entries[self->call.entry]; /* only a sized free reads the size */
   for (size_t i = 0; i < count; ++i) {
     uintptr_t* const block = blocks[i];
     if (!block) continue;
     if (*block != live_mark(block)) stop_for_double_use(call, block);
     *(volatile uintptr_t*)block = 0;
-    give(block);
-    ++self->tallies[FREES];
+    give(block, call->size);
+    ++self->counters[FREES];
   }
 }
 
 static void trade_bare_blocks(void* data) {
   const struct bare_race* race = data;
   const struct call call = call_of(MALLOC, race->size, 0);
-  const volatile uint64_t* interruptions = &self->tallies[INTERRUPTIONS];
+  const volatile uint64_t* interruptions = &self->counters[INTERRUPTIONS];
   self->activity = CALLING;
   for (const uint64_t end = *interruptions + race->interruptions; *interruptions < end; ++self->steps) {
     uintptr_t* hand[LONGEST_BURST];
@@ -68,11 +68,13 @@ static void run_bare_racer(void* race) {
 }
 
 void bare_frees(void) {
-  for (size_t size = 8; size <= MIB; size = size < KIB ? next_class(size) : 2 * size) {
-    struct bare_race race = {size, size <= 128 ? 1000 : 200};
-    struct thread threads[BARE_RACER_COUNT];
-    for (int i = 0; i < BARE_RACER_COUNT; ++i) start_thread(&threads[i], 1 + i, run_bare_racer, &race);
-    for (int i = 0; i < BARE_RACER_COUNT; ++i) join_thread(&threads[i]);
+  const int count = (int)thread_count(4);
+  const size_t largest = largest_bare_size(MIB);
+  for (size_t size = 8; size <= largest; size = size < KIB ? next_class(size) : 2 * size) {
+    struct bare_race race = {size, (size <= 128 ? 4000 : 800) / (size_t)clamped(count, 4, MOST_THREADS)};
+    struct thread threads[MOST_THREADS];
+    for (int i = 0; i < count; ++i) start_thread(&threads[i], 1 + i, run_bare_racer, &race);
+    for (int i = 0; i < count; ++i) join_thread(&threads[i]);
     const struct call call = call_of(MALLOC, size, 0);
     free_bare(&call, slots, SLOT_COUNT);
     for (size_t i = 0; i < SLOT_COUNT; ++i) slots[i] = NULL;

@@ -1,24 +1,38 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace heapstress {
 
-// Workloads are written in C, so that each one's source can be handed over as its own reproducer.
 struct MallocWorkload {
-  std::string_view name;
-  std::string_view fault_kind;  // "A1" to "A13"
-  std::string_view summary;
-  std::string_view function;
-  std::string_view source_file;
-  bool racy;              // one run may miss the fault
-  bool expects_refusals;  // most of its requests are meant to fail
+  enum Traits {
+    kPlain,
+    kRacy,     // one run may miss the fault
+    kHeld,     // it holds threads within their calls
+    kRefused,  // most of its requests are meant to fail
+  };
+
+  std::string name;
+  std::string_view fault_kind;  // "A1" to "A15"; empty for a user's own
+  Traits traits = kPlain;
+  std::string summary;
+  bool lists_entries = false;  // its counts say which entry points the library owns
+  std::string extension;       // the library of a user's own,
+  std::string symbol;          // and its function there
 };
 
 std::span<const MallocWorkload> malloc_workloads();
 
 // Throws a UsageError that suggests the nearest name.
 const MallocWorkload& find_malloc_workload(std::string_view name);
+
+// Those that a library defines with HEAPSTRESS_MALLOC_WORKLOAD. It is not loaded.
+std::vector<MallocWorkload> malloc_workloads_in(const std::filesystem::path& library);
+// Call it before any thread reads the list.
+void add_malloc_workloads(const std::filesystem::path& library);
 
 }  // namespace heapstress

@@ -21,7 +21,7 @@ struct round {
 
 static struct caller callers[CALLER_COUNT];
 static sem_t caller_done;
-static struct block hoard[100000];
+static struct block hoard[250000];
 static size_t hoard_count;
 
 static bool hoard_one(struct call call) {
@@ -39,7 +39,10 @@ static bool drain(size_t size, size_t most_blocks) {
 }
 
 static void drain_all_sizes(void) {
-  if (!drain(64 * MIB, 1024)) give_up("a cap does not bind the address space that the library has reserved");
+  /* A pool's limits may make that size a small one. */
+  if (!drain(64 * MIB, state->pool.is_pool ? LENGTH(hoard) : 1024)) {
+    skip_workload("a cap does not bind the address space that the library has reserved");
+  }
   for (size_t size = 32 * MIB; size >= 8; size /= 2) drain(size, 1000);
 }
 
@@ -87,7 +90,7 @@ static void start_callers(size_t count, const struct round* round) {
 
 static void run_round(void* data) {
   const struct round* round = data;
-  const size_t caller_count = round->old_threads ? 2 : CALLER_COUNT;
+  const size_t caller_count = state->pool.single_threaded ? 0 : round->old_threads ? 2 : CALLER_COUNT;
   start_callers(caller_count, round);
   cap_address_space(round->headroom_bytes);
   drain_all_sizes();
@@ -109,16 +112,15 @@ static void run_round(void* data) {
   release_all(hoard, hoard_count);
 
   lift_address_cap();
-  const struct call call = call_of(MALLOC, 1000, 0);
-  if (!hoard_one(call) && hoard_count < LENGTH(hoard)) {
-    report(FALSE_EXHAUSTION, &call,
-           "malloc(1000) still fails after an exhaustion, with the cap lifted and nothing live");
-  }
-  release(&hoard[hoard_count - 1]);
+  struct call call = call_of(MALLOC, 1000, 0);
+  call.required = !state->pool.is_pool; /* which may have given its room to other sizes for good */
+  allocate(&hoard[0], call);
+  release(&hoard[0]);
 }
 
 static void run_rounds(bool old_threads) {
   static const size_t headrooms[] = {64 * MIB, 0, MIB, 9 * MIB, 200 * MIB};
+  if (state->settings.sanitized) skip_workload("a sanitizer cannot run in a capped address space");
   dense_limit_bytes = KIB;
   for (size_t i = 0; i < LENGTH(headrooms); ++i) {
     /* A fault that all entries share is best reported through malloc, so that comes first. */

@@ -1,7 +1,4 @@
 /* A5: how a failure is reported. */
-#include <signal.h>
-#include <unistd.h>
-
 #include "harness/malloc/runtime/blocks.h"
 
 static const size_t impossible_sizes[] = {
@@ -21,14 +18,10 @@ static void try_alignment(size_t alignment) {
 }
 
 static void pass_null_blocks(void) {
-  for (enum entry entry = FREE; entry < ENTRY_COUNT; ++entry) {
-    if (!offered(entry)) continue;
-    const struct call call = call_of(entry, 64, 64);
-    const size_t result = perform(&call, NULL, NULL);
-    if (entry == USABLE_SIZE && result != 0) {
-      report(WRONG_USABLE_SIZE, &call, "malloc_usable_size(NULL) returned %zu, not 0", result);
-    }
-  }
+  if (state->pool.is_pool) return;
+  for (enum entry entry = FREE; entry < USABLE_SIZE; ++entry) release_null(entry);
+  ask_usable_size(&(struct block){0});
+  try_once(call_of(REALLOC, 0, 0));
 }
 
 void failure_reports(void) {
@@ -48,28 +41,26 @@ void failure_reports(void) {
   pass_null_blocks();
 }
 
-static void on_refusal(int signal) {
-  (void)signal;
-  ++self->tallies[REFUSALS];
-  _exit(0);
+static void try_handlers(enum entry entry) {
+  struct call call = call_of(entry, (size_t)1 << 57, 64);
+  for (call.handler = HANDLER_GIVES_UP; call.handler <= HANDLER_THROWS; ++call.handler) try_once(call);
+  if (state->settings.sanitized) return;
+  call.size = 256 * MIB;
+  cap_address_space(16 * MIB);
+  try_once(call);
+  lift_address_cap();
 }
 
-/* Nothing here catches std::bad_alloc, so a proper refusal ends in abort. So does the refusal of a library
- * that was built without exceptions. */
-static void call_throwing_new(void* call) {
-  signal(SIGABRT, on_refusal);
-  close(STDERR_FILENO);
-  try_once(*(const struct call*)call);
+static void fail_new(void* data) {
+  const enum entry entry = *(const enum entry*)data;
+  for (size_t i = 0; i < LENGTH(impossible_sizes); ++i) try_once(call_of(entry, impossible_sizes[i], 64));
+  try_handlers(entry);
 }
 
 void new_failures(void) {
-  for (enum entry entry = MALLOC; entry < FREE; ++entry) {
-    if (!throws(entry) || !offered(entry)) continue;
-    for (size_t i = 0; i < LENGTH(impossible_sizes); ++i) {
-      struct call call = call_of(entry, impossible_sizes[i], 64);
-      in_child(call_throwing_new, &call);
-    }
+  for (enum entry entry = NEW; entry < FREE; ++entry) {
+    if (offered(entry)) in_child(fail_new, &entry);
   }
   /* Without operators of the library's own, those of the C++ runtime rely on this. */
-  try_once(call_of(MALLOC, SIZE_MAX, 0));
+  for (size_t i = 0; i < LENGTH(impossible_sizes); ++i) try_once(call_of(MALLOC, impossible_sizes[i], 0));
 }

@@ -2,13 +2,7 @@
  * large, or batches too long, for a thread's own cache, and are put to sleep in the middle of their calls. */
 #include "harness/malloc/runtime/blocks.h"
 
-enum {
-  CHURNER_COUNT = 4,
-  HEIRLOOM_COUNT = 12,
-  BATCH_COUNT = 300,
-  VISITOR_ACTOR = CHURNER_COUNT + 1,
-  CHILD_ACTOR
-};
+enum { HEIRLOOM_COUNT = 12, BATCH_COUNT = 300, VISITOR_ACTOR = MOST_THREADS + 1, CHILD_ACTOR };
 
 struct churner {
   struct thread thread;
@@ -16,7 +10,8 @@ struct churner {
   struct block heirlooms[HEIRLOOM_COUNT]; /* for the child to free, which takes this thread's locks */
 };
 
-static struct churner churners[CHURNER_COUNT];
+static struct churner churners[MOST_THREADS];
+static size_t churner_count;
 static sem_t churner_busy;
 static struct call churn_call;
 static bool churning, all_forks_done;
@@ -28,10 +23,12 @@ static void churn_until_forked(void* unused) {
   (void)unused;
   void* batch[BATCH_COUNT];
   const size_t size = requested_bytes(&churn_call), count = clamped(2 * MIB / size, 2, BATCH_COUNT);
-  const struct call give = {.entry = FREE, .old_size = size, .has_block = true};
+  const struct call give = releasing_call(&churn_call);
   for (size_t calls = 0; calls < 400000 && is_set(&churning); calls += count) {
-    for (size_t i = 0; i < count; ++i) batch[i] = (void*)perform(&churn_call, NULL, NULL);
-    for (size_t i = 0; i < count; ++i) perform(&give, batch[i], NULL);
+    for (size_t i = 0; i < count; ++i) batch[i] = (void*)perform(&churn_call, NULL);
+    for (size_t i = 0; i < count; ++i) {
+      if (batch[i]) perform(&give, batch[i]);
+    }
   }
 }
 
@@ -81,7 +78,7 @@ static void use_heap(void* unused) {
 static void run_child(void* unused) {
   self = &state->actors[CHILD_ACTOR];
   use_heap(unused);
-  for (size_t i = 0; i < CHURNER_COUNT; ++i) release_all(churners[i].heirlooms, HEIRLOOM_COUNT);
+  for (size_t i = 0; i < churner_count; ++i) release_all(churners[i].heirlooms, HEIRLOOM_COUNT);
   if (one_in(4)) {
     struct thread thread;
     start_thread(&thread, CHILD_ACTOR + 1, use_heap, NULL);
@@ -99,22 +96,24 @@ static struct call call_to_churn(size_t size) {
 }
 
 static void await_churners(void) {
-  for (size_t i = 0; i < CHURNER_COUNT; ++i) await(&churner_busy);
+  for (size_t i = 0; i < churner_count; ++i) await(&churner_busy);
 }
 
 void fork_among_threads(void) {
+  if (state->pool.is_pool) skip_workload("a pool promises nothing across fork");
+  churner_count = thread_count(4);
   use_interval_map = false;
   dense_limit_bytes = KIB;
   state->forked_among_threads = true;
   sem_init(&churner_busy, 0, 0);
-  for (int i = 0; i < CHURNER_COUNT; ++i) {
+  for (int i = 0; i < (int)churner_count; ++i) {
     sem_init(&churners[i].go, 0, 0);
     start_thread(&churners[i].thread, 1 + i, run_churner, &churners[i]);
   }
   for (size_t round = 0; round < 150; ++round) {
     churn_call = call_to_churn(round % 3 == 0 ? random_size(16, 32 * KIB) : random_size(32 * KIB, 16 * MIB));
     __atomic_store_n(&churning, true, __ATOMIC_RELEASE);
-    for (size_t i = 0; i < CHURNER_COUNT; ++i) sem_post(&churners[i].go);
+    for (size_t i = 0; i < churner_count; ++i) sem_post(&churners[i].go);
     await_churners();
     pause_microseconds(50 + (long)random_below(300));
     state->actors[CHILD_ACTOR].random = random_bits();
@@ -124,7 +123,7 @@ void fork_among_threads(void) {
     await_child(child);
   }
   __atomic_store_n(&all_forks_done, true, __ATOMIC_RELEASE);
-  for (size_t i = 0; i < CHURNER_COUNT; ++i) {
+  for (size_t i = 0; i < churner_count; ++i) {
     sem_post(&churners[i].go);
     join_thread(&churners[i].thread);
   }

@@ -2,7 +2,7 @@
  * All work on one size class at a time, take no lock of ours, and are put to sleep in the middle of calls. */
 #include "harness/malloc/runtime/blocks.h"
 
-enum { RACER_COUNT = 6, MAILBOX_COUNT = 256, HAND_COUNT = 96, MOST_INTERRUPTIONS = 1200 /* in a race */ };
+enum { MAILBOX_COUNT = 256, HAND_COUNT = 96, MOST_INTERRUPTIONS = 1200 /* in a race */ };
 
 struct mailbox {
   bool taken;
@@ -29,8 +29,8 @@ static void swap_with_mailbox(struct block* block) {
 static void trade_blocks(void* data) {
   const struct race* race = data;
   struct block hand[HAND_COUNT] = {0};
-  const uint64_t last_interruption = self->tallies[INTERRUPTIONS] + race->interruptions;
-  for (size_t done = 0; done < race->blocks && self->tallies[INTERRUPTIONS] < last_interruption;) {
+  const uint64_t last_interruption = self->counters[INTERRUPTIONS] + race->interruptions;
+  for (size_t done = 0; done < race->blocks && self->counters[INTERRUPTIONS] < last_interruption;) {
     /* Bursts overflow and drain the thread's cache. */
     const size_t count = 1 + random_below(clamped(2 * MIB / race->size, 2, HAND_COUNT));
     const struct call call = one_in(8) ? any_call(race->size) : call_of(MALLOC, race->size, 0);
@@ -46,28 +46,28 @@ static void trade_blocks(void* data) {
 
 static void run_racer(void* race) { with_interruptions(80, trade_blocks, race); }
 
-static void run_race(struct race race, size_t thread_count) {
-  struct thread threads[RACER_COUNT];
-  for (size_t i = 0; i < thread_count + RACER_COUNT; ++i) {
-    struct thread* thread = &threads[i % RACER_COUNT];
-    if (i >= RACER_COUNT) join_thread(thread);
-    if (i < thread_count) start_thread(thread, 1 + (int)(i % RACER_COUNT), run_racer, &race);
+static void run_race(struct race race, size_t lives, size_t at_once) {
+  struct thread threads[MOST_THREADS];
+  for (size_t i = 0; i < lives + at_once; ++i) {
+    struct thread* thread = &threads[i % at_once];
+    if (i >= at_once) join_thread(thread);
+    if (i < lives) start_thread(thread, 1 + (int)(i % at_once), run_racer, &race);
   }
   for (size_t i = 0; i < MAILBOX_COUNT; ++i) release(&mailboxes[i].block);
 }
 
-static void run_races(size_t thread_count, size_t blocks_in_each_race) {
+static void run_races(size_t generations, size_t blocks_in_each_race) {
+  const size_t at_once = thread_count(6), lives = generations * at_once;
   use_interval_map = false;
   dense_limit_bytes = 512;
   for (size_t size = 8; size <= 2 * MIB;
        size = size < 4 * KIB ? next_class(size) : next_class(next_class(size))) {
     const size_t chosen = size <= 4 * KIB ? size : size - random_below(size / 4);
     const size_t cost = size <= 128 ? 1 : clamped(size / 512, 3, 400);
-    run_race((struct race){chosen, blocks_in_each_race / cost / thread_count + 1,
-                           MOST_INTERRUPTIONS / thread_count},
-             thread_count);
+    run_race((struct race){chosen, blocks_in_each_race / cost / lives + 1, MOST_INTERRUPTIONS / lives + 1},
+             lives, at_once);
   }
 }
 
-void shared_frees(void) { run_races(RACER_COUNT, 110000); }
-void thread_handover(void) { run_races(15 * RACER_COUNT, 60000); }
+void shared_frees(void) { run_races(1, 110000); }
+void thread_handover(void) { run_races(15, 60000); }

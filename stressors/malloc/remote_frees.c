@@ -3,7 +3,7 @@
 
 #include "harness/malloc/runtime/blocks.h"
 
-enum { CONSUMER_COUNT = 2, BATCH_CAPACITY = 4096 };
+enum { BATCH_CAPACITY = 4096 };
 
 /* The queue is one batch for each consumer. The first consumer never allocates. */
 struct consumer {
@@ -17,7 +17,8 @@ struct size_range {
   size_t lowest, highest, bytes_per_class;
 };
 
-static struct consumer consumers[CONSUMER_COUNT];
+static struct consumer consumers[MOST_THREADS];
+static int consumer_count;
 
 static void consume(void* data) {
   struct consumer* consumer = data;
@@ -30,7 +31,7 @@ static void consume(void* data) {
 
 static void produce_period(void* data) {
   const struct size_range* range = data;
-  for (size_t i = 0; i < CONSUMER_COUNT; ++i) {
+  for (int i = 0; i < consumer_count; ++i) {
     struct consumer* consumer = &consumers[i];
     consumer->count = 0;
     for (size_t size = range->lowest; size <= range->highest; size = next_class(size)) {
@@ -41,7 +42,7 @@ static void produce_period(void* data) {
     }
     sem_post(&consumer->filled);
   }
-  for (size_t i = 0; i < CONSUMER_COUNT; ++i) await(&consumers[i].emptied);
+  for (int i = 0; i < consumer_count; ++i) await(&consumers[i].emptied);
 }
 
 static void produce(void* data) {
@@ -54,15 +55,15 @@ static void produce(void* data) {
 }
 
 static void run_pipeline(void* range) {
-  for (int i = 0; i < CONSUMER_COUNT; ++i) {
+  for (int i = 0; i < consumer_count; ++i) {
     sem_init(&consumers[i].filled, 0, 0);
     sem_init(&consumers[i].emptied, 0, 0);
     start_thread(&consumers[i].thread, 1 + i, consume, &consumers[i]);
   }
   struct thread producer;
-  start_thread(&producer, 1 + CONSUMER_COUNT, produce, range);
+  start_thread(&producer, 1 + consumer_count, produce, range);
   join_thread(&producer);
-  for (size_t i = 0; i < CONSUMER_COUNT; ++i) {
+  for (int i = 0; i < consumer_count; ++i) {
     consumers[i].count = 0;
     sem_post(&consumers[i].filled);
     join_thread(&consumers[i].thread);
@@ -70,6 +71,7 @@ static void run_pipeline(void* range) {
 }
 
 void producer_consumer(void) {
+  consumer_count = (int)clamped(thread_count(3) - 1, 1, MOST_THREADS);
   struct size_range ranges[] = {
       {8, KIB, 64 * KIB}, {KIB, 64 * KIB, 256 * KIB}, {64 * KIB, 16 * MIB, 512 * KIB}};
   for (size_t i = 0; i < LENGTH(ranges); ++i) in_child(run_pipeline, &ranges[i]);

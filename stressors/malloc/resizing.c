@@ -3,7 +3,7 @@
 #include "harness/malloc/runtime/blocks.h"
 
 static void require_realloc(void) {
-  if (!offered(REALLOC)) give_up("the library has no realloc");
+  if (!offered(REALLOC)) skip_workload("the library has no realloc");
   dense_limit_bytes = 64 * MIB;
 }
 
@@ -86,4 +86,44 @@ void realloc_churn(void) {
   release(&block);
   dense_limit_bytes = 16 * KIB;
   churn_by_resizing(6, 300, 256 * KIB, 48 * MIB);
+}
+
+/* The middle one of three like blocks is resized or freed, while the pages beside it fault. */
+static void call_between_guards(struct call origin, size_t new_size) {
+  struct block blocks[3] = {0};
+  for (size_t i = 0; i < LENGTH(blocks); ++i) {
+    if (origin.size >= 64 * KIB) pad_address_space(origin.size + origin.alignment);
+    allocate(&blocks[i], origin);
+  }
+  struct call call = resize_call(new_size);
+  call.guarded = true;
+  resize(&blocks[1], call);
+  if (blocks[1].start) {
+    call = releasing_call(&blocks[1].origin);
+    call.guarded = true;
+    release_through(&blocks[1], call);
+  }
+  release_all(blocks, LENGTH(blocks));
+}
+
+static void guard_one_size(void* data) {
+  const size_t size = *(const size_t*)data;
+  const size_t alignments[] = {0, 64, 4 * KIB, 64 * KIB, 2 * MIB};
+  for (size_t i = 0; i < LENGTH(alignments); ++i) {
+    const enum entry entry = i == 0 ? MALLOC : offered(MEMALIGN) && one_in(2) ? MEMALIGN : POSIX_MEMALIGN;
+    if (!is_affordable(4 * size) || (size > 16 * MIB && i % 2 == 1)) continue;
+    call_between_guards(call_of(entry, size, alignments[i]), 2 * size + alignments[i] + 8 * KIB);
+    if (size > 2 * MIB) continue;
+    call_between_guards(call_of(entry, size - random_below(64), alignments[i]), size + size / 2);
+    call_between_guards(call_of(entry, size, alignments[i]), size / 3);
+  }
+}
+
+/* What the library reads past a block changes nothing, and shows only where the page is not there. */
+void guarded_neighbours(void) {
+  require_realloc();
+  dense_limit_bytes = KIB;
+  for (size_t size = 4 * KIB; size <= 64 * MIB; size = size < MIB ? next_class(next_class(size)) : size * 2) {
+    in_child(guard_one_size, &size);
+  }
 }

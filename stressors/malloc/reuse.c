@@ -25,6 +25,42 @@ void size_sweep(void) {
   }
 }
 
+static struct call call_beside_power(size_t size, size_t power) {
+  if (one_in(3) && power <= 32 * MIB) return call_of(offered(CALLOC) ? CALLOC : MALLOC, size, 0);
+  if (one_in(3))
+    return aligned_call(size, one_in(2) ? clamped(power, 8, 4 * MIB) : (size_t)32 << random_below(8));
+  return plain_call(size);
+}
+
+/* Each power of two is where some table, bit map or field ends. Around it lie live blocks and dirty holes. */
+void powers_of_two(void) {
+  enum { NEIGHBOURS = 600, TRIED = 6 };
+  static const ptrdiff_t nudges[] = {0, -1, 1, -8, 8, -16, 16, -32, -64, 64, -128, -4096, 4096};
+  struct block* tried = reused + NEIGHBOURS;
+  for (size_t power = 8; power <= 256 * MIB; power *= 2) {
+    for (size_t i = 0; i < LENGTH(nudges); ++i) {
+      const size_t size = power + (size_t)nudges[i];
+      if (size > 2 * power || !is_affordable(2 * size)) continue;
+      dense_limit_bytes = 64 * KIB;
+      for (size_t churned = 0; churned < 60; ++churned) {
+        struct block* neighbour = &reused[random_below(NEIGHBOURS)];
+        release(neighbour);
+        if (!one_in(4)) allocate(neighbour, any_call(random_size(1, clamped(4 * power, 64, MIB))));
+      }
+      const size_t count = power <= 64 * KIB ? TRIED : 2;
+      if (power <= MIB || (power <= 16 * MIB && i < 3)) dense_limit_bytes = 2 * size + KIB;
+      for (size_t j = 0; j < count; ++j) allocate(&tried[j], call_of(MALLOC, size, 0));
+      release(&tried[0]);
+      allocate(&tried[0], call_beside_power(size, power));
+      release(&tried[1]);
+      allocate(&tried[1], call_of(size <= dense_limit_bytes && offered(CALLOC) ? CALLOC : MALLOC, size, 0));
+      if (power <= 16 * MIB) resize(&tried[0], resize_call(i % 2 == 0 ? size + 1 : power));
+      release_all(tried, count);
+    }
+  }
+  release_all(reused, NEIGHBOURS);
+}
+
 static void fill_class(size_t size, size_t count) {
   for (size_t i = 0; i < count; ++i) allocate(&reused[i], call_of(MALLOC, size, 0));
   const size_t run = (size_t)1 << random_below(8);

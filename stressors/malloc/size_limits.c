@@ -88,7 +88,7 @@ static void resize_to_limits(struct call origin) {
 }
 
 void maximal_realloc(void) {
-  if (!offered(REALLOC)) give_up("the library has no realloc");
+  if (!offered(REALLOC)) skip_workload("the library has no realloc");
   prepare_limit_sizes();
   for (size_t size = 1; size <= 128 * MIB; size = size * 2 + size / 2 + 7)
     resize_to_limits(call_of(MALLOC, size, 0));
@@ -111,7 +111,7 @@ static void try_product(size_t first, size_t second) {
 }
 
 void overflowing_products(void) {
-  if (!offered(CALLOC) && !offered(REALLOCARRAY)) give_up("the library has no calloc");
+  if (!offered(CALLOC) && !offered(REALLOCARRAY)) skip_workload("the library has no calloc");
   prepare_limit_sizes();
   for (size_t factor = 2; factor <= 8 * GIB; factor = factor < 70 ? factor + 1 : next_class(factor)) {
     for (size_t extra = 0; extra < 4; ++extra) {

@@ -6,56 +6,55 @@
 struct repetition {
   struct call call;
   size_t per_period;
-  size_t successes;
 };
 
 static void repeat_one_block(void* data) {
-  struct repetition* repetition = data;
-  for (size_t i = 0; i < repetition->per_period; ++i) {
-    struct block block = {0};
-    if (!allocate(&block, repetition->call)) {
-      char text[CALL_TEXT_BYTES];
-      report(LEAK, &repetition->call,
-             "%s failed with nothing live and 1 GiB of room, after %zu such blocks were freed",
-             call_text(&repetition->call, text), repetition->successes);
-      stop_workload();
-    }
-    release(&block);
-    ++repetition->successes;
-  }
+  const struct repetition* repetition = data;
+  struct block block = {0};
+  for (size_t i = 0; i < repetition->per_period && allocate(&block, repetition->call); ++i) release(&block);
 }
 
-static void repeat_under_cap(void* call) {
-  struct repetition repetition = {.call = *(const struct call*)call, .successes = 1};
+static void watch_one_block(void* call) {
+  struct repetition repetition = {.call = *(const struct call*)call};
   repetition.per_period =
       clamped(64 * MIB / repetition.call.size, 2, 20); /* some libraries fill each block */
-  struct block block = {0};
-  if (!allocate(&block, repetition.call)) return; /* a limit of the library's */
-  release(&block);
-  cap_address_space(GIB);
   char text[CALL_TEXT_BYTES], work[2 * CALL_TEXT_BYTES];
   snprintf(work, sizeof work, "%s and its free, %zu times a period", call_text(&repetition.call, text),
            repetition.per_period);
-  expect_level_footprint((struct steady_work){repeat_one_block, &repetition, 16 * KIB, work, LEAK, call});
+  expect_level_footprint((struct steady_work){repeat_one_block, &repetition, 16 * KIB, work, LEAK});
 }
 
 void aligned_reuse(void) {
   static const enum entry entries[] = {POSIX_MEMALIGN, MEMALIGN, ALIGNED_ALLOC};
   dense_limit_bytes = KIB;
-  if (state->settings.probe.alignment != 0) {
-    in_child(repeat_under_cap, &state->settings.probe);
-    return;
-  }
   size_t turn = random_below(LENGTH(entries));
-  for (size_t alignment = 64 * MIB; alignment >= 4 * KIB; alignment /= 2) {
+  for (size_t alignment = 64 * MIB; alignment >= 4 * KIB; alignment /= 2, ++turn) {
     const size_t sizes[] = {alignment, random_size(1, 4 * KIB), alignment + random_size(1, alignment)};
     for (size_t i = 0; i < LENGTH(sizes); ++i) {
       const enum entry entry = entries[(turn + i) % LENGTH(entries)];
-      struct call call = call_of(offered(entry) ? entry : POSIX_MEMALIGN, sizes[i], alignment);
-      if (is_affordable(4 * call.size)) in_child(repeat_under_cap, &call);
+      struct call call = call_of(offered(entry)            ? entry
+                                 : offered(POSIX_MEMALIGN) ? POSIX_MEMALIGN
+                                                           : ALIGNED_ALLOC,
+                                 sizes[i], alignment);
+      if (is_affordable(4 * call.size)) in_child(watch_one_block, &call);
     }
-    ++turn;
   }
+}
+
+/* A pool's memory may all be resident from the start, so only a count of its blocks shows that some are lost.
+ */
+static void drain_and_refill(void* size) {
+  static struct block blocks[200000];
+  size_t count = 0;
+  while (count < LENGTH(blocks) && allocate(&blocks[count], call_of(MALLOC, *(const size_t*)size, 0)))
+    ++count;
+  release_all(blocks, count);
+}
+
+static void watch_draining(void* size) {
+  dense_limit_bytes = KIB;
+  expect_level_footprint(
+      (struct steady_work){drain_and_refill, size, MIB, "filling the pool and emptying it", LEAK});
 }
 
 static void cycle_through_entries(void* largest_size) {
@@ -85,4 +84,9 @@ static void watch_cycles(void* largest_size) {
 void steady_churn(void) {
   size_t largest_sizes[] = {KIB, 32 * KIB, 64 * MIB};
   for (size_t i = 0; i < LENGTH(largest_sizes); ++i) in_child(watch_cycles, &largest_sizes[i]);
+  if (!is_bounded_pool()) return;
+  const size_t largest = clamped(state->pool.capacity_bytes / 8, 1, state->pool.max_size_bytes);
+  for (size_t size = clamped(state->pool.capacity_bytes / 50000, 1, largest); size <= largest; size *= 3) {
+    in_child(watch_draining, &size);
+  }
 }

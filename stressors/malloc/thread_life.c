@@ -4,7 +4,7 @@
 
 #include "harness/malloc/runtime/blocks.h"
 
-enum { CROWD = 300, WAVE = 8, OWN_COUNT = 12, FIRST_CALL_COUNT = FREE + 3 };
+enum { CROWD = 300, OWN_COUNT = 12, FIRST_CALL_COUNT = FREE + 3 };
 
 struct life {
   struct thread thread;
@@ -30,9 +30,8 @@ static void make_first_call(struct life* life) {
     release(&life->gift);
   } else if (life->first_call == FREE + 1) {
     resize(&life->gift, resize_call(2 * life->first_size));
-  } else if (offered(USABLE_SIZE) && life->gift.start) {
-    const struct call call = {.entry = USABLE_SIZE, .old_size = life->gift.size, .has_block = true};
-    perform(&call, life->gift.start, NULL);
+  } else if (life->gift.start) {
+    ask_usable_size(&life->gift);
   }
 }
 
@@ -46,6 +45,7 @@ static void use_own_blocks(struct life* life) {
 
 static void on_thread_exit(void* data) {
   struct life* life = data;
+  note_destructor_round();
   if (--life->destructor_rounds > 0) {
     pthread_setspecific(life_key, life);
     return;
@@ -68,7 +68,7 @@ static void live_briefly(void* data) {
   }
 }
 
-static void begin_life(size_t index, struct life plan, void (*body)(void* data)) {
+static void begin_life(size_t index, struct life plan, job* body) {
   struct life* life = &lives[index];
   *life = plan;
   allocate(&life->gift, call_of(MALLOC, life->first_size, 0));
@@ -94,7 +94,7 @@ static struct life random_life(void) {
 static void create_life_key(void) {
   begin_life(0, random_life(), live_briefly);
   end_lives(1);
-  pthread_key_create(&life_key, on_thread_exit);
+  create_key(&life_key, on_thread_exit);
 }
 
 static void try_first_calls(unsigned destructor_rounds) {
@@ -131,15 +131,16 @@ static void live_in_crowd(void* data) {
 }
 
 void thread_crowd(void) {
-  pthread_barrier_init(&crowd_barrier, NULL, CROWD);
+  const size_t count = thread_count(CROWD);
+  pthread_barrier_init(&crowd_barrier, NULL, (unsigned)count);
   for (int round = 0; round < 2; ++round) {
-    for (size_t i = 0; i < CROWD; ++i) begin_life(i, random_life(), live_in_crowd);
-    end_lives(CROWD);
+    for (size_t i = 0; i < count; ++i) begin_life(i, random_life(), live_in_crowd);
+    end_lives(count);
   }
 }
 
 struct waves {
-  size_t count;
+  size_t count, width;
   bool with_destructors;
   unsigned only_call; /* FIRST_CALL_COUNT for calls of every kind and size */
 };
@@ -147,33 +148,35 @@ struct waves {
 static void run_waves(void* data) {
   const struct waves* waves = data;
   for (size_t wave = 0; wave < waves->count; ++wave) {
-    for (size_t i = 0; i < WAVE; ++i) {
+    for (size_t i = 0; i < waves->width; ++i) {
       struct life plan = {.first_call = waves->only_call, .first_size = 100, .only_first_call = true};
       if (waves->only_call == FIRST_CALL_COUNT) plan = random_life();
       plan.destructor_rounds = waves->with_destructors ? 1 + i % 2 : 0;
       plan.calls_before_exit = !waves->with_destructors || i % 4 < 2;
       begin_life(i, plan, live_briefly);
     }
-    end_lives(WAVE);
+    end_lives(waves->width);
   }
 }
 
 static void watch_waves(struct waves waves, size_t noise_bytes_per_thread, const char* calls) {
   char work[CALL_TEXT_BYTES];
-  snprintf(work, sizeof work, "%zu short threads a period that call %s() and free(p)%s", waves.count * WAVE,
-           calls, waves.with_destructors ? ", also from a key destructor" : "");
-  expect_level_footprint((struct steady_work){run_waves, &waves, waves.count * WAVE * noise_bytes_per_thread,
-                                              work, THREAD_LEAK});
+  snprintf(work, sizeof work, "%zu short threads a period that call %s() and free(p)%s",
+           waves.count * waves.width, calls, waves.with_destructors ? ", also from a key destructor" : "");
+  expect_level_footprint((struct steady_work){
+      run_waves, &waves, waves.count * waves.width * noise_bytes_per_thread, work, THREAD_LEAK});
 }
 
 /* With one call of one size no cache has much to fill, so a small leak shows. Many sizes come last. */
 static void watch_short_threads(bool with_destructors) {
+  const size_t width = thread_count(8);
   static const enum entry uses_of_gift[] = {FREE, REALLOC, USABLE_SIZE};
   for (unsigned call = 0; call < FIRST_CALL_COUNT; ++call) {
     const enum entry entry = call < FREE ? call : uses_of_gift[call - FREE];
-    if (offered(entry)) watch_waves((struct waves){2, with_destructors, call}, 128, entry_points[entry].name);
+    if (offered(entry))
+      watch_waves((struct waves){2, width, with_destructors, call}, 128, entry_points[entry].name);
   }
-  watch_waves((struct waves){8, with_destructors, FIRST_CALL_COUNT}, 768, "malloc");
+  watch_waves((struct waves){8, width, with_destructors, FIRST_CALL_COUNT}, 768, "malloc");
 }
 
 void thread_churn(void) { watch_short_threads(false); }

@@ -5,7 +5,7 @@
 static struct block dirtied[600], zeroed[600];
 
 static void require_calloc(void) {
-  if (!offered(CALLOC)) give_up("the library has no calloc");
+  if (!offered(CALLOC)) skip_workload("the library has no calloc");
   dense_limit_bytes = 128 * MIB;
 }
 
@@ -50,7 +50,7 @@ static void calloc_population(void* unused) {
   release_all(dirtied, LENGTH(dirtied));
 }
 
-static void on_own_thread(void (*body)(void* data)) {
+static void on_own_thread(job* body) {
   struct thread thread;
   start_thread(&thread, 1, body, NULL);
   join_thread(&thread);

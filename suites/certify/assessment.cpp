@@ -129,11 +129,12 @@ Arguments Assessment::waived_kinds() const {
   return kinds;
 }
 
-// A malloc workload goes on after the kinds that a requirement claims. A collector's case ends at its first
-// fault, unless a checker found it and its kind is waived.
+// The malloc worker says when a fault ended its workload; a fault without a reproducer ended the worker. A
+// collector's case ends at its first fault, unless a checker found it and its kind is waived.
 bool Assessment::ran_to_its_end(const CaseResult& result) const {
+  if (is_malloc_ && result.counts.contains("cut_short")) return false;
   const auto ends_it = [&](const Finding& finding) {
-    return is_fault(finding) && (!is_malloc_ || claimant_of(finding.kind) == nullptr);
+    return is_fault(finding) && (!is_malloc_ || finding.reproducer.empty());
   };
   return std::cmp_less_equal(std::ranges::count_if(result.findings, ends_it),
                              count_in(result.counts, "tolerated_findings"));

@@ -32,6 +32,8 @@ const MallocPromise kMallocPromises[] = {
     {"A8", "reuse", "Freed space is used again"},
     {"A11", "fork", "The child of a threaded process can allocate"},
     {"A7", "concurrent-frees", "Frees on different threads do not race"},
+    {"A14", "general-purpose", "Sizes to 128 MiB and alignments to 2 MiB are served, and realloc resizes"},
+    {"A15", "programs", "Ordinary programs run on it"},
 };
 
 CaseSpec malloc_case(const MallocWorkload& workload, ProfileDepth depth, uint64_t seed) {
@@ -58,6 +60,12 @@ Profile malloc_profile(ProfileDepth depth, uint64_t seed) {
       if (workload.fault_kind == promise.fault_kind)
         requirement.cases.push_back(malloc_case(workload, depth, seed));
     }
+  }
+  for (const MallocWorkload& workload : malloc_workloads()) {
+    if (workload.extension.empty()) continue;
+    profile.push_back({.name = workload.name,
+                       .description = "The workload " + workload.summary,
+                       .cases = {malloc_case(workload, depth, seed)}});
   }
   // The first case runs alone, and has nothing to gain from repetition.
   profile.front().cases.front().seconds = 0;

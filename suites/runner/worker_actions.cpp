@@ -5,7 +5,9 @@
 #include <cmath>
 #include <utility>
 
+#include "harness/base/files.hpp"
 #include "harness/campaign/allocator.hpp"
+#include "stressors/malloc/catalogue.hpp"
 #include "suites/runner/action_run.hpp"
 #include "suites/runner/jtreg_options.hpp"
 #include "suites/runner/stress_cases.hpp"
@@ -59,9 +61,7 @@ Arguments take_scaling_options(Arguments& arguments) {
 }
 
 // Why the run's allocator cannot serve an action with these flags, or "".
-std::string unsupported_because(const ActionRun& run, const Arguments& own_flags) {
-  const bool needs_malloc =
-      run.action.type == suites::ActionType::kStress && is_malloc_workload(run.action.words.front());
+std::string unsupported_because(const ActionRun& run, const Arguments& own_flags, bool needs_malloc) {
   if (const std::string& allocator = run.options.common.allocator;
       !allocator.empty() && find_allocator(allocator).is_malloc) {
     return needs_malloc ? "" : "it needs a collector, and this is a malloc library";
@@ -119,7 +119,8 @@ CaseSpec spec_of_run(const Options& options) {
 }
 
 CaseResult run_stress_action(const ActionRun& run) {
-  const std::string obstacle = unsupported_because(run, run.action.words);
+  const std::string obstacle =
+      unsupported_because(run, run.action.words, is_malloc_workload(run.action.words.front()));
   if (!obstacle.empty()) return {.verdict = Verdict::kSkipped, .reason = obstacle};
   Options own = parse_options(kInStressAction, translate_stress_options(run.action.words),
                               {.common = spec_of_run(run.options)});
@@ -136,7 +137,10 @@ CaseResult run_stress_action(const ActionRun& run) {
 }
 
 CaseResult run_program_action(const ActionRun& run, const std::vector<std::filesystem::path>& helpers) {
-  const std::string obstacle = unsupported_because(run, run.action.flags);
+  const bool is_for_malloc =
+      run.test.file.extension() == ".cpp" &&
+      read_file(run.test.file).find("HEAPSTRESS_MALLOC_WORKLOAD(") != std::string::npos;
+  const std::string obstacle = unsupported_because(run, run.action.flags, is_for_malloc);
   if (!obstacle.empty()) return {.verdict = Verdict::kSkipped, .reason = obstacle};
   Arguments arguments(run.action.words.begin() + 1, run.action.words.end());
   const Options own =
@@ -153,6 +157,14 @@ CaseResult run_program_action(const ActionRun& run, const std::vector<std::files
   std::ranges::remove_copy(helpers, std::back_inserter(program.sources), source);
   const Compilation compiled = compile_test(program, run.folder, run.campaign);
   if (compiled.result.verdict != Verdict::kPassed) return compiled.result;
+  if (is_for_malloc) {
+    const std::vector<MallocWorkload> workloads = malloc_workloads_in(compiled.library);
+    if (workloads.size() != 1) throw UsageError("a test defines one malloc workload");
+    spec.kind = CaseKind::kMalloc;
+    spec.workload = workloads.front().name;
+    spec.extensions = {compiled.library};
+    return run_in_worker(run, own, spec);
+  }
   spec.workload = compiled.library;
   return run_in_worker(run, own, spec, &compiled.program);
 }

@@ -1,95 +1,17 @@
-/* Judges each call by what C, POSIX and the manuals promise. Any request may be refused. */
-#include <errno.h>
-#include <string.h>
+/* The life of a block: each is entered in the map, stamped, and verified before it goes back. */
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "harness/malloc/runtime/evidence.h"
+#include "harness/malloc/runtime/checks.h"
 
 size_t dense_limit_bytes = 16 * KIB;
 bool use_interval_map = true;
 
-static struct call recent_requests[4096];
-static size_t recorded_request_count;
-static bool is_recording_requests;
-
-void start_recording_requests(void) {
-  memset(recent_requests, 0, sizeof recent_requests); /* so that filling them does not look like growth */
-  recorded_request_count = 0;
-  is_recording_requests = true;
-}
-
-void stop_recording_requests(void) { is_recording_requests = false; }
-
-struct call recent_request(size_t index) {
-  return recent_requests[index % clamped(recorded_request_count, 1, LENGTH(recent_requests))];
-}
-
-static void record_request(const struct call* call) {
-  if (!is_recording_requests) return;
-  const size_t index = __atomic_fetch_add(&recorded_request_count, 1, __ATOMIC_RELAXED);
-  recent_requests[index % LENGTH(recent_requests)] = *call;
-}
-
-static void begin(enum activity activity, const struct call* call) {
-  self->call = *call;
-  self->activity = activity;
-  ++self->steps;
-}
-
-uintptr_t perform(const struct call* call, void* block, void** out) {
-  begin(CALLING, call);
-  const uintptr_t result = invoke(bound_entries[call->entry], call, block, out);
-  self->activity = IDLE;
-  return result;
-}
-
-static bool is_valid_for_posix(size_t alignment) {
-  return alignment >= sizeof(void*) && (alignment & (alignment - 1)) == 0;
-}
-
-static void* request_from_posix_memalign(const struct call* call) {
-  static char untouched;
-  void* out = &untouched;
-  const int status = (int)perform(call, NULL, &out);
-  const bool gave_block = out != NULL && out != &untouched;
-  /* To refuse an alignment beyond a page as invalid is a limit, not a fault. */
-  const bool fair_refusal = status == ENOMEM || (status == EINVAL && call->alignment > (size_t)getpagesize());
-  const char* complaint = NULL;
-  if (!is_valid_for_posix(call->alignment)) {
-    if (status != EINVAL) complaint = "but this alignment calls for EINVAL";
-  } else if (status == 0) {
-    if (out == &untouched || (out == NULL && call->size > 0)) complaint = "but gave no block";
-  } else if (!fair_refusal) {
-    complaint = "but the only error for a valid alignment is ENOMEM";
-  }
-  if (!complaint && status != 0 && gave_block) complaint = "but changed its output argument";
-  if (!complaint) return gave_block ? out : NULL;
-  char text[CALL_TEXT_BYTES];
-  report(FAILURE_REPORT, call, "%s returned %d, %s", call_text(call, text), status, complaint);
-  return NULL;
-}
-
-static void* request(const struct call* call, void* old) {
-  if (call->entry == POSIX_MEMALIGN) return request_from_posix_memalign(call);
-  errno = 0;
-  void* start = (void*)perform(call, old, NULL);
-  if (start) return start;
-  const int error = errno;
-  char text[CALL_TEXT_BYTES];
-  if (throws(call->entry)) {
-    report(FAILURE_REPORT, call, "%s returned null, but must throw", call_text(call, text));
-  } else if (error != ENOMEM && !is_operator(call->entry) && call->alignment == 0 &&
-             is_impossible(requested_bytes(call))) {
-    report(ERRNO_UNSET, call, "%s failed without setting errno to ENOMEM", call_text(call, text));
-  }
-  return NULL;
-}
-
 static size_t usable_size(const struct block* block) {
   if (!offered(USABLE_SIZE)) return block->size;
   const struct call call = {.entry = USABLE_SIZE, .count = 1, .old_size = block->size, .has_block = true};
-  const size_t usable = perform(&call, block->start, NULL);
+  const size_t usable = perform(&call, block->start);
   if (usable >= block->size && !is_impossible(usable)) return usable;
   char text[CALL_TEXT_BYTES];
   report(WRONG_USABLE_SIZE, &block->origin, "%s returned a block for which malloc_usable_size gives %zu",
@@ -107,19 +29,25 @@ static bool accept_block(struct block* block, unsigned char* start, const struct
     return false;
   }
   const size_t alignment = promised_alignment(call);
+  self->largest_size = clamped(size, self->largest_size, SIZE_MAX);
+  self->largest_alignment = clamped(alignment, self->largest_alignment, SIZE_MAX);
   if ((uintptr_t)start % alignment != 0) {
     report(MISALIGNED, call, "%s returned %p, which is not aligned to %zu", call_text(call, text), start,
            alignment);
   }
   if (call->entry == PVALLOC) size = (size + alignment - 1) & -alignment;
-  *block = (struct block){
-      .start = start, .size = size, .stamp = random_bits(), .mapped = use_interval_map, .origin = *call};
+  *block = (struct block){.id = block->id,
+                          .start = start,
+                          .size = size,
+                          .stamp = random_bits(),
+                          .mapped = use_interval_map,
+                          .origin = *call};
   block->extent = usable_size(block);
   block->size = clamped(size, 0, block->extent);
   block->dense = block->size <= dense_limit_bytes && block->extent <= 2 * dense_limit_bytes;
   map_block(block);
   self->live_bytes += (int64_t)block->size;
-  begin(TOUCHING, call);
+  begin_activity(TOUCHING, call);
   return true;
 }
 
@@ -128,16 +56,24 @@ static void forget_block(struct block* block) {
   block->start = NULL;
 }
 
-static enum tally tally_of_null(const struct call* call) {
-  return requested_bytes(call) == 0 || call->alignment > (size_t)getpagesize() ? DECLINED : REFUSALS;
+static enum counter counter_of_null(const struct call* call) {
+  const size_t bytes = requested_bytes(call);
+  const bool pool_is_full = is_bounded_pool() && !is_capped() && bytes < GIB;
+  return bytes == 0 || call->alignment > (size_t)getpagesize() || pool_is_full ? DECLINED : REFUSALS;
 }
 
 bool allocate(struct block* block, struct call call) {
-  if (!offered(call.entry)) return false;
-  unsigned char* start = request(&call, NULL);
-  ++self->tallies[start ? ALLOCATIONS : tally_of_null(&call)];
-  if (!start || !accept_block(block, start, &call)) return false;
-  record_request(&call);
+  static uint32_t blocks_begun;
+  if (!offered(call.entry) || !enter_pool(&call)) return false;
+  block->id = __atomic_add_fetch(&blocks_begun, 1, __ATOMIC_RELAXED);
+  block->dense = requested_bytes(&call) <= dense_limit_bytes;
+  unsigned char* start = request(&call, block);
+  ++self->counters[start ? ALLOCATIONS : counter_of_null(&call)];
+  if (!start || !accept_block(block, start, &call)) {
+    leave_pool();
+    return false;
+  }
+  remember_request(&call);
   const size_t dirty = call.entry == CALLOC ? find_nonzero_byte(block) : SIZE_MAX;
   if (dirty != SIZE_MAX) {
     char text[CALL_TEXT_BYTES];
@@ -151,7 +87,7 @@ bool allocate(struct block* block, struct call call) {
 
 void verify(const struct block* block) {
   if (!block->start) return;
-  begin(TOUCHING, &block->origin);
+  begin_activity(TOUCHING, &block->origin);
   const size_t offset = find_changed_stamp(block, SIZE_MAX);
   self->activity = IDLE;
   if (offset == SIZE_MAX) return;
@@ -164,7 +100,7 @@ void verify(const struct block* block) {
 }
 
 static void check_survival(const struct block* block, const struct call* call) {
-  begin(TOUCHING, call);
+  begin_activity(TOUCHING, call);
   const size_t offset = find_changed_stamp(block, SIZE_MAX);
   if (offset != SIZE_MAX) {
     char text[CALL_TEXT_BYTES];
@@ -176,16 +112,46 @@ static void check_survival(const struct block* block, const struct call* call) {
   self->activity = IDLE;
 }
 
+/* The pages on both sides of a block. The library has no business there if they are unmapped, or lie wholly
+ * within another live block. */
+struct guard {
+  void* page;
+  bool is_ours, hides_block;
+};
+
+static void raise_guards(const struct block* block, struct guard guards[2]) {
+  const uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)block->start;
+  const uintptr_t places[] = {(start & -page) - page, (start + block->extent + page - 1) & -page};
+  for (size_t i = 0; i < 2; ++i) {
+    void* place = (void*)places[i];
+    guards[i] = (struct guard){
+        place,
+        mmap(place, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == place,
+        lies_in_live_block(places[i], places[i] + page) && mprotect(place, page, PROT_NONE) == 0};
+  }
+  ++self->counters[GUARDED_CALLS];
+}
+
+static void lower_guards(const struct guard guards[2]) {
+  for (size_t i = 0; i < 2; ++i) {
+    if (guards[i].is_ours) munmap(guards[i].page, 1);
+    if (guards[i].hides_block) mprotect(guards[i].page, 1, PROT_READ | PROT_WRITE);
+  }
+}
+
 bool resize(struct block* block, struct call call) {
   if (!block->start || !offered(call.entry) || is_operator(block->origin.entry)) return false;
   call.has_block = true;
   call.old_size = block->size;
   verify(block);
   unmap_block(block);
-  unsigned char* start = request(&call, block->start);
+  struct guard guards[2] = {0};
+  if (call.guarded) raise_guards(block, guards);
+  unsigned char* start = request(&call, block);
+  lower_guards(guards);
   /* After a size of zero, null means that the block was freed. */
   const bool refused = !start && requested_bytes(&call) != 0;
-  ++self->tallies[refused ? REFUSALS : REALLOCATIONS];
+  ++self->counters[refused ? REFUSALS : REALLOCATIONS];
   if (refused) {
     check_survival(block, &call);
     return false;
@@ -204,44 +170,47 @@ bool resize(struct block* block, struct call call) {
   return true;
 }
 
-static enum entry releasing_entry(enum entry origin) {
-  const bool sized = one_in(2);
-  if (!is_operator(origin)) {
-    if (origin == ALIGNED_ALLOC && sized && offered(FREE_ALIGNED_SIZED)) return FREE_ALIGNED_SIZED;
-    return origin <= REALLOCARRAY && sized && offered(FREE_SIZED) ? FREE_SIZED : FREE;
-  }
-  /* Each array form follows its scalar form. What a library lacks, the C++ runtime passes on to free. */
-  const unsigned array = (origin - NEW) % 2;
-  const enum entry plain = (takes(origin, 'a') ? DELETE_ALIGNED : DELETE) + array;
-  const enum entry with_size = (takes(origin, 'a') ? DELETE_SIZED_ALIGNED : DELETE_SIZED) + array;
-  if (sized && offered(with_size)) return with_size;
-  if (offered(plain)) return plain;
-  return offered(plain - array) ? plain - array : FREE;
+void release_through(struct block* block, struct call call) {
+  verify(block);
+  unmap_block(block);
+  call.old_size = block->size;
+  struct guard guards[2] = {0};
+  if (call.guarded) raise_guards(block, guards);
+  give_back(&call, block);
+  lower_guards(guards);
+  ++self->counters[FREES];
+  forget_block(block);
+  leave_pool();
 }
 
 void release(struct block* block) {
-  if (!block->start) return;
-  verify(block);
-  unmap_block(block);
-  struct call call =
-      call_of(releasing_entry(block->origin.entry), requested_bytes(&block->origin), block->origin.alignment);
-  call.has_block = true;
-  call.old_size = block->size;
-  perform(&call, block->start, NULL);
-  ++self->tallies[FREES];
-  forget_block(block);
+  if (block->start) release_through(block, releasing_call(&block->origin));
+}
+
+void release_null(enum entry entry) {
+  const struct call call = call_of(entry, 64, 64);
+  if (offered(entry)) give_back(&call, &(struct block){0});
+}
+
+void abandon(struct block* block) {
+  if (block->start) unmap_block(block);
+  block->start = NULL;
 }
 
 void release_all(struct block* blocks, size_t count) {
   for (size_t i = 0; i < count; ++i) release(&blocks[i]);
 }
 
-static bool library_fills_blocks(void) {
+bool library_fills_blocks(void) {
   const size_t size = 8 * MIB;
   struct rusage before, after;
   getrusage(RUSAGE_THREAD, &before);
-  void* start = (void*)perform(&(struct call){.entry = MALLOC, .size = size, .count = 1}, NULL, NULL);
-  perform(&(struct call){.entry = FREE, .old_size = size, .has_block = true}, start, NULL);
+  struct block block = {0};
+  const size_t usual_limit_bytes = dense_limit_bytes;
+  dense_limit_bytes = KIB;
+  allocate(&block, call_of(MALLOC, size, 0));
+  release(&block);
+  dense_limit_bytes = usual_limit_bytes;
   getrusage(RUSAGE_THREAD, &after);
   return (size_t)(after.ru_minflt - before.ru_minflt) > size / (size_t)getpagesize() / 2;
 }
@@ -252,6 +221,6 @@ bool is_affordable(size_t bytes) {
   if (!is_known) fills_blocks = library_fills_blocks();
   is_known = true;
   if (!fills_blocks || one_in(bytes / (512 * KIB))) return true;
-  ++self->tallies[UNAFFORDABLE];
+  ++self->counters[UNAFFORDABLE];
   return false;
 }

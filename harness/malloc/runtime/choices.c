@@ -1,4 +1,4 @@
-#include "harness/malloc/runtime/subject.h"
+#include "harness/malloc/runtime/runtime.h"
 
 /* splitmix64 */
 uint64_t random_bits(void) {
@@ -40,7 +40,7 @@ struct call call_of(enum entry entry, size_t size, size_t alignment) {
 
 bool may_be_called(const struct call* call) {
   if (call->entry == POSIX_MEMALIGN && call->alignment < sizeof(void*)) return false;
-  const bool modest = call->size <= MIB && call->alignment <= 4 * KIB && !is_impossible((size_t)1 << 56);
+  const bool modest = call->size <= MIB && call->alignment <= 4 * KIB && !is_capped();
   return offered(call->entry) && (modest || !throws(call->entry));
 }
 
@@ -90,4 +90,26 @@ struct call any_call(size_t size) {
 
 struct call resize_call(size_t size) {
   return with_random_count(call_of(offered(REALLOCARRAY) && one_in(4) ? REALLOCARRAY : REALLOC, size, 0));
+}
+
+static enum entry releasing_entry(enum entry origin) {
+  const bool sized = state->pool.is_pool || one_in(2);
+  if (!is_operator(origin)) {
+    if (origin == ALIGNED_ALLOC && sized && offered(FREE_ALIGNED_SIZED)) return FREE_ALIGNED_SIZED;
+    return origin <= REALLOCARRAY && sized && offered(FREE_SIZED) ? FREE_SIZED : FREE;
+  }
+  /* Each array form follows its scalar form. What a library lacks, the C++ runtime passes on to free. */
+  const unsigned array = (origin - NEW) % 2;
+  const enum entry plain = (takes(origin, 'a') ? DELETE_ALIGNED : DELETE) + array;
+  const enum entry with_size = (takes(origin, 'a') ? DELETE_SIZED_ALIGNED : DELETE_SIZED) + array;
+  if (sized && offered(with_size)) return with_size;
+  if (offered(plain)) return plain;
+  return offered(plain - array) ? plain - array : FREE;
+}
+
+struct call releasing_call(const struct call* origin) {
+  struct call call = call_of(releasing_entry(origin->entry), requested_bytes(origin), origin->alignment);
+  call.has_block = true;
+  call.old_size = call.size;
+  return call;
 }

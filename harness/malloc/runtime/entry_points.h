@@ -1,4 +1,4 @@
-/* The functions that a malloc library may offer, and one way to call any of them. */
+/* The functions that a malloc library may offer, and one description for a call to any of them. */
 #pragma once
 
 #include <stdbool.h>
@@ -55,17 +55,30 @@ struct entry_point {
   /* One letter each: o(ut), b(lock), c(ount), s(ize), a(lignment), n(othrow). */
   const char* parameters;
   enum family family;
+  const char* after_prefix; /* another spelling that follows a prefix, as in tc_newarray; or null */
 };
 
 extern const struct entry_point entry_points[ENTRY_COUNT];
 
+/* What the new-handler does during a call to operator new. */
+enum handler {
+  NO_HANDLER,
+  HANDLER_GIVES_UP,  /* uninstalls itself on its HANDLER_CALLS-th call */
+  HANDLER_THROWS,    /* an exception of its own, derived from bad_alloc */
+  HANDLER_MAKES_ROOM /* lifts the cap on the address space, and uninstalls itself */
+};
+enum { HANDLER_CALLS = 3 };
+
 struct call {
-  enum entry entry;
   size_t size;
   size_t alignment; /* zero where the entry takes none */
   size_t count;     /* of elements of `size` bytes; one where the entry takes none */
   size_t old_size;  /* of the block that is resized or freed */
-  bool has_block;   /* false when the block argument is null */
+  enum entry entry;
+  uint8_t handler; /* an enum handler */
+  bool has_block;  /* false when the block argument is null */
+  bool guarded;    /* the pages beside that block fault during the call */
+  bool required;   /* on an empty heap, a refusal is a fault */
 };
 
 bool takes(enum entry entry, char parameter);
@@ -77,15 +90,3 @@ size_t promised_alignment(const struct call* call);
 enum { CALL_TEXT_BYTES = 160, SIZE_TEXT_BYTES = 32 };
 const char* size_text(size_t size, char text[SIZE_TEXT_BYTES]); /* a C expression, as "SIZE_MAX - 7" */
 const char* call_text(const struct call* call, char text[CALL_TEXT_BYTES]);
-
-/* The address that a caller of this entry reaches, in whichever library; null if there is none. */
-void* find_entry(enum entry entry, const char* prefix);
-/* The file of the library that holds this address. */
-const char* library_of(const void* address);
-
-/* Finds the entries that lie in the same library as PREFIXmalloc. Others stay null, except for free. */
-void bind_entries(const char* prefix);
-extern void* bound_entries[ENTRY_COUNT];
-
-/* Returns whatever comes back in the result register. `out` is for posix_memalign. */
-uintptr_t invoke(void* function, const struct call* call, void* block, void** out);

@@ -3,41 +3,107 @@
  * 1. The work is repeated, and the run doubled for as long as the footprint rises. It is judged by the mean
  *    footprint of each eighth: growth is suspect if it is even, and either ample or kept up to the end.
  * 2. A large cache or quarantine fills just as evenly under slow work. So the work's own requests are then
- *    made and freed at full speed, on one thread and across two, until the footprint stands still. If it
- * never does, those calls alone leak.
- * 3. With every cache full the work is measured again, and leaks if it still grows at half its first rate. */
-#include "harness/malloc/runtime/evidence.h"
+ *    made and freed at full speed, on one thread and across two, until the footprint stands still. This gives
+ *    no verdict; it saves time, and shows whether those calls alone are the cause.
+ * 3. The work goes on in ever longer spans. Growth that ends is no fault. Growth is one if it passes a bound
+ *    in bytes, or has not even slowed when the bound on work is reached.
+ *
+ * A bounded heap cannot grow. There a leak shows as periods that are granted less and less. */
+#include <stdio.h>
+#include <string.h>
 
-enum { FEWEST_PERIODS = 16, MOST_PERIODS = 256, PARTS = 8, FLOOD_BATCH = 2048, LARGEST_CACHE_STEPS = 64 };
+#include "harness/malloc/runtime/checks.h"
+
+enum { FEWEST_PERIODS = 16, MOST_PERIODS = 256, PARTS = 8, FLOOD_BATCH = 2048, FLOOD_STEPS = 96 };
+enum { FOLLOWED_PERIODS = 4096, FOLLOWED_CALLS = 2000000, CALLS_PER_THREAD = 200, MOST_DECLINES = 6 };
 #define FLOOD_STEP_BYTES (8 * MIB)
+#define RESIDENT_BOUND_BYTES (768 * MIB)
+#define ADDRESS_BOUND_BYTES (256 * GIB)
 
 struct series {
   const char* name;
   double noise_bytes; /* in one period */
   double ample_bytes;
-  size_t samples[MOST_PERIODS];
+  double bound_bytes;
+  double samples[MOST_PERIODS]; /* less what survivors explain */
 };
 
 struct measurement {
   const struct steady_work* work;
-  uint64_t seed; /* of every period */
+  uint64_t seed;       /* of every period */
+  size_t trace_length; /* before the first: the trace keeps only the latest period */
   size_t periods;
+  double explained_bytes;
+  uint64_t first_grants, last_grants;
+  size_t declines; /* periods on end that were granted less than the one before */
+  size_t count;    /* of samples */
   struct series resident, mapped;
 };
 
+static struct call recent_requests[4096];
+static size_t request_count;
+static bool remembers_requests;
+
+void remember_request(const struct call* call) {
+  if (!remembers_requests) return;
+  recent_requests[__atomic_fetch_add(&request_count, 1, __ATOMIC_RELAXED) % LENGTH(recent_requests)] = *call;
+}
+
+uint64_t total_count(enum counter counter) {
+  uint64_t total = 0;
+  for (size_t i = 0; i < ACTOR_COUNT; ++i) total += state->actors[i].counters[counter];
+  return total;
+}
+
+static uint64_t work_done(void) {
+  return total_count(ALLOCATIONS) + total_count(FREES) + CALLS_PER_THREAD * total_count(THREADS) +
+         total_count(BYTES_VERIFIED) / KIB;
+}
+
+static void judge_grants(struct measurement* measurement, uint64_t grants, bool was_refused) {
+  if (measurement->periods == 1) measurement->first_grants = grants;
+  measurement->declines = was_refused && grants < measurement->last_grants ? measurement->declines + 1 : 0;
+  measurement->last_grants = grants;
+  const bool starves =
+      measurement->declines == MOST_DECLINES || (was_refused && grants < (measurement->first_grants + 1) / 2);
+  if (!starves || measurement->work->fault == FOOTPRINT) return;
+  if (!state->pool.is_pool && !system_grants(0)) give_up("the system ran short of memory");
+  const struct call any = call_of(FREE, 0, 0);
+  report(measurement->work->fault, &any,
+         "%s: with no more live bytes, period %zu got %zu blocks where the first got %zu",
+         measurement->work->description, measurement->periods, (size_t)grants,
+         (size_t)measurement->first_grants);
+  stop_workload();
+}
+
 static void run_period(struct measurement* measurement) {
+  const uint64_t grants = total_count(ALLOCATIONS), refusals = total_count(REFUSALS) + total_count(DECLINED);
+  state->trace_length = measurement->trace_length;
+  record_action(LOOP, 0, 0);
   self->random = measurement->seed;
   measurement->work->period(measurement->work->data);
-  ++self->tallies[PERIODS];
+  if (state->pool.frees_only_by_reset) reset_empty_pool();
+  ++self->counters[PERIODS];
+  ++measurement->periods;
+  measurement->explained_bytes += SURVIVOR_ALLOWANCE * (double)measurement->work->survivor_bytes;
+  judge_grants(measurement, total_count(ALLOCATIONS) - grants,
+               total_count(REFUSALS) + total_count(DECLINED) > refusals);
+}
+
+static void take_sample(struct measurement* measurement, size_t periods) {
+  for (size_t i = 0; i < periods; ++i) run_period(measurement);
   const struct footprint footprint = measure_footprint();
-  measurement->resident.samples[measurement->periods] = footprint.resident_bytes;
-  measurement->mapped.samples[measurement->periods++] = footprint.address_bytes;
+  measurement->resident.samples[measurement->count] =
+      (double)footprint.resident_bytes - measurement->explained_bytes;
+  /* Survivors may well pin address space, as long as the pages around them go back to the system. */
+  measurement->mapped.samples[measurement->count++] =
+      measurement->work->survivor_bytes == 0 ? (double)footprint.address_bytes : 0;
 }
 
 static double mean_of_part(const struct series* series, size_t periods, size_t part) {
   const size_t length = periods / PARTS;
   double sum = 0;
-  for (size_t i = 0; i < length; ++i) sum += (double)series->samples[part * length + i];
+  for (size_t i = 0; i < length; ++i) sum += series->samples[part * length + i];
   return sum / (double)length;
 }
 
@@ -70,7 +136,7 @@ static bool is_suspect(const struct series* series, size_t periods) {
 static const struct series* find_suspect_series(struct measurement* measurement) {
   const struct series *resident = &measurement->resident, *mapped = &measurement->mapped;
   for (size_t periods = FEWEST_PERIODS; periods <= MOST_PERIODS; periods *= 2) {
-    while (measurement->periods < periods) run_period(measurement);
+    while (measurement->count < periods) take_sample(measurement, 1);
     if (!is_rising(resident, periods) && !is_rising(mapped, periods)) break;
     if (is_suspect(resident, periods)) return resident;
     if (is_suspect(mapped, periods)) return mapped;
@@ -85,7 +151,7 @@ static size_t allocate_flood_batch(void) {
   static size_t next;
   size_t bytes = 0;
   for (size_t i = 0; i < FLOOD_BATCH && bytes < 256 * KIB; ++i) {
-    const struct call call = recent_request(next++);
+    const struct call call = recent_requests[next++ % clamped(request_count, 1, LENGTH(recent_requests))];
     if (may_be_called(&call)) allocate(&flood_blocks[i], call);
     bytes += clamped(requested_bytes(&call), 64, 64 * MIB) + clamped(call.alignment, 0, 4 * KIB);
   }
@@ -94,18 +160,21 @@ static size_t allocate_flood_batch(void) {
 
 static void release_flood_batch(void) { release_all(flood_blocks, FLOOD_BATCH); }
 
-static bool flood_levels_off(void (*release_batch)(void)) {
+static bool flood_levels_off(void (*release_batch)(void), size_t highest_bytes) {
   size_t resident_bytes = measure_footprint().resident_bytes;
+  const size_t trace_length = state->trace_length;
   /* Free room absorbs the flood for a while, and there cannot be more of it than is resident. */
-  const size_t quiet_steps_needed = clamped(resident_bytes / FLOOD_STEP_BYTES, 1, LARGEST_CACHE_STEPS / 2);
-  const size_t highest_bytes = resident_bytes + LARGEST_CACHE_STEPS * FLOOD_STEP_BYTES;
+  const size_t quiet_steps_needed = clamped(resident_bytes / FLOOD_STEP_BYTES, 1, FLOOD_STEPS / 3);
   for (size_t quiet_steps = 0, rising_steps = 0; quiet_steps < quiet_steps_needed;) {
-    for (size_t passed = 0; passed < FLOOD_STEP_BYTES; release_batch()) passed += allocate_flood_batch();
+    for (size_t passed = 0; passed < FLOOD_STEP_BYTES; release_batch()) {
+      state->trace_length = trace_length; /* or it would fill up, and lose what came before the work */
+      passed += allocate_flood_batch();
+    }
     const size_t before = resident_bytes;
     resident_bytes = measure_footprint().resident_bytes;
     if (resident_bytes < before + FLOOD_STEP_BYTES / 256) {
       ++quiet_steps;
-    } else if (++rising_steps > LARGEST_CACHE_STEPS || resident_bytes > highest_bytes) {
+    } else if (++rising_steps > FLOOD_STEPS || resident_bytes > highest_bytes) {
       return false;
     }
   }
@@ -134,38 +203,79 @@ static void release_flood_batch_remotely(void) {
   await(&flood_emptied);
 }
 
-static void report_growth(enum fault fault, const struct measurement* measurement,
-                          const struct series* series) {
-  const struct steady_work* work = measurement->work;
-  const struct call any = call_of(FREE, 0, 0);
-  const size_t* samples = series->samples;
-  const size_t span = measurement->periods / 4;
-  report(fault, work->only_call ? work->only_call : &any,
-         "%s: with no more live bytes, %s grew to %zu, %zu, %zu and %zu KiB over four spans of %zu periods",
-         work->description, series->name, samples[span - 1] / KIB, samples[2 * span - 1] / KIB,
-         samples[3 * span - 1] / KIB, samples[4 * span - 1] / KIB, span);
-  stop_workload();
+/* Fills whatever cache there is, and returns the simplest kind of work that is seen to grow. */
+static enum fault flood(enum fault fault, size_t highest_bytes) {
+  if (!flood_levels_off(release_flood_batch, highest_bytes)) return LEAK;
+  if (fault != LEAK && !flood_levels_off(release_flood_batch_remotely, highest_bytes)) return REMOTE_LEAK;
+  allocate_flood_batch(); /* or the room that the flood has freed would absorb a small leak */
+  return fault;
+}
+
+/* Runs a span of FEWEST_PERIODS samples, or until the bound, and returns its growth in one period. */
+static double measure_rate(struct measurement* measurement, const struct series* series, size_t stride,
+                           double bound_bytes) {
+  for (measurement->count = 0; measurement->count < FEWEST_PERIODS;) {
+    take_sample(measurement, stride);
+    const size_t last = measurement->count - 1;
+    if (last > 0 && series->samples[last] > bound_bytes) {
+      return (series->samples[last] - series->samples[0]) / (double)(last * stride);
+    }
+  }
+  return late_growth(series, FEWEST_PERIODS) * 2 / (double)(FEWEST_PERIODS * stride);
+}
+
+/* The growth in one period at the end, or zero if it is no fault. */
+static double follow_growth(struct measurement* measurement, const struct series* series,
+                            double bound_bytes) {
+  const uint64_t first_work = work_done();
+  double earlier_rate = late_growth(series, measurement->count) * 2 / (double)measurement->count;
+  for (size_t stride = measurement->count / FEWEST_PERIODS;; stride *= 2) {
+    const double rate = measure_rate(measurement, series, stride, bound_bytes);
+    if (rate < series->noise_bytes / 2) return 0;
+    if (series->samples[measurement->count - 1] > bound_bytes) return rate;
+    const size_t bounds_of_work = clamped((work_done() - first_work) / FOLLOWED_CALLS,
+                                          measurement->periods / FOLLOWED_PERIODS, SIZE_MAX);
+    if (bounds_of_work >= 1 && rate >= 0.85 * earlier_rate) return rate;
+    if (bounds_of_work >= 8) return 0;
+    earlier_rate = rate;
+  }
 }
 
 void expect_level_footprint(struct steady_work work) {
-  struct measurement measurement = {.work = &work,
-                                    .seed = random_bits(),
-                                    .resident = {"resident memory", (double)work.noise_bytes, 256 * MIB},
-                                    .mapped = {"the address space", MIB, 32 * GIB}};
-  start_recording_requests();
+  struct measurement measurement = {
+      .work = &work,
+      .seed = random_bits(),
+      .trace_length = state->trace_length,
+      .resident = {"resident memory", (double)work.noise_bytes, 128 * MIB, RESIDENT_BOUND_BYTES},
+      .mapped = {"the address space", MIB, 32 * GIB, ADDRESS_BOUND_BYTES}};
+  resets_pool_at_random = false;
+  memset(recent_requests, 0, sizeof recent_requests); /* so that filling them does not look like growth */
+  request_count = 0;
+  remembers_requests = true;
   const struct series* series = find_suspect_series(&measurement);
-  stop_recording_requests();
-  if (!series) return;
-
-  if (!flood_levels_off(release_flood_batch)) report_growth(LEAK, &measurement, series);
-  if (work.fault != LEAK && !flood_levels_off(release_flood_batch_remotely)) {
-    report_growth(REMOTE_LEAK, &measurement, series);
+  remembers_requests = false;
+  if (series) {
+    const double first_bytes = series->samples[0];
+    /* A flood would take room that a pool's work needs, and cannot tell when address space levels off. */
+    const bool floods = !state->pool.is_pool && series == &measurement.resident;
+    const enum fault fault =
+        floods ? flood(work.fault, (size_t)(first_bytes + series->bound_bytes)) : work.fault;
+    const double rate = follow_growth(&measurement, series, first_bytes + series->bound_bytes);
+    if (rate > 0) {
+      const double grown_bytes =
+          series->samples[measurement.count - 1] + measurement.explained_bytes - first_bytes;
+      char live[64] = "no more live bytes";
+      if (work.survivor_bytes != 0) {
+        snprintf(live, sizeof live, "survivors that need %zu KiB",
+                 measurement.periods * work.survivor_bytes / KIB);
+      }
+      const struct call any = call_of(FREE, 0, 0);
+      report(fault, &any,
+             "%s: with %s, %s grew by %.0f KiB in %zu periods, and still grows by %.0f KiB in each",
+             work.description, live, series->name, grown_bytes / KIB, measurement.periods, rate / KIB);
+      stop_workload();
+    }
+    release_flood_batch();
   }
-
-  allocate_flood_batch(); /* or the room that the flood has freed would absorb a small leak */
-  const size_t periods = measurement.periods;
-  const double first_growth = late_growth(series, periods);
-  for (measurement.periods = 0; measurement.periods < periods;) run_period(&measurement);
-  if (late_growth(series, periods) >= first_growth / 2) report_growth(work.fault, &measurement, series);
-  release_flood_batch();
+  state->trace_length = measurement.trace_length;
 }

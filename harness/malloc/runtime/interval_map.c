@@ -1,6 +1,6 @@
 /* The live blocks as a treap in static memory, ordered by address. Its intervals never intersect, so a new
  * one can only meet a node on its own search path. */
-#include "harness/malloc/runtime/evidence.h"
+#include "harness/malloc/runtime/checks.h"
 
 struct interval {
   uintptr_t start, end;
@@ -10,7 +10,7 @@ struct interval {
 };
 
 static struct interval interval_pool[1 << 18];
-static size_t intervals_used;
+static size_t intervals_used, live_interval_count;
 static struct interval *interval_root, *spare_intervals;
 static pthread_mutex_t interval_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -82,6 +82,7 @@ void map_block(const struct block* block) {
   }
   *node = (struct interval){.start = start, .end = end, .entry = block->origin.entry, .size = block->size};
   insert_interval(node);
+  ++live_interval_count;
   pthread_mutex_unlock(&interval_lock);
 }
 
@@ -95,5 +96,16 @@ void unmap_block(const struct block* block) {
   *link = merge_intervals(node->left, node->right);
   node->left = spare_intervals;
   spare_intervals = node;
+  --live_interval_count;
   pthread_mutex_unlock(&interval_lock);
+}
+
+size_t mapped_block_count(void) { return live_interval_count; }
+
+bool lies_in_live_block(uintptr_t start, uintptr_t end) {
+  pthread_mutex_lock(&interval_lock);
+  const struct interval* node = find_intersection(start, end);
+  const bool inside = node && node->start <= start && end <= node->start + node->size;
+  pthread_mutex_unlock(&interval_lock);
+  return inside;
 }

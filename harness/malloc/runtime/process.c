@@ -1,22 +1,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "harness/malloc/runtime/subject.h"
+#include "harness/malloc/runtime/runtime.h"
 
-struct subject_state* state;
-_Thread_local struct actor* self;
+struct shared_state* state;
+__thread struct actor* self;
 
 enum { STOPPED_EARLY = 70 };
 static size_t address_cap_bytes = SIZE_MAX;
+static bool is_recording = true;
 
 /* Under an address cap the stack could not grow. */
 __attribute__((noinline)) static void reserve_stack(void) {
@@ -30,14 +33,43 @@ void run_workload(void (*workload)(void)) {
   self->random = state->settings.seed;
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* huge pages would turn one stamp into megabytes of footprint */
   reserve_stack();
-  bind_entries(state->settings.prefix);
-  for (enum entry entry = MALLOC; entry < ENTRY_COUNT; ++entry) {
-    if (bound_entries[entry]) state->bound |= UINT64_C(1) << entry;
-  }
   state->stage = RUNNING;
   workload();
   state->stage = FINISHED;
 }
+
+/* ---- The trace ---- */
+
+struct step* record(struct step step) {
+  static __thread struct step unrecorded;
+  struct step* place = &unrecorded;
+  if (is_recording) {
+    const size_t index = __atomic_fetch_add(&state->trace_length, 1, __ATOMIC_RELAXED);
+    if (index >= TRACE_CAPACITY) __atomic_store_n(&state->trace_length, 1, __ATOMIC_RELAXED);
+    place = &state->trace[index < TRACE_CAPACITY ? index : 0];
+  }
+  *place = step;
+  return place;
+}
+
+void record_action(enum action action, uint32_t thread, size_t amount) {
+  record((struct step){.action = action, .thread = thread, .call.size = amount});
+}
+
+void stop_recording(void) { is_recording = false; }
+
+/* The workload goes on after most faults, and would overwrite the steps that led to this one. */
+static void save_trace(struct sighting* sighting) {
+  const size_t length = is_recording ? clamped(state->trace_length, 0, TRACE_CAPACITY) : 0;
+  const size_t bytes = length * sizeof(struct step);
+  const size_t offset =
+      sizeof *state + __atomic_fetch_add(&state->saved_trace_bytes, bytes, __ATOMIC_RELAXED);
+  if (pwrite(STATE_DESCRIPTOR, state->trace, bytes, (off_t)offset) != (ssize_t)bytes) return;
+  sighting->trace_offset = offset;
+  sighting->trace_length = length;
+}
+
+/* ---- Endings ---- */
 
 void report(enum fault fault, const struct call* call, const char* format, ...) {
   struct sighting* sighting = &state->sightings[fault][entry_points[call->entry].family];
@@ -48,6 +80,8 @@ void report(enum fault fault, const struct call* call, const char* format, ...) 
     return;
   }
   sighting->call = *call;
+  sighting->foreign_entry = state->settings.foreign_entry;
+  save_trace(sighting);
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(sighting->text, sizeof sighting->text, format, arguments);
@@ -56,56 +90,103 @@ void report(enum fault fault, const struct call* call, const char* format, ...) 
 }
 
 void stop_workload(void) {
+  state->was_stopped = true;
   state->stage = FINISHED;
   _exit(STOPPED_EARLY);
 }
 
-void give_up(const char* reason) {
+void skip_workload(const char* reason) {
   snprintf(state->unsupported, sizeof state->unsupported, "%s", reason);
   stop_workload();
 }
 
-int start_child(void (*body)(void* data), void* data) {
-  ++self->tallies[FORKS];
+void give_up(const char* reason) {
+  snprintf(state->untested, sizeof state->untested, "%s", reason);
+  stop_workload();
+}
+
+/* ---- Children ---- */
+
+int start_child(job* body, void* data) {
+  ++self->counters[FORKS];
+  if (state->forked_among_threads) record_action(FORK, 0, 0);
+  const bool among_threads = state->forked_among_threads;
+  state->active_process = getpid();
   const int child = fork();
   if (child < 0) give_up("the system refused a new process");
-  if (child > 0) return child;
+  if (among_threads) state->in_threaded_child = true;
+  if (child > 0) {
+    /* Whichever of the two runs first says so, but the child may have a child of its own by now. */
+    __sync_bool_compare_and_swap(&state->active_process, getpid(), child);
+    return child;
+  }
+  state->active_process = getpid();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   body(data);
   _exit(0);
 }
 
-void await_child(int child) {
-  state->child = child;
+static int wait_for(int child) {
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  if (WIFSIGNALED(status) && state->crash.signal == 0) state->crash.signal = WTERMSIG(status);
-  if (status != 0) _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STOPPED_EARLY);
-  state->child = 0;
-  self->activity = IDLE;
   ++self->steps;
+  return status;
 }
 
-void in_child(void (*body)(void* data), void* data) { await_child(start_child(body, data)); }
+void await_child(int child) {
+  const int status = wait_for(child);
+  if (WIFSIGNALED(status) && state->crash.signal == 0) state->crash.signal = WTERMSIG(status);
+  if (status != 0) _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STOPPED_EARLY);
+  state->active_process = getpid();
+  state->in_threaded_child = false;
+  self->activity = IDLE;
+}
 
-/* Without stdio, which would use the heap. The text is empty if the file cannot be read. */
+void in_child(job* body, void* data) {
+  const size_t trace_length = state->trace_length;
+  await_child(start_child(body, data));
+  if (is_recording) state->trace_length = trace_length; /* the child's steps did nothing to this heap */
+}
+
+static int run_shell(const char* command, char** environment) {
+  char* arguments[] = {"sh", "-c", (char*)command, NULL};
+  int shell = 0;
+  if (posix_spawn(&shell, "/bin/sh", NULL, NULL, arguments, environment) != 0)
+    give_up("/bin/sh cannot be run");
+  return wait_for(shell);
+}
+
+void run_program(const char* command) {
+  if (command != state->command) snprintf(state->command, sizeof state->command, "%s", command);
+  /* A program that this system lacks is no fault of the library's. */
+  if (run_shell(command, (char*[]){"PATH=/usr/bin:/bin", NULL}) != 0) return;
+  record_action(RUN_PROGRAM, 0, 0);
+  ++self->counters[PROGRAMS];
+  const int status = run_shell(command, environ);
+  if (status == 0) return;
+  const struct call call = call_of(MALLOC, 0, 0);
+  report(PROGRAM_FAILED, &call, "this works on glibc, but ends with %s %d on the library: %s",
+         WIFSIGNALED(status) ? "signal" : "exit code",
+         WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), command);
+  stop_workload();
+}
+
+/* ---- Memory ---- */
+
+/* Without stdio, which would use the heap. */
 static void read_proc_file(const char* path, char* text, size_t capacity) {
   const int file = open(path, O_RDONLY);
   const ssize_t length = read(file, text, capacity - 1);
-  text[length > 0 ? length : 0] = '\0';
+  if (length <= 0) give_up("/proc/self cannot be read");
+  text[length] = '\0';
   close(file);
 }
 
-size_t statm_bytes(const char* path, int field) {
+static size_t mapped_bytes(void) {
   char text[160];
-  read_proc_file(path, text, sizeof text);
-  char* rest = text;
-  size_t pages = 0;
-  for (int i = 0; i <= field; ++i) pages = strtoull(rest, &rest, 10);
-  return pages * (size_t)getpagesize();
+  read_proc_file("/proc/self/statm", text, sizeof text);
+  return strtoull(text, NULL, 10) * (size_t)getpagesize();
 }
-
-static size_t mapped_bytes(void) { return statm_bytes("/proc/self/statm", 0); }
 
 static size_t kib_field(const char* text, const char* name) {
   const char* field = strstr(text, name);
@@ -113,9 +194,9 @@ static size_t kib_field(const char* text, const char* name) {
 }
 
 struct footprint measure_footprint(void) {
+  if (state->settings.sanitized) skip_workload("a sanitizer's own memory grows with the work");
   char text[2048];
   read_proc_file("/proc/self/smaps_rollup", text, sizeof text); /* exact, where statm is an estimate */
-  if (text[0] == '\0') give_up("/proc/self/smaps_rollup cannot be read");
   return (struct footprint){kib_field(text, "\nRss:") - kib_field(text, "\nLazyFree:"), mapped_bytes()};
 }
 
@@ -127,6 +208,28 @@ static void set_address_limit(size_t bytes) {
   address_cap_bytes = bytes;
 }
 
-void cap_address_space(size_t headroom_bytes) { set_address_limit(mapped_bytes() + headroom_bytes); }
-void lift_address_cap(void) { set_address_limit(SIZE_MAX); }
+void cap_address_space(size_t headroom_bytes) {
+  record_action(CAP, 0, headroom_bytes);
+  set_address_limit(mapped_bytes() + headroom_bytes);
+}
+
+void remove_address_limit(void) { set_address_limit(SIZE_MAX); }
+
+void lift_address_cap(void) {
+  record_action(LIFT_CAP, 0, 0);
+  remove_address_limit();
+}
+
+bool is_capped(void) { return address_cap_bytes != SIZE_MAX; }
 bool is_impossible(size_t bytes) { return bytes > address_cap_bytes || bytes >= (size_t)1 << 57; }
+
+bool system_grants(size_t bytes) {
+  bytes = 2 * bytes + 256 * MIB; /* libraries reserve ahead */
+  void* start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return start != MAP_FAILED && munmap(start, bytes) == 0;
+}
+
+void pad_address_space(size_t bytes) {
+  record_action(PAD, 0, bytes);
+  (void)mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}

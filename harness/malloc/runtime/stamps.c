@@ -2,7 +2,7 @@
  * their top bits, so another block's writing can be told from the allocator's own. */
 #include <string.h>
 
-#include "harness/malloc/runtime/evidence.h"
+#include "harness/malloc/runtime/checks.h"
 
 enum { STAMP_TAG = 0xA5C3, EDGE_BYTES = 256, SPARSE_SPAN_COUNT = 8 };
 
@@ -48,7 +48,7 @@ size_t find_changed_stamp(const struct block* block, size_t limit) {
       if (memcmp(start + offset, &(uint64_t){stamp_word(stamp, offset)}, 8) != 0) return offset;
     }
     if (memcmp(start + offset, &(uint64_t){stamp_word(stamp, offset)}, span.to - offset) != 0) return offset;
-    self->tallies[BYTES_VERIFIED] += span.to - span.from;
+    self->counters[BYTES_VERIFIED] += span.to - span.from;
   }
   return SIZE_MAX;
 }
@@ -68,7 +68,7 @@ size_t find_nonzero_byte(const struct block* block) {
       while (*bytes == 0) ++bytes;
       return (size_t)(bytes - block->start);
     }
-    self->tallies[BYTES_VERIFIED] += length;
+    self->counters[BYTES_VERIFIED] += length;
   }
   return SIZE_MAX;
 }

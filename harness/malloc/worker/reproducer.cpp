@@ -1,198 +1,296 @@
+// The ways to a reproducer, each tried until a program is confirmed:
+//
+// 1. The recorded calls, replayed one at a time and shrunk.
+// 2. For what threads brought about by chance: holding calls of the same size finds the race exactly, and
+//    those calls are shrunk.
+// 3. Threads that race freely, which fails only some of the time.
 #include "harness/malloc/worker/reproducer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <cctype>
-#include <cmath>
-#include <set>
+#include <algorithm>
+#include <fstream>
 #include <sstream>
 
+#include "harness/base/clock.hpp"
+#include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
+#include "harness/base/text.hpp"
+#include "harness/malloc/worker/program_writer.hpp"
+#include "harness/supervise/process.hpp"
 
-namespace heapstress::subject {
+namespace heapstress::malloc_worker {
 namespace {
 
-constexpr size_t kCommentColumns = 100;
+constexpr int kMostRuns = 5;
+constexpr double kEnoughRunSeconds = 1.5;
+constexpr double kLongestRunSeconds = 30;
+constexpr size_t kMostScriptLines = 3000;
+constexpr size_t kLoopRounds = 64;
+constexpr size_t kCommentColumns = 118;
+constexpr step kFree{.call = {.entry = FREE, .has_block = true}, .block = 1};
 
-constexpr double kSketchSeconds = 10;
-constexpr int kSketchMargin = 5;
-constexpr struct call kOrdinaryCall = {.entry = MALLOC, .size = 100, .count = 1};
-
-constexpr const char* kRuntimeSources[] = {
-    "harness/malloc/runtime/entry_points.c", "harness/malloc/runtime/process.c",
-    "harness/malloc/runtime/threads.c",      "harness/malloc/runtime/choices.c",
-    "harness/malloc/runtime/reproduce.c",    "harness/malloc/runtime/interval_map.c",
-    "harness/malloc/runtime/stamps.c",       "harness/malloc/runtime/blocks.c"};
-
-// An installed source, with each of our headers written out in place unless it is among `included`.
-std::string inlined_source(const std::string& name, std::set<std::string>& included) {
-  constexpr std::string_view kInclude = "#include \"";
-  if (!included.insert(name).second) return "";
-  std::string text;
-  std::istringstream lines(read_file(installation::data_folder() / "reproducer" / name));
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with(kInclude)) {
-      text += inlined_source(line.substr(kInclude.size(), line.size() - kInclude.size() - 1), included);
-    } else if (line != "#pragma once") {
-      text += line + '\n';
-    }
-  }
+std::string printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
   return text;
 }
 
-const char* sketch_name(const Symptom& symptom, const MallocWorkload& workload) {
-  if (symptom.fault == LEAK && symptom.call->alignment != 0) return "aligned_leak";
-  if (symptom.fault == REMOTE_LEAK) return "remote_leak";
-  if (symptom.fault == THREAD_LEAK) return "thread_leak";
-  if (symptom.finding.kind == "fork-deadlock") return "fork_deadlock";
-  if (symptom.finding.kind != "crash") return nullptr;
-  if (workload.fault_kind == "A10") return "destructor_crash";
-  const bool in_malloc = symptom.call && symptom.call->entry == MALLOC;
-  return workload.fault_kind == "A6" && in_malloc ? "exhaustion_crash" : nullptr;
-}
-
-// A path may hold what would end a comment or begin a trigraph.
-std::string comment_safe(std::string_view text) {
-  std::string safe;
-  for (const char letter : text) {
-    const char last = safe.empty() ? ' ' : safe.back();
-    if ((last == '*' && letter == '/') || (last == '/' && letter == '*') || (last == '?' && letter == '?'))
-      safe += ' ';
-    safe += std::iscntrl(static_cast<unsigned char>(letter)) != 0 ? ' ' : letter;
-  }
-  return safe;
-}
-
-std::string wrapped_comment(const std::string& text) {
-  std::string wrapped = "/*";
+std::string wrapped_comment(std::string text, std::string_view marker) {
+  std::ranges::replace(text, '\\', '/');  // which would continue the comment, as would the trigraph
+  std::ranges::replace(text, '?', ' ');
+  std::string wrapped(marker);
   size_t line_start = 0;
-  std::istringstream words(comment_safe(text));
+  std::istringstream words(printable(text));
   for (std::string word; words >> word; wrapped += ' ' + word) {
     if (wrapped.size() - line_start + word.size() < kCommentColumns) continue;
-    line_start = wrapped.size();
-    wrapped += "\n *";
+    line_start = wrapped.size() + 1;
+    wrapped += fmt::format("\n{}", marker);
   }
-  return wrapped;
+  return wrapped + '\n';
+}
+
+Arguments build_command(const Program& program, const std::string& source) {
+  return {
+      program.is_cpp ? "c++" : "cc", "-O1", "-fno-builtin", "-pthread", "-o", "reproducer", source, "-ldl"};
+}
+
+Environment environment_for(const Symptom& symptom, const Library& library, const std::string& library_name) {
+  Environment variables = library.environment(library_name);
+  if (symptom.finding.kind == "sanitizer") variables.try_emplace("UBSAN_OPTIONS", "halt_on_error=1");
+  return variables;
+}
+
+struct Confirmed {
+  Program program;
+  int failures = 0;
+  int runs = 0;  // zero where there is no compiler
+
+  bool always_fails() const { return failures == runs; }
+};
+
+class ReproducerSearch {
+ public:
+  ReproducerSearch(Symptom& symptom, const Outcome& outcome, HostSpec host, std::filesystem::path folder,
+                   ShrinkingBudget budget)
+      : symptom_(symptom),
+        state_(*outcome.state),
+        host_(std::move(host)),
+        folder_(std::move(folder)),
+        budget_(std::move(budget)) {
+    std::ranges::copy(state_.settings.prefix, host_.settings.prefix);
+    host_.command = state_.command;
+    host_.takes_stacks = false;
+    const bool has_threads =
+        std::ranges::any_of(state_.actors, [](const actor& each) { return each.thread != 0; });
+    if (state_.stage == LOADING) {
+      try_first_call(outcome);
+    } else if (symptom.fault != WORKLOAD_ASSERTION) {
+      const bool was_chance =
+          state_.in_threaded_child && std::ranges::none_of(outcome.final_trace(), is_held);
+      if (!was_chance)
+        try_trace(
+            symptom.first_seen != nullptr ? outcome.trace_until(*symptom.first_seen) : outcome.final_trace(),
+            symptom);
+      if (!best_ && symptom.call && allocates({.call = *symptom.call}))
+        try_trace({{.call = *symptom.call, .block = 1}}, symptom);
+      if (!best_ && symptom.foreign_entry != MALLOC && symptom.foreign_entry < FREE) try_foreign_leak();
+      if (!best_ && has_threads && !symptom.is_growth()) try_races();
+    }
+  }
+
+  std::optional<Confirmed>& best() { return best_; }
+
+ private:
+  void try_first_call(const Outcome& outcome) {
+    const step take{.call = {.size = 64, .count = 1, .entry = MALLOC}, .block = 1, .dense = true};
+    FailingScript script{.steps = {take, kFree},
+                         .settings = {.left_out = UINT64_MAX},
+                         .symptom = symptom_,
+                         .state = outcome.state};
+    consider(program_of_script(script, host_));
+  }
+
+  void try_trace(const Steps& trace, const Symptom& sought) {
+    ShrinkingBudget budget = budget_;
+    std::optional<FailingScript> script = shrink_trace(trace, sought, host_, state_.pool, budget);
+    if (!script || count_lines(script->steps) > kMostScriptLines) return;
+    if (symptom_.is_deliberate_crash() && script->symptom.is_deliberate_crash())
+      symptom_.identity = script->symptom.identity;
+    consider(program_of_script(*script, host_));
+    if ((best_ && best_->always_fails()) || sought.is_growth() || std::ranges::any_of(script->steps, is_held))
+      return;
+    // The program's heap begins in another state than the host's. A drain leaves it just as little room under
+    // a cap, and otherwise a loop takes it through many states.
+    if (std::ranges::count(script->steps, CAP, &step::action) != 0 && sought.signal != 0) {
+      script->steps = with_drain_after_cap(std::move(script->steps));
+    } else {
+      script->rules.is_looped = true;
+      script->settings.rounds *= kLoopRounds;
+    }
+    script->steps = tidied(script->steps, script->rules);
+    consider(program_of_script(*script, host_));
+  }
+
+  // What a free does to a block that it does not know may hang on stale bytes. It never gives it back.
+  void try_foreign_leak() {
+    const enum entry entry = symptom_.foreign_entry;
+    const step take{
+        .call = {.size = 4096, .alignment = takes(entry, 'a') ? size_t{64} : 0, .count = 1, .entry = entry},
+        .block = 1,
+        .dense = true};
+    try_trace({take, kFree}, {.fault = LEAK, .foreign_entry = entry});
+  }
+
+  void try_races() {
+    const call blamed = symptom_.call.value_or(call{.size = 64, .count = 1});
+    const size_t size =
+        std::clamp<size_t>(blamed.entry < FREE ? requested_bytes(&blamed) : blamed.old_size, 1, 64 * kMiB);
+    const bool forks = state_.forked_among_threads;
+    for (const char* workload :
+         forks ? std::vector{"held-fork"} : std::vector{"held-frees", "held-thread-life"}) {
+      HostSpec holding = host_;
+      holding.workload = workload;
+      holding.extension.clear();
+      holding.settings.only_size = size;
+      holding.forked_stall_seconds = 0.2;
+      holding.stall_seconds = 1;
+      if (best_ || budget_.is_spent()) break;
+      const Outcome outcome = run_host(holding, budget_.on_progress);
+      for (const Symptom& seen : symptoms_of(outcome, holding)) {
+        const bool is_alike = seen.finding.kind == symptom_.finding.kind ||
+                              ((seen.is_corruption() || seen.signal != 0) &&
+                               (symptom_.is_corruption() || symptom_.signal != 0));
+        if (is_alike && !best_)
+          try_trace(
+              seen.first_seen != nullptr ? outcome.trace_until(*seen.first_seen) : outcome.final_trace(),
+              seen);
+      }
+    }
+    const bool can_show = symptom_.is_corruption() || symptom_.signal != 0 || forks;
+    if (!best_ && can_show) consider(program_of_race(size, forks, state_, host_));
+  }
+
+  ProcessResult run(std::vector<std::string> command, Environment variables) {
+    budget_.on_progress(state_, 0, true);
+    return run_process({.argv = std::move(command),
+                        .environment = std::move(variables),
+                        .folder = folder_,
+                        .timeout_seconds = kLongestRunSeconds,
+                        .stop_at_ns = budget_.deadline_ns,
+                        .max_resident_bytes = 2 * host_.resident_limit_bytes,
+                        .capture_stacks = false});
+  }
+
+  // Null if it cannot be built, never fails, or fails without the library too.
+  std::optional<Confirmed> confirm(Program program, const std::string& source) {
+    Confirmed confirmed{std::move(program)};
+    try {
+      const ProcessResult built = run(build_command(confirmed.program, source), {});
+      if (built.ending == Ending::kStopped) return confirmed;
+      if (!built.succeeded()) {
+        fmt::print("A reproducer did not compile:\n{}", built.output);
+        return std::nullopt;
+      }
+    } catch (const FileError&) {
+      return confirmed;
+    }
+    const std::string built = folder_ / "reproducer";
+    for (const uint64_t start_ns = now_ns(); confirmed.runs < kMostRuns; ++confirmed.runs) {
+      if (confirmed.failures > 0 && seconds_since(start_ns) > kEnoughRunSeconds) break;
+      const ProcessResult result =
+          run({built}, environment_for(symptom_, *host_.library, host_.library->loadable_path));
+      if (result.ending == Ending::kStopped)
+        return confirmed.failures == confirmed.runs ? std::optional(confirmed) : std::nullopt;
+      confirmed.failures += result.ending != Ending::kTimedOut && !result.succeeded();
+    }
+    const bool is_sound =
+        confirmed.failures > 0 && (host_.library->path.empty() || run({built}, {}).succeeded());
+    return is_sound ? std::optional(std::move(confirmed)) : std::nullopt;
+  }
+
+  void consider(Program program) {
+    const std::string source = program.is_cpp ? "candidate.cpp" : "candidate.c";
+    write_file(folder_ / source, program.text);
+    const std::optional<Confirmed> confirmed = confirm(std::move(program), source);
+    std::filesystem::remove(folder_ / source);
+    std::filesystem::remove(folder_ / "reproducer");
+    if (confirmed && (!best_ || confirmed->failures > best_->failures)) best_ = confirmed;
+  }
+
+  Symptom& symptom_;
+  const shared_state& state_;
+  HostSpec host_;
+  const std::filesystem::path folder_;
+  const ShrinkingBudget budget_;
+  std::optional<Confirmed> best_;
+};
+
+// A path that LD_PRELOAD would split is opened by the shell.
+std::string run_command(const Symptom& symptom, const Library& library) {
+  const bool splits = library.path != library.loadable_path;
+  std::string command;
+  for (const auto& [name, value] : environment_for(symptom, library, splits ? "/dev/fd/9" : library.path)) {
+    command += fmt::format("{}={} ", name, shell_words({value}));
+  }
+  return printable(command + "./reproducer" + (splits ? " 9<" + shell_words({library.path}) : ""));
+}
+
+std::string record_of_runs(const Confirmed& confirmed, const Library& library) {
+  if (confirmed.runs == 0) return "It should exit non-zero, but could not be built and run here.";
+  return fmt::format("It failed in {} of {} runs{}.", confirmed.failures, confirmed.runs,
+                     library.path.empty() ? "" : ", and passed on glibc");
+}
+
+// A fault that most workloads meet is shrunk only once. Its file is then in the folder of an earlier case,
+// is newer than the library, and has the same command.
+bool copy_earlier_reproducer(Symptom& symptom, const Library& library, const std::filesystem::path& folder) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const std::string command = fmt::format("//   {}\n", run_command(symptom, library));
+  for (const fs::directory_entry& other_case : fs::directory_iterator(folder.parent_path(), ignored)) {
+    for (const char* extension : {".c", ".cpp"}) {
+      const fs::path file = other_case.path() / (symptom.identity + extension);
+      if (!fs::exists(file, ignored) ||
+          fs::last_write_time(file, ignored) < fs::last_write_time(library.path, ignored))
+        continue;
+      std::ostringstream text;
+      text << std::ifstream(file).rdbuf();
+      if (text.str().find(command) == std::string::npos) continue;
+      symptom.finding.reproducer = file.filename();
+      write_file(folder / file.filename(), text.str());
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
 
-std::string program_heading(const Symptom& symptom, const Spec& spec) {
-  return fmt::format(R"({}
- *
- *   cc -O1 -pthread -o reproducer {}.c -ldl
- *   LD_PRELOAD={} ./reproducer
- *
- * It exits non-zero if the fault shows. Written by heapstress {}. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
-)",
-                     wrapped_comment(symptom.finding.kind + ": " + symptom.finding.message), symptom.identity,
-                     comment_safe(spec.library), installation::version());
-}
-
-std::string load_program(const Spec& spec) {
-  return fmt::format(R"(#include <signal.h>
-#include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum {{ FINISHED = 42 }};
-
-static void check_limits(int signal) {{
-  static int ticks;
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  if (++ticks == 100 || usage.ru_maxrss > {}) _exit(128 + signal); /* five seconds, or this many KiB */
-}}
-
-static void start_checks(void) {{
-  int status = 0;
-  if (fork() > 0 && wait(&status) > 0) _exit(!WIFEXITED(status) || WEXITSTATUS(status) != FINISHED);
-  const struct sigaction action = {{.sa_handler = check_limits, .sa_flags = SA_RESTART}};
-  sigaction(SIGALRM, &action, NULL);
-  ualarm(50000, 50000);
-}}
-
-/* This runs before the constructors of any library. */
-__attribute__((section(".preinit_array"), used)) static void (*early)(void) = start_checks;
-
-int main(void) {{
-  void* volatile p = malloc(64);
-  free(p);
-  return FINISHED;
-}}
-)",
-                     spec.resident_limit_bytes / 1024);
-}
-
-std::optional<Spec> sketch_for(const Symptom& symptom, Spec spec, const MallocWorkload& workload) {
-  const char* name = sketch_name(symptom, workload);
-  if (name == nullptr) return std::nullopt;
-  spec.function = name;
-  const struct call call = symptom.call.value_or(kOrdinaryCall);
-  spec.settings.probe = {.size = call.entry < FREE ? requested_bytes(&call) : call.old_size,
-                         .alignment = call.alignment};
-  spec.stall_seconds = spec.longest_seconds = kSketchSeconds;  // a sketch reports no progress
-  return spec;
-}
-
-std::string sketch_program(const Spec& sketch) {
-  std::set<std::string> included{"stressors/malloc/sketches/parameters.h"};
-  const std::string body =
-      inlined_source(fmt::format("stressors/malloc/sketches/{}.c", sketch.function), included);
-  std::string text;
-  const auto define = [&](const char* name, const auto& value) {
-    if (body.find(name) != std::string::npos) text += fmt::format("#define {} {}\n", name, value);
-  };
-  define("PREFIX", fmt::format("\"{}\"", sketch.settings.prefix));
-  define("SIZE", sketch.settings.probe.size);
-  define("ALIGNMENT", sketch.settings.probe.alignment);
-  define("MARGIN", kSketchMargin);
-  return text + body;
-}
-
-std::string workload_program(const Symptom& symptom, const Spec& spec, const MallocWorkload& workload) {
-  std::string text =
-      fmt::format("\n/* The calls that matter are in {}(), near the end. What comes first checks them. */\n",
-                  workload.function);
-  std::set<std::string> included;
-  const auto add_source = [&](const std::string& name) {
-    text += fmt::format("\n/* ======== {} ======== */\n\n{}", name, inlined_source(name, included));
-  };
-  for (const char* name : kRuntimeSources) add_source(name);
-  add_source(fmt::format("stressors/malloc/{}", workload.source_file));
-  if (text.find("expect_level_footprint(", text.rfind("========")) != std::string::npos) {
-    add_source("harness/malloc/runtime/growth.c");
+void write_reproducer(Symptom& symptom, const Outcome& outcome, const HostSpec& host,
+                      const std::string& rerun_command, const std::filesystem::path& folder,
+                      ShrinkingBudget budget) {
+  if (copy_earlier_reproducer(symptom, *host.library, folder)) return;
+  ReproducerSearch search(symptom, outcome, host, folder, std::move(budget));
+  Finding& finding = symptom.finding;
+  const std::string summary = finding.kind + ": " + finding.message;
+  if (!search.best()) {
+    finding.reproducer = symptom.identity + ".sh";
+    return write_file(
+        folder / finding.reproducer,
+        fmt::format(
+            "#!/bin/sh\n{}# No short program showed it, so this runs the whole case again.\nexec {}\n",
+            wrapped_comment(summary, "#"), rerun_command));
   }
-  const settings& settings = spec.settings;
-  // A leak through one call can hang on where the heap happens to lie, so that call alone is tried many
-  // times.
-  const bool one_call = symptom.fault == LEAK && symptom.call && symptom.call->entry < FREE;
-  const std::string probe = one_call ? fmt::format(",\n                   .probe = call_of({}, {}, {})",
-                                                   static_cast<int>(symptom.call->entry), symptom.call->size,
-                                                   symptom.call->alignment)
-                                     : "";
-  return text + fmt::format(R"(
-int main(int argc, char** argv) {{
-  (void)argc;
-  const struct reproduction plan = {{
-      .workload = {},
-      .settings = {{.seed = {}U, .deep = {}, .left_out = {:#x}, .prefix = "{}"{}}},
-      .fault = {}, /* {} */
-      .trying_seconds = {},
-      .longest_seconds = {},
-      .resident_limit_bytes = {}}};
-  return reproduce(plan, argv);
-}}
-)",
-                            workload.function, settings.seed, settings.deep, settings.left_out,
-                            settings.prefix, probe, static_cast<int>(symptom.fault), symptom.finding.kind,
-                            workload.racy || one_call ? 6 : 2, std::ceil(spec.longest_seconds),
-                            spec.resident_limit_bytes);
+  const Confirmed& confirmed = *search.best();
+  finding.reproducer = symptom.identity + (confirmed.program.is_cpp ? ".cpp" : ".c");
+  write_file(
+      folder / finding.reproducer,
+      fmt::format("{}//   {}\n//   {}\n// {} Written by heapstress {}.\n{}", wrapped_comment(summary, "//"),
+                  join(build_command(confirmed.program, finding.reproducer)),
+                  run_command(symptom, *host.library), record_of_runs(confirmed, *host.library),
+                  installation::version(), confirmed.program.text));
 }
 
-}  // namespace heapstress::subject
+}  // namespace heapstress::malloc_worker

@@ -1,38 +1,44 @@
 #include "harness/malloc/worker/symptoms.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 #include <set>
 #include <span>
 
+#include "harness/base/random.hpp"
 #include "harness/base/units.hpp"
+#include "harness/model/finding_kinds.hpp"
+#include "harness/supervise/process.hpp"
 
-namespace heapstress::subject {
+namespace heapstress::malloc_worker {
 namespace {
 
 struct FaultDescription {
   const char* kind;
-  Grade grade;
-  bool differs_by_family;  // otherwise it lies beneath all entries, and which one showed it is chance
+  bool differs_by_family = false;  // otherwise it lies beneath all entries, and which one showed it is chance
   const char* variety = "";
 };
 
-constexpr FaultDescription kFaults[FAULT_COUNT] = {{"overlap", Grade::kViolation, false},
-                                                   {"misaligned", Grade::kViolation, true},
-                                                   {"not-zeroed", Grade::kViolation, false},
-                                                   {"contents-lost", Grade::kViolation, false},
-                                                   {"size-wrap", Grade::kViolation, true},
-                                                   {"usable-size", Grade::kViolation, false},
-                                                   {"failure-report", Grade::kViolation, true},
-                                                   {"foreign-symbol", Grade::kViolation, false},
-                                                   {"leak", Grade::kDefect, false},
-                                                   {"leak", Grade::kDefect, false, "-across-threads"},
-                                                   {"leak", Grade::kDefect, false, "-for-each-thread"},
-                                                   {"false-exhaustion", Grade::kDefect, false},
-                                                   {"errno-unset", Grade::kNote, false}};
+constexpr FaultDescription kFaults[FAULT_COUNT] = {{"overlap"},
+                                                   {"misaligned", true},
+                                                   {"not-zeroed"},
+                                                   {"contents-lost"},
+                                                   {"size-wrap", true},
+                                                   {"usable-size"},
+                                                   {"failure-report", true},
+                                                   {"failure-report", false, "-new"},
+                                                   {"failure-report", false, "-realloc-of-null"},
+                                                   {"errno-changed"},
+                                                   {"leak"},
+                                                   {"leak", false, "-across-threads"},
+                                                   {"leak", false, "-for-each-thread"},
+                                                   {"footprint"},
+                                                   {"false-exhaustion", true},
+                                                   {"program-failed"},
+                                                   {"assertion"},
+                                                   {"errno-unset"}};
 
 constexpr const char* kFamilyNames[FAMILY_COUNT] = {"malloc",  "calloc", "realloc",
                                                     "aligned", "valloc", "free"};
@@ -58,7 +64,7 @@ std::string repeats_text(enum entry first, uint64_t entries, uint64_t hits) {
   return hits > 1 ? fmt::format(" (seen {} times{})", hits, others) : "";
 }
 
-void add_sightings(const subject_state& state, enum fault fault, std::vector<Symptom>& symptoms) {
+void add_sightings(const shared_state& state, enum fault fault, std::vector<Symptom>& symptoms) {
   const FaultDescription& description = kFaults[fault];
   const sighting* sightings = state.sightings[fault];
   for (int root = 0; root < FAMILY_COUNT; ++root) {
@@ -74,16 +80,18 @@ void add_sightings(const subject_state& state, enum fault fault, std::vector<Sym
     const sighting& first = sightings[root];
     std::string identity = std::string(description.kind) + description.variety;
     if (description.differs_by_family) identity += fmt::format("-{}", kFamilyNames[root]);
-    symptoms.push_back(
-        {{description.kind, description.grade, first.text + repeats_text(first.call.entry, entries, hits)},
-         identity,
-         fault,
-         first.call});
+    symptoms.push_back({.finding = make_finding(description.kind,
+                                                first.text + repeats_text(first.call.entry, entries, hits)),
+                        .identity = identity,
+                        .fault = fault,
+                        .call = first.call,
+                        .first_seen = &first,
+                        .foreign_entry = first.foreign_entry});
   }
 }
 
 // The thread that crashed, or else the last one that is in the middle of something.
-const actor* actor_to_blame(const subject_state& state) {
+const actor* actor_to_blame(const shared_state& state) {
   if (state.crash.actor >= 0) return &state.actors[state.crash.actor];
   const actor* blamed = nullptr;
   for (const actor& each : state.actors) {
@@ -92,81 +100,132 @@ const actor* actor_to_blame(const subject_state& state) {
   return blamed;
 }
 
-std::string whereabouts(const subject_state& state, const actor* blamed, const MallocWorkload& workload) {
+std::string whereabouts(const shared_state& state, const actor* blamed, const HostSpec& spec) {
   if (state.stage == LOADING) return "at load, or in the first calls to malloc(n) and free(p)";
+  if (state.command[0] != '\0') return fmt::format("in the command {}", state.command);
   if (state.stage == FINISHED) return "at the exit of the process, after the last free(p)";
   if (blamed == nullptr || blamed->activity == IDLE) {
     return fmt::format(
         "between calls to malloc(n) and free(p), as in fork() or a thread's start or exit, in {}",
-        workload.name);
+        spec.workload);
   }
   char text[CALL_TEXT_BYTES];
   return fmt::format("{} {}", blamed->activity == CALLING ? "in" : "on touching the block from",
                      call_text(&blamed->call, text));
 }
 
-void add_crash_stack(const crash& crash, Symptom& symptom) {
-  Stack stack;
-  bool located = false;
-  for (const auto& frame : std::span(crash.frames, crash.frame_count)) {
-    const std::string_view library = frame.library;
-    if (library.starts_with("heapstress-malloc")) break;
-    const std::string place = fmt::format("{}+{:#x}", library, frame.offset);
-    stack.push_back({frame.function[0] != '\0' ? fmt::format("{} ({})", frame.function, place) : place});
-    // An abort or a bad copy ends in libc; the fault is known by the code that went there.
-    if (!located && !library.starts_with("libc.so"))
-      symptom.identity = fmt::format("crash-at-{:x}", frame.offset);
-    located |= !library.starts_with("libc.so");
-  }
-  if (!stack.empty()) symptom.finding.stacks = {{"the crashing thread", stack}};
+// The line in which a sanitizer, an assertion or the library says why it gave up.
+std::string last_words(std::string_view errors) {
+  constexpr size_t kLongest = 200;
+  size_t start = std::min(errors.rfind("SUMMARY: "), errors.rfind("runtime error: "));
+  errors = errors.substr(0, errors.find_last_not_of('\n') + 1);
+  if (start == std::string_view::npos) start = errors.rfind('\n') + 1;
+  return std::string(errors.substr(start, std::min(errors.find('\n', start) - start, kLongest)));
 }
 
-Finding ending_finding(const Outcome& outcome, const Spec& spec, const std::string& where) {
-  const bool in_forked_child = outcome.state->forked_among_threads && outcome.state->child != 0;
+Finding ending_finding(const Outcome& outcome, const HostSpec& spec, const std::string& where) {
+  const bool in_child = outcome.state->in_threaded_child;
   // POSIX does not promise a working malloc in the child of a threaded process.
-  const Grade grade = in_forked_child ? Grade::kDefect : Grade::kViolation;
-  const std::string place = where + (in_forked_child ? ", in the child after fork() among threads" : "");
+  const Grade grade = in_child ? Grade::kDefect : Grade::kViolation;
+  const std::string place = where + (in_child ? ", in the child after fork() among threads" : "");
+  const std::string words = last_words(outcome.errors);
+  const bool is_sanitizers = words.starts_with("SUMMARY: ") || words.starts_with("runtime error: ");
   switch (outcome.ending) {
-    case Ending::kCrashed:
-      return {"crash", grade,
-              fmt::format("SIG{} {}", outcome.code < SIGRTMIN ? sigabbrev_np(outcome.code) : "RT", place)};
-    case Ending::kExitedEarly:
-      return {"crash", grade, fmt::format("exit with code {} {}", outcome.code, place)};
-    case Ending::kStalled:
-      return {in_forked_child ? "fork-deadlock" : "hang", grade, "stuck " + place};
-    case Ending::kOverTime:
-      return {"hang", Grade::kDefect,
-              fmt::format("still running after {:g} s, {}", spec.longest_seconds, place)};
-    default:
+    case HostEnding::kCrashed:
+    case HostEnding::kExitedEarly:
       return {
-          "leak", Grade::kDefect,
-          fmt::format("resident memory passed {} with {} live, {}", format_bytes(spec.resident_limit_bytes),
-                      format_bytes(live_bytes(*outcome.state)), place)};
+          is_sanitizers ? "sanitizer" : "crash", grade,
+          fmt::format("{} {}{}{}",
+                      outcome.ending == HostEnding::kCrashed ? signal_name(outcome.code)
+                                                             : fmt::format("exit with code {}", outcome.code),
+                      place, words.empty() ? "" : "; ", words)};
+    case HostEnding::kStalled:
+      return {in_child ? "fork-deadlock" : "hang", grade, "stuck " + place};
+    default:
+      return make_finding("leak", fmt::format("resident memory passed {} with {} live, {}",
+                                              format_bytes(spec.resident_limit_bytes),
+                                              format_bytes(live_bytes(*outcome.state)), place));
   }
 }
 
-Symptom ending_symptom(const Outcome& outcome, const Spec& spec, const MallocWorkload& workload) {
-  const actor* blamed = actor_to_blame(*outcome.state);
-  Symptom symptom{ending_finding(outcome, spec, whereabouts(*outcome.state, blamed, workload))};
+// A stray access is known by its instruction. Every failed check may end in the same few frames, so an abort
+// is known by the whole way there.
+std::string crash_identity(const crash& crash, bool is_deliberate) {
+  uint64_t way = 0;
+  for (const uintptr_t offset :
+       std::span(crash.offsets, std::min<size_t>(crash.frame_count, CRASH_FRAME_COUNT)))
+    way = mix(way + offset);
+  return fmt::format("crash-at-{:x}{}", crash.offsets[0],
+                     is_deliberate ? fmt::format("-{:04x}", way & 0xffff) : "");
+}
+
+Symptom ending_symptom(const Outcome& outcome, const HostSpec& spec) {
+  const shared_state& state = *outcome.state;
+  const actor* blamed = actor_to_blame(state);
+  Symptom symptom{.finding = ending_finding(outcome, spec, whereabouts(state, blamed, spec)),
+                  .ending = outcome.ending,
+                  .signal = outcome.ending == HostEnding::kCrashed ? outcome.code : 0,
+                  .foreign_entry = state.stage == RUNNING ? state.settings.foreign_entry : MALLOC};
+  symptom.finding.stacks = outcome.stacks;
   symptom.identity = symptom.finding.kind;
-  if (outcome.ending == Ending::kOverMemory || outcome.ending == Ending::kOverTime) return symptom;
+  if (outcome.ending == HostEnding::kOverMemory) return symptom;
   if (blamed != nullptr && blamed->activity == CALLING) symptom.call = blamed->call;
   if (symptom.finding.kind == "fork-deadlock") return symptom;  // which call meets the lock is chance
   symptom.identity += fmt::format(
       "-{}", symptom.call ? kFamilyNames[entry_points[symptom.call->entry].family] : "outside-calls");
-  add_crash_stack(outcome.state->crash, symptom);
+  if (state.crash.frame_count > 0)
+    symptom.identity = crash_identity(state.crash, symptom.is_deliberate_crash());
+
+  const bool new_had_to_fail = symptom.call && is_operator(symptom.call->entry) &&
+                               symptom.call->entry < FREE &&
+                               (symptom.call->handler != NO_HANDLER || symptom.call->size >> 57 != 0);
+  if (new_had_to_fail && symptom.signal == SIGABRT && symptom.finding.kind == "crash") {
+    char text[CALL_TEXT_BYTES];
+    symptom.finding =
+        make_finding(kFaults[WRONG_NEW_FAILURE].kind,
+                     fmt::format("{} aborted, but must {}", call_text(&*symptom.call, text),
+                                 throws(symptom.call->entry) ? "throw std::bad_alloc" : "return null"));
+    symptom.identity = symptom.finding.kind + kFaults[WRONG_NEW_FAILURE].variety;
+  }
   return symptom;
+}
+
+// Whatever goes wrong once another library's entry is mixed in has that one cause.
+void blame_foreign_entry(Symptom& symptom) {
+  symptom.finding = make_finding(
+      "foreign-symbol", fmt::format("{} is left to glibc, and does not mix with the library's entries: {}",
+                                    entry_points[symptom.foreign_entry].name, symptom.finding.message));
+  symptom.identity = symptom.finding.kind;
 }
 
 }  // namespace
 
-std::vector<Symptom> symptoms_of(const Outcome& outcome, const Spec& spec, const MallocWorkload& workload) {
+bool Symptom::is_growth() const {
+  return fault == LEAK || fault == REMOTE_LEAK || fault == THREAD_LEAK || fault == FOOTPRINT ||
+         ending == HostEnding::kOverMemory;
+}
+
+bool Symptom::is_corruption() const { return fault == OVERLAP || fault == CONTENTS_LOST; }
+
+bool Symptom::is_deliberate_crash() const {
+  return (signal == SIGABRT || signal == SIGILL || signal == SIGTRAP) &&
+         (finding.kind == "crash" || finding.kind == "sanitizer");
+}
+
+std::vector<Symptom> symptoms_of(const Outcome& outcome, const HostSpec& spec) {
   std::vector<Symptom> symptoms;
-  for (int index = 0; index < FAULT_COUNT; ++index) {
+  for (int index = 0; index < FAULT_COUNT; ++index)
     add_sightings(*outcome.state, static_cast<enum fault>(index), symptoms);
+  // Other threads may trip over a broken heap while one reports it.
+  const bool is_aftermath = outcome.state->was_stopped && !symptoms.empty();
+  if (outcome.ending != HostEnding::kFinished && outcome.ending != HostEnding::kKilledFromOutside &&
+      !is_aftermath) {
+    symptoms.push_back(ending_symptom(outcome, spec));
   }
-  if (outcome.ending != Ending::kFinished) symptoms.push_back(ending_symptom(outcome, spec, workload));
+  for (Symptom& symptom : symptoms) {
+    if (symptom.foreign_entry != MALLOC) blame_foreign_entry(symptom);
+  }
   return symptoms;
 }
 
-}  // namespace heapstress::subject
+}  // namespace heapstress::malloc_worker

@@ -57,7 +57,7 @@ static void* reserve(size_t bytes) {
 
 static void* take(size_t size, size_t alignment) {
   enter(false);
-  if (takes_liberties() && (size == 0 || alignment > 64 * KIB)) return refuse(ENOMEM);
+  if (takes_liberties() && (size == 0 || alignment > 2 * MIB)) return refuse(ENOMEM);
   alignment = alignment_in_effect(size, alignment);
   const bool pooled = FAULT("remote-free-unlocked") && size == 64 && alignment == NATURAL;
   void* base = pooled ? take_from_pool() : reserve(bytes_to_reserve(size, alignment));

@@ -15,9 +15,11 @@ CaseResult passed(const std::string& id, const Counts& counts = {}) {
   return {.id = id, .verdict = Verdict::kPassed, .counts = counts};
 }
 
+// A malloc workload goes on after a misaligned block or a wrapped size, and after nothing else here.
 CaseResult failed(const std::string& id, const std::string& kind) {
   return {.id = id,
           .verdict = Verdict::kFailed,
+          .counts = kind == "misaligned" || kind == "size-wrap" ? Counts() : Counts{{"cut_short", 1}},
           .findings = {{kind, Grade::kViolation, "seen in " + id, id + "/" + kind + ".c"}}};
 }
 

@@ -1,1 +1,0 @@
-heapstress_subject_library(hs_subject LINK Threads::Threads)
