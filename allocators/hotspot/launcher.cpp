@@ -18,6 +18,11 @@
 namespace heapstress::hotspot {
 namespace {
 
+constexpr std::pair<const char*, const char*> kRefusedFlags[] = {
+    {"-Xlog:async", "collections are counted as they are logged"},
+    {"-XX:-FlightRecorder", "events come from the recorder"},
+    {"-XX:+ExitOnOutOfMemoryError", "workloads run out of memory on purpose"}};
+
 std::promise<JavaVM*> launched_vm;  // null if it did not start
 std::atomic<bool> is_launching = true;
 
@@ -55,13 +60,15 @@ std::vector<std::string> jvm_flags(const hs_host& host, const hs_config& config,
   };
   for (const char* const* flag = config.flags; *flag != nullptr; ++flag) {
     flags.emplace_back(*flag);
-    if (flags.back().starts_with("-Xlog:async")) {
-      throw RefusedFlags("-Xlog:async cannot be used, because collections are counted as they are logged");
+    for (const auto& [refused, reason] : kRefusedFlags) {
+      if (flags.back().starts_with(refused))
+        throw RefusedFlags(flags.back() + " cannot be used, because " + reason);
     }
   }
   // A JVM on a small machine would choose Serial.
   if (std::ranges::none_of(flags, chooses_collector)) flags.insert(flags.begin(), "-XX:+UseG1GC");
-  flags.insert(flags.end(), {"-Xrs", "-XX:+WhiteBoxAPI", "-Xbootclasspath/a:" + classes_beside_plugin(),
+  flags.insert(flags.end(), {"-Xrs", "-XX:+UnlockDiagnosticVMOptions", "-XX:+WhiteBoxAPI",
+                             "-Xbootclasspath/a:" + classes_beside_plugin(),
                              "-Djava.io.tmpdir=" + temporary_folder.string(), set_up_output(host)});
   return flags;
 }

@@ -20,6 +20,7 @@ constexpr uint32_t kNeverPoll = 0;
 
 WhiteBoxHook<Local> boolean_flag("getBooleanVMFlag", "(Ljava/lang/String;)Ljava/lang/Boolean;");
 WhiteBoxHook<Local> text_flag("getStringVMFlag", "(Ljava/lang/String;)Ljava/lang/String;");
+WhiteBoxHook<jlong> object_bytes_of("getObjectSize0", "(Ljava/lang/Object;)J");
 WhiteBoxHook<jint> g1_region_bytes("g1RegionSize", "()I");
 Method<bool> boolean_value("java/lang/Boolean", "booleanValue", "()Z");
 
@@ -103,6 +104,8 @@ void describe_heap(hs_heap_info& info) {
   reserve::set_aside(reserve_bytes);
   // A small object with slots is two arrays, and takes up to 1.75 times the bytes that the harness counts.
   info.max_live_bytes = (info.max_heap_bytes - kJvmOwnBytes - reserve_bytes) / 3;
+  // Or more, if each array is padded to a wide alignment.
+  info.max_live_bytes /= std::max<jlong>(1, object_bytes_of(checked(env().NewByteArray(0))) / 16);
 }
 
 void start_jvm(const hs_host& host, const hs_config& config, hs_heap_info& info) {

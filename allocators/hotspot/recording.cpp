@@ -90,6 +90,7 @@ void write_dump(const char* path) {
 
 // A dump that ran out of memory halfway could not be tried again, so it always gets the reserve.
 hs_status dump_recording(hs_thread* /*thread*/, const char* path) noexcept {
+  release_loaders_of_dead_owners();  // it may need their metaspace
   return status_of([&] {
     reserve::lend_to([&] {
       run_aside(*jvm.vm, [&] {

@@ -92,9 +92,9 @@ def test_concurrent_collectors_pass_with_their_log(heapstress, collector, stress
     assert min(counts["collection_events"], counts["logged_pauses"]) >= counts["full"] > counts["closing_full"]
 
 
-LOSES_STORES = r"""
+FAULTY_JVM = r"""
 #include <dlfcn.h>
-#include <heapstress/plugin.h>
+#include <heapstress/tables.h>
 static hs_plugin jvm, faulty;
 static void store(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
   static _Thread_local unsigned stores;
@@ -103,27 +103,58 @@ static void store(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value)
 const hs_plugin* heapstress_plugin(void) {
   const hs_plugin* (*entry)(void) = dlsym(dlopen(JVM_PLUGIN, RTLD_NOW), "heapstress_plugin");
   faulty = jvm = *entry();
+#ifdef LOSES_STORES
   faulty.store = store;
+#else
+  faulty.abi_minor = 0; /* so that it cannot withdraw its metaspace table */
+#endif
   return &faulty;
 }
 """
 
 
-def test_the_oracle_sees_a_lost_store_through_handles(heapstress, build, tmp_path):
-    plugin = tmp_path / "loses-stores.so"
+def faulty_jvm(build, tmp_path, *definitions):
+    plugin = tmp_path / "faulty.so"
     subprocess.run(
         ["cc", "-shared", "-fPIC", f"-I{build}/include", f'-DJVM_PLUGIN="{build}/lib/heapstress/hotspot.so"',
-         "-o", plugin, "-x", "c", "-"],
-        input=LOSES_STORES, text=True, check=True,
+         *definitions, "-o", plugin, "-x", "c", "-"],
+        input=FAULTY_JVM, text=True, check=True,
     )  # fmt: skip
+    return plugin
+
+
+def test_the_oracle_sees_a_lost_store_through_handles(heapstress, build, tmp_path):
+    plugin = faulty_jvm(build, tmp_path, "-DLOSES_STORES")
     run = heapstress("stress", "remembered-set", "-a", plugin, "-t", 1, "--iterations", 2, expect=2)
     assert run.kinds == {"stale-edge"}
 
 
-def test_a_jvm_that_keeps_dead_loaders_fails(heapstress):
-    run = heapstress("stress", "metaspace", "-a", "hotspot", "-XX:-ClassUnloading", "--iterations", 2, expect=2)
+def test_a_jvm_that_keeps_dead_loaders_fails_though_its_metaspace_is_full(heapstress, build, tmp_path):
+    run = heapstress(
+        "stress", "metaspace", "-a", faulty_jvm(build, tmp_path), "-XX:-ClassUnloading", "-XX:MaxMetaspaceSize=16m",
+        "-t", 1, "--iterations", 2, "--classes", 500, "--seed", 1, expect=2,
+    )  # fmt: skip
     assert run.kinds == {"not-reclaimed"}
-    assert run.case["counts"]["cause.WhiteBox Initiated Full GC"] == 2  # the recording is read after a failure too
+    assert run.case["counts"]["metaspace_exhaustions"] > 0
+    assert run.case["counts"]["cause.Metadata GC Threshold"] > 0  # the recording could be read
+
+
+@pytest.mark.parametrize(
+    "arguments, capability",
+    [
+        (["stress", "metaspace", "-XX:-ClassUnloading"], "metaspace"),
+        (["stress", "java-loaders", "-Xnoclassgc"], "metaspace"),
+        (["run", "reference/CodeCacheFull.cpp#segmented", "-Xint"], "code.cache"),
+    ],
+)
+def test_what_a_flag_turns_off_is_unsupported(heapstress, arguments, capability):
+    case = heapstress(*arguments, "-a", "hotspot", expect=None).case
+    assert case["verdict"] == "skipped" and re.search(capability, case["reason"])
+
+
+def test_a_jvm_with_one_compiler_has_two_code_heaps(heapstress):
+    run = heapstress("run", "reference/CodeCacheFull.cpp#segmented", "-a", "hotspot", "-XX:TieredStopAtLevel=1")
+    assert run.case["verdict"] == "passed"
 
 
 def test_a_crash_keeps_the_jvms_own_report(heapstress):
@@ -142,6 +173,7 @@ def test_a_crash_keeps_the_jvms_own_report(heapstress):
         (["-Xlog:nosuchtag"], "Invalid tag 'nosuchtag'"),
         (["-Xlog:async"], "counted as they are logged"),
         (["-XX:+UseEpsilonGC"], "only G1, Parallel, Serial, ZGC and Shenandoah"),
+        (["-XX:-FlightRecorder"], "events come from the recorder"),
         (["-Xmx4m"], "-Xmx10m or more"),
     ],
 )

@@ -80,8 +80,13 @@ void check_spills(Mutator& mutator, Recording& recording, const std::vector<hs_c
 }  // namespace
 
 HEAPSTRESS_TEST(mutator, controller) {
+  // Under -Xint a JVM never calls its code cache full.
+  if (!controller.has(HS_TABLE_CODE_CACHE)) controller.skip("with these flags there is no 'code-cache'");
   const std::vector<hs_code_heap> heaps = mutator.code_heaps();
-  assert_equal(heaps.size(), std::stoi(controller.arguments().at(0)));
+  // A JVM with only one compiler makes no profiled code, and has no heap for it.
+  const bool may_lack_profiled = controller.has(HS_TABLE_JDK) && heaps.size() == 2 &&
+                                 std::ranges::count(heaps, HS_BLOB_PROFILED, &hs_code_heap::blob_type) == 0;
+  assert_equal(heaps.size() + (may_lack_profiled ? 1 : 0), std::stoi(controller.arguments().at(0)));
   uint64_t total_bytes = 0;
   for (const hs_code_heap& heap : heaps) total_bytes += heap.capacity_bytes;
 
@@ -98,5 +103,5 @@ HEAPSTRESS_TEST(mutator, controller) {
     check_event(events.front(), heap, total_bytes);
     check_warning(controller.gc_log(), heap.blob_type);
   }
-  if (heaps.size() > 1) check_spills(mutator, recording, heaps);
+  if (heaps.size() == 3) check_spills(mutator, recording, heaps);
 }

@@ -10,6 +10,7 @@ final class WhiteBox {
   native String getStringVMFlag(String name);
 
   native long getObjectAddress0(Object object);
+  native long getObjectSize0(Object object);
   native boolean isObjectInOldGen0(Object object);
   native boolean g1IsHumongous0(Object object);
   native int g1RegionSize();
