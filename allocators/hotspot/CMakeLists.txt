@@ -25,3 +25,7 @@ file(GLOB_RECURSE java_sources CONFIGURE_DEPENDS java/*.java)
 add_jar(hotspot_classes ${java_sources} OUTPUT_NAME hotspot OUTPUT_DIR ${PROJECT_BINARY_DIR}/${HEAPSTRESS_PLUGIN_DIR})
 add_dependencies(hotspot hotspot_classes)
 install_jar(hotspot_classes DESTINATION ${HEAPSTRESS_PLUGIN_DIR})
+
+file(GLOB_RECURSE java_sources CONFIGURE_DEPENDS jtreg/*.java)
+add_jar(jtreg_handler ${java_sources} OUTPUT_NAME jtreg-handler OUTPUT_DIR ${PROJECT_BINARY_DIR}/${HEAPSTRESS_PLUGIN_DIR})
+install_jar(jtreg_handler DESTINATION ${HEAPSTRESS_PLUGIN_DIR})

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -20,6 +21,8 @@ struct AllocatorInfo {
   // "unified-log" for its promises, and the name of each optional table that it offers.
   std::set<std::string> capabilities;
   std::vector<AllocatorOption> options;
+  std::map<std::string, std::string> parts;  // the builds of what it loads, as "jdk"
+  std::string jdk_home;                      // of a JVM that has found one
 };
 
 }  // namespace heapstress

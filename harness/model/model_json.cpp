@@ -159,7 +159,7 @@ HEAPSTRESS_JSON_FIELDS(CaseResult, id, allocator, build_id, identity, flags, env
                        reason, seconds, peak_resident_bytes, counts, files, findings, rerun, output, keywords,
                        selected)
 HEAPSTRESS_JSON_FIELDS(AllocatorOption, spelling, help)
-HEAPSTRESS_JSON_FIELDS(AllocatorInfo, name, summary, path, capabilities, options)
+HEAPSTRESS_JSON_FIELDS(AllocatorInfo, name, summary, path, capabilities, options, parts, jdk_home)
 HEAPSTRESS_JSON_FIELDS(StressorOption, name, default_value, help, lowest, highest)
 HEAPSTRESS_JSON_FIELDS(StressorRequirement, name, description, iterations)
 HEAPSTRESS_JSON_FIELDS(StressorInfo, name, summary, needs, options, threads, heap_bytes, requirement, library)

@@ -186,6 +186,11 @@ AllocatorInfo describe_plugin(const std::filesystem::path& name_or_path,
   for (const hs_option& option : declared_options(core)) {
     info.options.push_back({spelling_of(option), option.help != nullptr ? option.help : ""});
   }
+  if (const hs_parts_table* parts = library.tables().parts) {
+    for (const hs_part* part = parts->list(); part->name != nullptr; ++part)
+      info.parts[part->name] = part->build;
+  }
+  if (library.tables().jdk != nullptr) info.jdk_home = library.tables().jdk->home();
   return info;
 }
 

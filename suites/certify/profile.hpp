@@ -32,6 +32,9 @@ using Profile = std::vector<Requirement>;
 
 Profile malloc_profile(ProfileDepth depth, uint64_t seed);
 
+// Joins the profile of any collector that has the capability "jdk".
+Profile jvm_profile(ProfileDepth depth, uint64_t seed);
+
 // `flags` are the user's -X flags. Counts named "situation.NAME" that stay zero are listed as never reached.
 Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_t seed,
                           const std::vector<std::string>& flags);

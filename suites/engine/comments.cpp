@@ -122,6 +122,21 @@ std::vector<TagComment> find_in_script(std::string_view text) {
   return collector.finish();
 }
 
+std::vector<TagComment> find_in_page(std::string_view text) {
+  TagCollector collector;
+  int line = 1;
+  for (size_t start = 0; (start = text.find("<!--")) != std::string_view::npos;) {
+    line += static_cast<int>(std::ranges::count(text.substr(0, start), '\n'));
+    text.remove_prefix(start + 4);
+    const std::string_view comment = text.substr(0, text.find("-->"));
+    for (const std::string_view words : split(comment, '\n')) collector.add_line(words, line++);
+    collector.end_comment();
+    --line;
+    text.remove_prefix(comment.size());
+  }
+  return collector.finish();
+}
+
 bool opens_description(std::string_view line) {
   const std::vector<std::string> words = split_words(line);
   return !words.empty() && words.front() == "@test";
@@ -167,11 +182,13 @@ std::vector<TagComment> find_in_tag_file(std::string_view text) {
 
 bool has_test_extension(const std::filesystem::path& file) {
   const std::string extension = file.extension();
-  return extension == ".cpp" || extension == ".test" || extension == ".sh" || extension == ".java";
+  return extension == ".cpp" || extension == ".test" || extension == ".sh" || extension == ".java" ||
+         extension == ".jasm" || extension == ".jcod" || extension == ".html";
 }
 
 std::vector<TagComment> find_tag_comments(const std::filesystem::path& file, std::string_view text) {
   if (file.extension() == ".sh") return find_in_script(text);
+  if (file.extension() == ".html") return find_in_page(text);
   return file.extension() == ".test" ? find_in_tag_file(text) : find_in_code(text);
 }
 

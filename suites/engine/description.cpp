@@ -8,6 +8,11 @@
 
 namespace heapstress::suites {
 
+bool TestDescription::is_java() const {
+  const std::string extension = file.extension();
+  return extension == ".java" || extension == ".jasm" || extension == ".jcod" || extension == ".html";
+}
+
 bool TestDescription::is_exclusive() const {
   return std::ranges::any_of(settings->exclusive_folders,
                              [&](const std::filesystem::path& folder) { return is_within(file, folder); });

@@ -56,7 +56,8 @@ struct TestDescription {
 
   std::string error;  // "file:line: cause" of the first fault; such a test runs no action
 
-  bool is_java() const { return file.extension() == ".java"; }
+  // Its file is one of Java source or assembly, or the page of an applet.
+  bool is_java() const;
   bool is_exclusive() const;
   // The argument of `heapstress run` that names this test alone.
   std::string target() const;

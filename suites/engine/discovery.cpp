@@ -102,7 +102,7 @@ const std::vector<TestDescription>& Discovery::descriptions_in(const fs::path& f
 
 void Discovery::add_file(const fs::path& file, const std::optional<std::string>& variant) {
   if (!has_test_extension(file) || !fs::is_regular_file(file)) {
-    throw FileError(fmt::format("{} is not a .cpp, .test or .sh file", file.string()));
+    throw FileError(fmt::format("{} is not a .cpp, .test, .sh or Java file", file.string()));
   }
   const std::vector<TestDescription>& all = descriptions_in(file, suite_of(file));
   if (all.empty()) throw FileError(fmt::format("{} has no comment that starts with @test", file.string()));

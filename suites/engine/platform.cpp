@@ -9,6 +9,7 @@
 
 #include "harness/base/files.hpp"
 #include "harness/base/machine.hpp"
+#include "suites/engine/jvm_properties.hpp"
 #include "suites/engine/text.hpp"
 
 namespace heapstress::suites {
@@ -18,8 +19,8 @@ constexpr std::string_view kCollectors = "G1 Parallel Serial Z Shenandoah Epsilo
 constexpr std::string_view kCapabilities =
     "moving generational concurrent conservative events string_dedup jdk8_log unified_log weak ephemeron "
     "finalizer pin bulk atomic identity_hash metaspace code_cache placement counters breakpoints force "
-    "stepping handles own_recording";
-// Parts of a JVM that OpenJDK's headers ask for, and that no test here can use.
+    "stepping handles own_recording jdk";
+// Parts of a JVM that OpenJDK's headers ask for, and that only a JVM has.
 constexpr std::string_view kAbsentFeatures =
     "vm.debug vm.cds vm.jvmci vm.jvmti vm.graal.enabled vm.compiler1.enabled vm.compiler2.enabled vm.hasSA "
     "vm.continuations vm.musl vm.asan vm.ubsan vm.emulatedClient vm.flightRecorder vm.gc.ZGenerational "
@@ -96,8 +97,20 @@ std::string collector_in(const std::vector<std::string>& flags) {
   return collector;
 }
 
-Platform::Platform(std::string allocator, std::vector<std::string> flags, Describe describe)
-    : allocator_(std::move(allocator)), flags_(std::move(flags)), describe_(std::move(describe)) {}
+Platform::Platform(std::string allocator, std::vector<std::string> flags, Describe describe, AskJvm ask_jvm)
+    : allocator_(std::move(allocator)),
+      flags_(std::move(flags)),
+      describe_(std::move(describe)),
+      ask_jvm_(std::move(ask_jvm)) {}
+
+const std::map<std::string, std::string>& Platform::jvm_values() const {
+  if (!jvm_values_) {
+    const std::string home = allocator_.empty() || !ask_jvm_ ? "" : describe_(allocator_).jdk_home;
+    jvm_values_ = home.empty() ? std::map<std::string, std::string>{}
+                               : jvm_properties(ask_jvm_(home), collector_in(flags_));
+  }
+  return *jvm_values_;
+}
 
 std::vector<std::string> Platform::names() {
   std::vector<std::string> all = {"vm.gc", "vm.flagless", "vm.hasJFR", "allocator.name"};
@@ -113,6 +126,7 @@ bool Platform::defines(const std::string& name) {
 }
 
 std::string Platform::value(const std::string& name, const TestDescription& test) const {
+  if (!name.starts_with("os.") && jvm_values().contains(name)) return jvm_values().at(name);
   if (const auto fixed = fixed_values().find(name); fixed != fixed_values().end()) return fixed->second;
   if (!defines(name)) return "null";
   if (name == "vm.flagless") return yes_or_no(is_flagless());
@@ -146,7 +160,6 @@ bool Platform::offers_collector(const std::string& collector) const {
   const bool is_bundled = collector == "G1" || collector == "Parallel";
   if (allocator_.empty()) return is_bundled;
   const AllocatorInfo allocator = describe_(allocator_);
-  if (allocator.name == "hotspot") return is_bundled || collector == "Serial" || collector == chosen;
   return allocator.name == lower_case(collector) ||
          std::ranges::any_of(allocator.options, [&](const AllocatorOption& option) {
            return option.spelling.ends_with("Use" + collector + "GC");

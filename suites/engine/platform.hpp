@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,9 +19,11 @@ class Platform {
  public:
   // Asked only when an expression needs the answer.
   using Describe = std::function<AllocatorInfo(const std::string& allocator)>;
+  // Gives the `printed` of jvm_properties.
+  using AskJvm = std::function<std::string(const std::string& jdk_home)>;
 
   // With no `allocator`, the collector flags of the run or of a test choose a bundled one.
-  Platform(std::string allocator, std::vector<std::string> flags, Describe describe);
+  Platform(std::string allocator, std::vector<std::string> flags, Describe describe, AskJvm ask_jvm = {});
 
   static std::vector<std::string> names();
   static bool defines(const std::string& name);
@@ -29,6 +32,7 @@ class Platform {
   std::string value(const std::string& name, const TestDescription& test) const;
 
  private:
+  const std::map<std::string, std::string>& jvm_values() const;  // empty unless the allocator is a JVM
   AllocatorInfo allocator_of(const TestDescription& test) const;
   bool offers_collector(const std::string& collector) const;
   std::string option_value(std::string_view option) const;
@@ -37,6 +41,8 @@ class Platform {
   std::string allocator_;
   std::vector<std::string> flags_;
   Describe describe_;
+  AskJvm ask_jvm_;
+  mutable std::optional<std::map<std::string, std::string>> jvm_values_;
 };
 
 // The spellings by which a problem list may name this machine, as "linux-x64".

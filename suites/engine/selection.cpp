@@ -118,6 +118,16 @@ void apply_requirements(const Platform& platform, Candidate& candidate) {
   }
 }
 
+// A header that we cannot read may have a @requires too.
+std::optional<std::set<const TestDescription*>> ask_about_java_tests(
+    const Criteria& criteria, const std::vector<TestDescription>& tests) {
+  std::vector<const TestDescription*> in_question;
+  for (const TestDescription& test : tests) {
+    if (test.is_java() && (!test.requirements.empty() || !test.error.empty())) in_question.push_back(&test);
+  }
+  return criteria.ask_jtreg && !in_question.empty() ? criteria.ask_jtreg(in_question) : std::nullopt;
+}
+
 void apply_status(const StatusFilter& filter, Candidate& candidate) {
   const auto previous = filter.previous.find(candidate.test.id);
   const std::string status =
@@ -142,6 +152,7 @@ Selection select(const Criteria& criteria, const Platform& platform, Warnings& w
   const ProblemList excluded = read_problem_lists(criteria.exclude_lists, strict, discovery, warnings);
   const ProblemList matched = read_problem_lists(criteria.match_lists, strict, discovery, warnings);
 
+  const auto refused = ask_about_java_tests(criteria, tests);
   Selection selection;
   uint64_t fingerprint = 0;
   for (TestDescription& description : tests) {
@@ -158,7 +169,11 @@ Selection select(const Criteria& criteria, const Platform& platform, Warnings& w
     if (criteria.status) apply_status(*criteria.status, candidate);
     if (candidate.exclusion == Exclusion::kNone) fingerprint += stable_hash(test.id);
     if (!is_in_shard(test.id, criteria.shard)) exclude(candidate, Exclusion::kOtherShard, "in another shard");
-    apply_requirements(platform, candidate);
+    if (refused && refused->contains(&description)) {
+      exclude(candidate, Exclusion::kRequirements, "jtreg finds that its @requires is not met");
+    } else if (!refused || !test.is_java()) {
+      apply_requirements(platform, candidate);
+    }
   }
   selection.fingerprint = fmt::format("{:016x}", fingerprint);
   return selection;

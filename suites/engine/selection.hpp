@@ -23,6 +23,9 @@ struct Criteria {
   bool refuse_stale_lines = false;
   std::optional<StatusFilter> status;
   Shard shard;
+  // Which of these Java tests jtreg leaves out for their @requires. Without an answer, they are judged here.
+  std::function<std::optional<std::set<const TestDescription*>>(const std::vector<const TestDescription*>&)>
+      ask_jtreg;
 };
 
 // Why a test was left out, in the order in which the filters apply.

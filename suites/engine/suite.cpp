@@ -105,6 +105,10 @@ void Suite::read_settings(const fs::path& file, FolderSettings& settings) {
     if (property.name == "groups" && file.filename() == "TEST.ROOT") {
       group_files_ = group_files_in(property, root_);
     }
+    if (property.name == "TestNG.dirs" || property.name == "JUnit.dirs") {
+      warnings_.push_back(fmt::format("{}: of the tests that {} names, those without @test are not run",
+                                      place, property.name));
+    }
     if (std::ranges::find(known, property.name) == known.end() &&
         !property.name.starts_with("requires.extra")) {
       const std::string name = excerpt(property.name);

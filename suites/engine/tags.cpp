@@ -203,6 +203,7 @@ std::vector<TestDescription> read_descriptions(const std::filesystem::path& file
   try {
     return parse_descriptions(file, read_text(file), settings, warnings);
   } catch (const FileError& fault) {
+    if (file.extension() == ".html") return {};  // few pages are tests, and a report may be huge
     TestDescription unreadable = blank_description(file, 1, settings);
     unreadable.error = fault.what();
     return {unreadable};

@@ -16,6 +16,7 @@ enum class Takes {
   kValue,
   kAttachedValue,
   kList,
+  kPath,
   kValueOrZero
 };  // zero leaves a number to the test
 
@@ -41,9 +42,12 @@ constexpr Spelling kJtregSpellings[] = {
     {"-automatic", "--keywords !manual", Takes::kNothing},
     {"-manual", "--keywords manual", Takes::kNothing},
     {"-retain", "--retain", Takes::kAttachedValue},
-    {"-r -reportdir -jdk -testjdk -compilejdk -nativepath", ""},
-    {"-v -v1 -va -vp -vf -ve -vt -verbose -xml -agentvm -othervm -nr -noreport -ea -esa", "",
-     Takes::kAttachedValue},
+    {"-jdk -testjdk", "--env=JAVA_HOME", Takes::kPath},
+    {"-nativepath", "--env=TESTNATIVEPATH", Takes::kPath},
+    {"-ea", "--vm-options=-ea", Takes::kNothing},
+    {"-esa", "--vm-options=-esa", Takes::kNothing},
+    {"-r -reportdir -compilejdk", ""},
+    {"-v -v1 -va -vp -vf -ve -vt -verbose -xml -agentvm -othervm -nr -noreport", "", Takes::kAttachedValue},
 };
 
 constexpr Spelling kStressSpellings[] = {
@@ -75,6 +79,7 @@ Arguments translate_options(const Arguments& arguments, const Spelling (&spellin
     std::string value = mark == std::string::npos ? "" : word->substr(mark + 1);
     if (mark == std::string::npos && word + 1 != arguments.end()) value = *++word;
     if (value.empty()) throw UsageError(fmt::format("{} needs a value", name));
+    if (spelling->takes == Takes::kPath) value = std::filesystem::absolute(value);
     if (ours.empty() || (spelling->takes == Takes::kValueOrZero && value == "0")) continue;
     for (const std::string_view part : split(value, spelling->takes == Takes::kList ? ',' : '\0')) {
       translated.push_back(fmt::format("{}={}", ours.front(), part));

@@ -38,8 +38,8 @@ std::map<std::string, std::string> script_environment(const ActionRun& run) {
   for (const char* name : {"PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "JAVA_HOME"}) {
     if (const char* value = std::getenv(name)) environment.emplace(name, value);
   }
-  if (const char* java = std::getenv("JAVA_HOME"))
-    environment.insert({{"TESTJAVA", java}, {"COMPILEJAVA", java}});
+  if (const auto java = environment.find("JAVA_HOME"); java != environment.end())
+    environment.insert({{"TESTJAVA", java->second}, {"COMPILEJAVA", java->second}});
   return environment;
 }
 

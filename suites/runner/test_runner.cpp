@@ -7,6 +7,7 @@
 #include "harness/base/installation.hpp"
 #include "harness/campaign/allocator.hpp"
 #include "suites/runner/action_run.hpp"
+#include "suites/runner/java_tests.hpp"
 
 namespace heapstress {
 namespace {
@@ -43,9 +44,8 @@ class TestRun {
         scratch_(folder_ / "scratch") {}
 
   CaseResult run() {
+    if (test_.is_java()) return run_java_test(test_, options_, campaign_, folder_);
     if (!test_.error.empty()) return {.verdict = Verdict::kError, .reason = test_.error};
-    if (test_.is_java())
-      return {.verdict = Verdict::kSkipped, .reason = "Java tests are listed, but not run"};
     fs::create_directory(scratch_);
     for (const suites::Action& action : test_.actions) {
       std::optional<CaseResult> result = run_guarded(action);
@@ -186,11 +186,13 @@ suites::Platform platform_for(const Options& options) {
   const auto describe = [environment = options.common.environment](const std::string& allocator) {
     return describe_allocator({.allocator = allocator, .environment = environment});
   };
-  return {options.common.allocator, options.common.flags, describe};
+  return {options.common.allocator, options.common.flags, describe,
+          [&options](const std::string& jdk_home) { return ask_jvm(jdk_home, options); }};
 }
 
 suites::Selection select_and_warn(suites::Criteria criteria, const Options& options) {
   criteria.bundled_suites = bundled_suites_folder();
+  criteria.ask_jtreg = [&](const auto& tests) { return refused_by_jtreg(tests, options); };
   suites::Warnings warnings;
   suites::Selection selection = suites::select(criteria, platform_for(options), warnings);
   for (const std::string& warning : warnings) fmt::print(stderr, "warning: {}\n", warning);
@@ -215,7 +217,7 @@ CaseResult run_test(const suites::TestDescription& test, const Options& options,
 }
 
 JobNeeds needs_of(const suites::TestDescription& test, const Options& options) {
-  JobNeeds needs{.memory_bytes = 16 * kMiB, .exclusive = test.is_exclusive()};
+  JobNeeds needs{.memory_bytes = (test.is_java() ? 512 : 16) * kMiB, .exclusive = test.is_exclusive()};
   for (const suites::Action& action : test.actions) {
     if (action.type == ActionType::kShell) continue;
     Arguments flags = options.common.flags;

@@ -9,6 +9,7 @@
 #include "harness/campaign/allocator.hpp"
 #include "stressors/malloc/catalogue.hpp"
 #include "suites/runner/action_run.hpp"
+#include "suites/runner/hotspot_flags.hpp"
 #include "suites/runner/jtreg_options.hpp"
 #include "suites/runner/stress_cases.hpp"
 #include "suites/runner/test_compiler.hpp"
@@ -133,6 +134,9 @@ CaseResult run_stress_action(const ActionRun& run) {
     spec.threads =
         find_workload(catalogue_with(spec.extensions).stressors, "stressor", spec.workload).threads;
   }
+  if (const std::string lacking = adapt_hotspot_flags(spec); !lacking.empty()) {
+    return {.verdict = Verdict::kSkipped, .reason = lacking};
+  }
   return run_in_worker(run, own, spec);
 }
 
@@ -151,6 +155,9 @@ CaseResult run_program_action(const ActionRun& run, const std::vector<std::files
   if (run.action.type == suites::ActionType::kDriver) spec.flags.clear();  // as in jtreg
   std::ranges::remove_copy_if(run.action.flags, std::back_inserter(spec.flags), loads_white_box);
   spec = with_allocator(spec, spec.allocator);
+  if (const std::string lacking = adapt_hotspot_flags(spec); !lacking.empty()) {
+    return {.verdict = Verdict::kSkipped, .reason = lacking};
+  }
 
   const std::filesystem::path source = source_of_program(run);
   ProgramSource program = program_of(run, source);

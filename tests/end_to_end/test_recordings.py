@@ -93,6 +93,7 @@ def test_check_reads_gzipped_files_and_logs_as_it_does_the_recording(heapstress,
     printed = []
     for file in (jvm_recording, "jvm.jfr.gz", log, "jvm.log.gz"):
         check = heapstress("check", file, "--print", "GarbageCollection")
+        assert "System.gc()" in (check.out / "report.html").read_text()  # in the chart of pauses
         pauses = [event["fields"] for event in printed_events(check.stdout) if event["fields"]["name"] != "G1Old"]
         printed.append({(pause["gcId"], pause["cause"]) for pause in pauses})
     assert printed[0] == printed[1] <= printed[2] == printed[3]  # the log begins earlier
