@@ -116,8 +116,8 @@ Heap::Heap(const PluginLibrary& library, HeapRequest request, HeapObserver& obse
   if (status != HS_OK) {
     const std::string message =
         fmt::format("{}: {}", core().name, error[0] != 0 ? error : "cannot make a heap");
-    if (status == HS_BAD_OPTION) throw UsageError(message);
-    throw FileError(message);
+    if (status == HS_BAD_OPTION) throw HeapRefused(message);
+    throw HeapFailed(message);
   }
   const std::string& wanted = parsed_flags_.requested_collector();
   if (!wanted.empty() && (info_.collector == nullptr || wanted != info_.collector)) {

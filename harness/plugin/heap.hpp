@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/base/errors.hpp"
 #include "harness/plugin/heap_flags.hpp"
 #include "harness/plugin/plugin_library.hpp"
 #include "harness/plugin/root_ranges.hpp"
@@ -36,6 +37,14 @@ struct HeapInfoProblems {
   std::string too_little_room;  // no fault, but the workloads that this heap allows would show nothing
 };
 HeapInfoProblems judge_heap_info(const hs_heap_info& info, uint64_t requested_bytes);
+
+// The plugin's create_heap made no heap, so it may be asked for another.
+struct HeapRefused : UsageError {
+  using UsageError::UsageError;
+};
+struct HeapFailed : FileError {
+  using FileError::FileError;
+};
 
 // The process's one heap, and the host services that its plugin calls.
 class Heap {

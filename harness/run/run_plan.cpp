@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "harness/base/errors.hpp"
+#include "harness/base/machine.hpp"
+#include "harness/base/mapped_memory.hpp"
 #include "harness/base/random.hpp"
 #include "harness/base/suggestion.hpp"
 #include "harness/plugin/heap_flags.hpp"
@@ -53,9 +55,9 @@ Modes with_swarm_modes(Modes modes, uint64_t seed, bool can_force) {
   return modes;
 }
 
-std::vector<std::string> preferred_flags(const RunPlan& plan) {
+std::vector<std::string> preferred_flags(const RunPlan& plan, bool has_workloads_flags) {
   std::vector<std::string> flags = {fmt::format("-Xmx{}k", plan.heap_bytes / kKiB)};
-  if (plan.stressor.flags != nullptr) {
+  if (plan.stressor.flags != nullptr && has_workloads_flags) {
     const auto sharpening = plan.stressor.flags(plan.heap_bytes, plan.spec.seed);
     flags.insert(flags.end(), sharpening.begin(), sharpening.end());
   }
@@ -66,13 +68,34 @@ std::vector<std::string> preferred_flags(const RunPlan& plan) {
   return flags;
 }
 
+// A stressor that would like a large heap makes do with what the machine can spare.
+uint64_t usual_heap_bytes(const CaseSpec& spec, const Stressor& stressor, const PluginLibrary& library) {
+  constexpr uint64_t kAlwaysAffordableBytes = 96 * kMiB;
+  const bool has_handles = library.tables().handles != nullptr;
+  uint64_t bytes = std::max(stressor.heap_bytes, has_handles ? kLeastHeapBytesWithHandles : 0);
+  if (bytes <= kAlwaysAffordableBytes || spec.kind != CaseKind::kStressor) return bytes;
+  bytes = std::min(bytes, address_space_limit_bytes() / 8);
+  // A plugin without -Xms may ask for its heap, or twice that, as plain memory, and never expect a refusal.
+  const auto is_initial_size = [](const hs_option& option) {
+    return option.name == std::string_view("InitialHeapSize");
+  };
+  if (std::ranges::none_of(declared_options(library.core()), is_initial_size))
+    bytes = std::min(bytes, usable_memory_bytes() / 5 * 2);
+  if (bytes <= kVastHeapBytes || has_handles) bytes = std::min(bytes, resident_limit_bytes(spec) / 4 * 3);
+  return std::max(bytes / kMiB * kMiB, kAlwaysAffordableBytes);
+}
+
 }  // namespace
 
-RunPlan plan_run(const CaseSpec& spec, const Stressor& stressor, const PluginLibrary& library) {
-  const uint64_t usual_heap_bytes =
-      std::max(stressor.heap_bytes, library.tables().handles != nullptr ? kLeastHeapBytesWithHandles : 0);
+uint64_t resident_limit_bytes(const CaseSpec& spec) {
+  return spec.max_resident_bytes != 0 ? spec.max_resident_bytes : usable_memory_bytes() / 3;
+}
+
+RunPlan plan_run(const CaseSpec& spec, const Stressor& stressor, const PluginLibrary& library,
+                 HeapChoice choice) {
+  if (choice.heap_bytes == 0) choice.heap_bytes = usual_heap_bytes(spec, stressor, library);
   RunPlan plan{spec, stressor, read_options(spec, stressor),
-               max_heap_bytes_for(spec.flags, usual_heap_bytes)};
+               max_heap_bytes_for(spec.flags, choice.heap_bytes)};
   if (spec.threads == 0) plan.spec.threads = stressor.threads;
   if (spec.kind == CaseKind::kScript) {
     plan.spec.threads = stressor.threads;
@@ -85,7 +108,8 @@ RunPlan plan_run(const CaseSpec& spec, const Stressor& stressor, const PluginLib
     plan.spec.modes = with_swarm_modes(spec.modes, spec.seed, library.tables().force != nullptr);
   // Only the checked operations know handles.
   if (library.tables().handles != nullptr) plan.spec.checked = true;
-  plan.spec.flags = merge_flags(library.core(), preferred_flags(plan), spec.flags);
+  plan.spec.flags =
+      merge_flags(library.core(), preferred_flags(plan, choice.has_workloads_flags), spec.flags);
   return plan;
 }
 

@@ -34,5 +34,7 @@ using WorkerBody =
 // The whole of a worker's main(): reads the case, reports crashes, runs `body`, passes on what it throws,
 // writes the completion record and leaves without running exit handlers.
 [[noreturn]] void worker_main(int argc, char** argv, const WorkerBody& body);
+// Its last two steps, for any thread of a case whose body will never return.
+[[noreturn]] void end_worker();
 
 }  // namespace heapstress

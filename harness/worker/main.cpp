@@ -12,6 +12,7 @@
 #include "harness/base/text.hpp"
 #include "harness/plugin/plugin_library.hpp"
 #include "harness/run/execution.hpp"
+#include "harness/run/heap_fitting.hpp"
 #include "harness/run/script_player.hpp"
 #include "harness/supervise/worker_main.hpp"
 #include "harness/worker/registry.hpp"
@@ -66,7 +67,10 @@ void run_heap_case(const CaseSpec& spec, const std::filesystem::path& case_folde
     }
     return checkers;
   };
-  static auto* const kExecution = new Execution(plan, *kLibrary, case_folder, reporter, make_checkers);
+  const auto make_execution = [&](const RunPlan& attempted) {
+    return new Execution(attempted, *kLibrary, case_folder, reporter, make_checkers);
+  };
+  static auto* const kExecution = fit_heap(spec, plan, *kLibrary, reporter, make_execution, end_worker);
   kExecution->run();
 }
 

@@ -1,9 +1,9 @@
 #include "stressors/probes/markers.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <utility>
+
+#include "harness/base/machine.hpp"
 
 namespace heapstress::probes {
 namespace {
@@ -63,12 +63,7 @@ uint32_t large_array_slots(const Controller& controller) {
   return std::max<uint64_t>(1, bytes / sizeof(hs_ref));
 }
 
-bool can_race(const Controller& controller) {
-  cpu_set_t processors;
-  const bool has_one =
-      sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) == 1;
-  return !has_one && !controller.is_deterministic();
-}
+bool can_race(const Controller& controller) { return !controller.is_deterministic() && usable_cores() > 1; }
 
 void confirm_race(Proof& proof, const std::string& situation, uint64_t enough, const std::string& what) {
   const std::string count_name = "situation." + situation;

@@ -8,6 +8,8 @@
 
 #include <fmt/core.h>
 
+#include <ctime>
+
 #include "stressors/probes/featured_objects.hpp"
 
 namespace heapstress::probes::rare_paths {
@@ -137,7 +139,23 @@ void take_rare_paths(Mutator& mutator, Controller& controller) {
   while (controller.next_iteration()) paths.run_round();
 }
 
+// Some collectors sweep, clear or poison their whole heap, however little is in it.
+void skip_if_empty_heap_is_dear(Mutator& mutator, Controller& controller) {
+  constexpr std::clock_t kMostTicks = 3 * CLOCKS_PER_SEC;
+  const std::clock_t start_ticks = std::clock();
+  for (uint32_t step = 0; step < 4; ++step) {
+    if (step % 2 == 1) {
+      mutator.collect(Collection::kFull);
+    } else if (step == 0 || !run_cycle(mutator, controller)) {
+      collect_young(mutator);
+    }
+    if (std::clock() - start_ticks > kMostTicks)
+      controller.skip("the allocator takes seconds to collect a vast heap that is empty");
+  }
+}
+
 void use_far_addresses(Mutator& mutator, Controller& controller) {
+  run_on_first_thread(controller, [&] { skip_if_empty_heap_is_dear(mutator, controller); });
   RarePaths paths(mutator, controller, false);
   while (controller.next_iteration()) paths.run_round();
   if (controller.thread_index() != 0) return;

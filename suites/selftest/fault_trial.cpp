@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "harness/base/clock.hpp"
+#include "harness/base/machine.hpp"
 #include "harness/campaign/allocator.hpp"
 #include "harness/supervise/interrupt.hpp"
 #include "suites/certify/certification.hpp"
@@ -63,6 +64,10 @@ CaseResult try_to_catch(const KnownFault& fault, Campaign& campaign) {
   } else {
     result.verdict = interrupted() ? Verdict::kNotRun : Verdict::kFailed;
     result.reason = interrupted() ? "interrupted" : fmt::format("not caught in {} cases", cases);
+    if (fault.needs_concurrency && usable_cores() == 1 && !interrupted()) {
+      result.verdict = Verdict::kNotRun;
+      result.reason = "untested: one processor did not show this race";
+    }
     result.rerun = heapstress_command({"selftest", fault.name, "--seed", std::to_string(seed)});
   }
   result.id = fault.name;

@@ -1,5 +1,6 @@
 """A sound collector is never blamed for the heap, the flags or the options that a stressor was given."""
 
+import os
 import subprocess
 import sys
 
@@ -79,3 +80,49 @@ def test_a_distance_that_the_heap_cannot_give_ends_at_once(heapstress, distance)
 def test_strings_are_not_expected_to_be_shared_when_that_is_off(heapstress):
     run = heapstress("stress", "string-dedup", "-XX:-UseStringDeduplication", expect=1)
     assert run.case["verdict"] == "skipped"
+
+
+HEAP_LIMIT = "config->max_heap_bytes < SMALLEST_HEAP_BYTES"
+
+
+@pytest.mark.parametrize("stressor, least_mib, most_mib", [("size-classes", 100, 1 << 20), ("vast-heap", 1, 256)])
+def test_a_plugin_that_refuses_the_stressors_heap_gets_another(heapstress, edited_copier, stressor, least_mib, most_mib):
+    plugin = edited_copier(HEAP_LIMIT, f"config->max_heap_bytes >> 20 < {least_mib} || config->max_heap_bytes >> 20 > {most_mib}")
+    (flag,) = heapstress("stress", stressor, "-a", plugin, "--iterations", 2).case["flags"]
+    assert least_mib <= int(flag.removeprefix("-Xmx").removesuffix("k")) >> 10 <= most_mib
+
+
+def test_a_heap_that_the_user_chose_is_refused(heapstress, edited_copier):
+    plugin = edited_copier(HEAP_LIMIT, "config->max_heap_bytes < 100 << 20")
+    heapstress("stress", "size-classes", "-a", plugin, "-Xmx48m", expect=4)
+
+
+def test_a_collector_that_touches_its_whole_heap_is_spared_the_vast_one(heapstress, edited_copier):
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") < 12 << 30:
+        pytest.skip("this machine gives the copier no vast heap")
+    plugin = edited_copier("++heap->collections;", "$& memset(heap->spare, 0, heap->half_bytes);")
+    case = heapstress("stress", "vast-heap", "-a", plugin, "--max-resident", "1500m", expect=1).case
+    assert case["verdict"] == "skipped" and "too dear" in case["reason"]
+
+
+def test_a_large_heap_is_cut_to_the_memory_that_there_is(heapstress):
+    case = heapstress("stress", "huge-arrays", "--iterations", 2, "--max-resident", "256m").case
+    assert "-Xmx196608k" in case["flags"] and {finding["kind"] for finding in case["findings"]} == {"unconfirmed"}
+
+
+# Each with the requirements that it bears on most; tests/soak/drawn_runs.py runs whole certifications.
+@pytest.mark.parametrize(
+    "flags, requirements",
+    [
+        ("-XX:MaxTenuringThreshold=15", "placement"),
+        ("-Xmx8m", "placement large-objects metaspace exhaustion"),
+        ("-XX:-UseStringDeduplication", "string-dedup allocation"),
+        ("-Xmx256m -Xmn200m", "placement string-dedup metaspace"),
+        ("-Xmx16m -XX:G1HeapRegionSize=4m", "placement large-objects exhaustion reclamation concurrent"),
+        ("-XX:G1HeapRegionSize=4m", "reclamation"),
+    ],
+)
+def test_g1_meets_its_requirements_under_the_users_flags(heapstress, flags, requirements):
+    only = [word for name in requirements.split() for word in ("--only", name)]
+    run = heapstress("certify", "g1", *flags.split(), *only, "--seed", 1, expect=None)
+    assert run.code in (0, 1) and {case["verdict"] for case in run.cases.values()} <= {"passed", "skipped"}, run.stdout

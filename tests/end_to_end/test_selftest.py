@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import shutil
 import subprocess
 
@@ -56,8 +57,11 @@ def test_the_listing_describes_every_fault(heapstress, faults):
 
 
 def test_every_fault_is_caught(heapstress, faults):
-    run = heapstress("selftest", "--seed", 1, timeout=1100)
-    assert f"Caught {len(faults)} of {len(faults)} faults" in run.stdout
+    run = heapstress("selftest", "--seed", 1, timeout=1100, expect=None)
+    untested = {name for name, case in run.cases.items() if "one processor" in case.get("reason", "")}
+    assert run.code == (1 if untested else 0), run.stdout
+    faults = [fault for fault in faults if fault["name"] not in untested]
+    assert f"Caught {len(faults)} of " in run.stdout
     assert len(list((run.out / "cases").iterdir())) == len(faults)
     for fault in faults:
         case = run.cases[fault["name"]]
@@ -106,6 +110,19 @@ def test_an_installed_copy_catches_faults_chosen_by_name_or_kind(heapstress, ins
         "mmu-goal-swapped",
         "mmu-time-halved",
     ]
+
+
+def test_a_race_that_one_processor_does_not_show_is_untested(heapstress, own_copy):
+    race = {"name": "race", "kind": "G11", "sound": "semispace", "needs_concurrency": True, "summary": ""}
+    faulty(own_copy, "own.faults.json").write_text(json.dumps({"format": 1, "faults": [race]}))
+    faulty(own_copy, "race.so").symlink_to("../semispace.so")
+    processors = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(processors)})
+    try:
+        run = heapstress("selftest", "--seed", 2, expect=1)
+    finally:
+        os.sched_setaffinity(0, processors)
+    assert run.case["verdict"] == "not-run" and "one processor" in run.case["reason"]
 
 
 def test_a_fault_that_is_missed_fails_the_selftest(heapstress, own_copy):

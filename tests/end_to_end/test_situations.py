@@ -91,3 +91,8 @@ def test_a_race_is_met_on_every_seed(heapstress, build, fault, case):
         pytest.skip("one processor may not show a race")
     for seed in range(1, 4):
         heapstress("stress", *case, "-a", faulty(build, fault), "--until-proved", "--seed", seed, expect=2)
+
+
+def test_a_vast_heap_is_used_far_out_and_costs_little(heapstress):
+    case = heapstress("stress", "vast-heap", "--iterations", 5, "--seed", 1).case
+    assert case["counts"]["heaps_used_past_32_gib"] == 1 and case["peak_resident_bytes"] < 512 << 20

@@ -99,6 +99,10 @@ void worker_main(int argc, char** argv, const WorkerBody& body) {
   } catch (const std::exception& error) {
     send_line(channel::kInternalError, error.what());
   }
+  end_worker();
+}
+
+void end_worker() {
   std::fflush(nullptr);
   send_line(channel::kDone, "");
   if (std::getenv(channel::kRunExitHandlers) == nullptr) _exit(0);

@@ -35,6 +35,15 @@ void card_offset_has_28_bits() {
   };
 }
 
+void far_store_skips_card() {
+  hides_fast_paths = true;
+  offered.core.store = [](hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
+    const intptr_t distance = reinterpret_cast<intptr_t>(value) - reinterpret_cast<intptr_t>(holder);
+    if (distance <= UINT32_MAX) return sound.core.store(thread, holder, slot, value);
+    hs_slot_write(hs_slots(holder) + slot, value);
+  };
+}
+
 void idle_trim_takes_live_page() {
   static thread_local hs_ref newest = nullptr;
   static thread_local uint64_t collections_at_newest = 0;
@@ -172,6 +181,7 @@ void stepping_starts_threads() {
 constexpr Fault kHeapFaults[] = {
     {"store-skips-card-at-array-end", "parallel", store_skips_card_at_array_end},
     {"card-offset-has-28-bits", "parallel", card_offset_has_28_bits},
+    {"far-store-skips-card", "parallel", far_store_skips_card},
     {"idle-trim-takes-live-page", "semispace", idle_trim_takes_live_page},
     {"sliding-copy-skips-cards", "parallel", sliding_copy_skips_cards},
     {"null-store-skips-snapshot", "g1", null_store_skips_snapshot},
