@@ -88,7 +88,8 @@ void read_stats(hs_thread* /*thread*/, hs_stats* stats) noexcept {
   stats->young = finished.young - finished_at_start.young;
   stats->mixed = finished.mixed - finished_at_start.mixed;
   stats->full = finished.full - finished_at_start.full;
-  stats->marking_cycles = finished.marking_cycles - finished_at_start.marking_cycles;
+  stats->marking_cycles =
+      finished.marking_cycles - finished_at_start.marking_cycles + cycle_control::held_cycles();
   // Entering Java waits for the end of a pause that has just been logged.
   stats->used_bytes = heap_used();
   stats->committed_bytes = heap_committed();

@@ -14,6 +14,7 @@ namespace heapstress::hotspot::cycle_control {
 namespace {
 
 WhiteBoxHook<bool> is_g1_in_cycle("g1InConcurrentMark", "()Z");
+WhiteBoxHook<void> run_shenandoah_cycle("youngGC", "()V");
 WhiteBoxHook<void> take_control("concurrentGCAcquireControl0", "()V");
 WhiteBoxHook<void> give_up_control("concurrentGCReleaseControl0", "()V");
 WhiteBoxHook<void> run_to_idle("concurrentGCRunToIdle0", "()V");
@@ -36,6 +37,13 @@ std::optional<uint32_t> held_at;
 uint64_t full_before_hold = 0;
 std::array<jobject, 2> breakpoint_names;  // made early, since under control an allocation could stall
 
+std::atomic<uint64_t> zgc_holds_ended = 0;
+std::atomic<bool> is_cycle_wanted = false;  // of Shenandoah
+
+void note_end_of_hold() {
+  if (held_at && jvm.collector == Collector::kZ) ++zgc_holds_ended;
+}
+
 bool is_abandoned() {
   return held_at && jvm.collector == Collector::kG1 && finished_collections().full != full_before_hold;
 }
@@ -49,6 +57,7 @@ bool advance_to(uint32_t phase) {
   if (!held_at) {
     take_control();
   } else if (is_abandoned() || phase < *held_at) {
+    note_end_of_hold();
     run_to_idle();
   } else if (phase == *held_at) {
     return true;
@@ -60,16 +69,17 @@ bool advance_to(uint32_t phase) {
 }
 
 hs_status run_to(hs_thread* /*thread*/, uint32_t phase) noexcept {
-  if (!jvm.is_concurrent) return HS_UNSUPPORTED;
+  if (!has_breakpoints()) return HS_UNSUPPORTED;
   const std::lock_guard lock(control_mutex);
   return advance_to(phase) ? HS_OK : HS_FAILED;
 }
 
 void finish_cycle(hs_thread* /*thread*/) noexcept {
-  if (!jvm.is_concurrent) return;
+  if (!has_breakpoints()) return;
   const std::lock_guard lock(control_mutex);
   // Taking control waits for the end of a cycle that runs freely.
   held_at ? run_to_idle() : take_control();
+  note_end_of_hold();
   release();
 }
 
@@ -83,7 +93,18 @@ void finish_cycle(hs_thread* /*thread*/) noexcept {
     }
     if (!is_stalled) continue;
     const std::lock_guard lock(control_mutex);
+    note_end_of_hold();
     if (held_at) release();
+  }
+}
+
+// The request waits for the cycle, so a thread of its own makes it.
+[[noreturn]] void run_wanted_cycles() {
+  for (;;) {
+    is_cycle_wanted.wait(false);
+    const std::lock_guard lock(control_mutex);
+    run_shenandoah_cycle();
+    is_cycle_wanted = false;
   }
 }
 
@@ -94,10 +115,25 @@ void set_up() {
     breakpoint_names[phase] = env().NewGlobalRef(java_string(kBreakpoints[phase]));
   }
   if (!jvm.is_concurrent || !frees_concurrently()) return;
-  std::thread([] { run_attached(*jvm.vm, "heapstress-hold", release_for_stalled_calls); }).detach();
+  // Attaching allocates, so it must be over before a workload can fill the heap.
+  static std::atomic<bool> is_attached = false;
+  std::thread([] {
+    run_attached(*jvm.vm, "heapstress-cycles", [] {
+      is_attached = true;
+      is_attached.notify_one();
+      has_breakpoints() ? release_for_stalled_calls() : run_wanted_cycles();
+    });
+  }).detach();
+  is_attached.wait(false);
 }
 
+uint64_t held_cycles() { return zgc_holds_ended; }
+
 void start_unless_running() {
+  if (!has_breakpoints()) {
+    is_cycle_wanted = true;
+    return is_cycle_wanted.notify_one();
+  }
   const std::lock_guard lock(control_mutex);
   if (held_at || (jvm.collector == Collector::kG1 && is_g1_in_cycle())) return;
   if (advance_to(0)) release();
@@ -108,9 +144,11 @@ void release_if_abandoned() {
   if (lock && is_abandoned()) release();
 }
 
-// Under the lock, because Shenandoah keeps one request at a time, and would lose that for a breakpoint.
+// Under the lock, because Shenandoah keeps one request at a time, and a full collection must not
+// be replaced by a mere cycle.
 void collect_without_hold(void (*collect)()) {
   const std::lock_guard lock(control_mutex);
+  note_end_of_hold();
   if (held_at) release();
   collect();
 }

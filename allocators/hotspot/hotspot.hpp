@@ -29,6 +29,9 @@ inline bool frees_concurrently() {
   return jvm.collector == Collector::kZ || jvm.collector == Collector::kShenandoah;
 }
 
+// Shenandoah has them too, but asking for one while a cycle runs can keep the JVM from its next safepoint.
+inline bool has_breakpoints() { return jvm.is_concurrent && jvm.collector != Collector::kShenandoah; }
+
 // objects.cpp
 hs_ref allocate(hs_thread* thread, hs_shape shape) noexcept;
 hs_ref load(hs_thread* thread, hs_ref holder, uint32_t slot) noexcept;

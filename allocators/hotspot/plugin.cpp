@@ -186,7 +186,7 @@ const void* find_table(const char* name) {
       // The harness asks again once the JVM runs, when the flags may have ruled these out.
       {HS_TABLE_METASPACE, jvm.unloads_classes ? &kMetaspaceTable : nullptr},
       {HS_TABLE_CODE_CACHE, jvm.has_compiler ? &kCodeCacheTable : nullptr},
-      {HS_TABLE_BREAKPOINTS, jvm.is_concurrent ? &cycle_control::kBreakpointsTable : nullptr}};
+      {HS_TABLE_BREAKPOINTS, has_breakpoints() ? &cycle_control::kBreakpointsTable : nullptr}};
   for (const auto& [table_name, table] : tables) {
     if (table_name == name) return table;
   }
