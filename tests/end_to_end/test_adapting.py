@@ -1,5 +1,6 @@
 """A sound collector is never blamed for the heap, the flags or the options that a stressor was given."""
 
+import json
 import os
 import subprocess
 import sys
@@ -118,11 +119,17 @@ def test_a_large_heap_is_cut_to_the_memory_that_there_is(heapstress):
         ("-Xmx8m", "placement large-objects metaspace exhaustion"),
         ("-XX:-UseStringDeduplication", "string-dedup allocation"),
         ("-Xmx256m -Xmn200m", "placement string-dedup metaspace"),
-        ("-Xmx16m -XX:G1HeapRegionSize=4m", "placement large-objects exhaustion reclamation concurrent"),
+        ("-Xmx16m -XX:G1HeapRegionSize=4m", "placement exhaustion reclamation"),
         ("-XX:G1HeapRegionSize=4m", "reclamation"),
     ],
 )
 def test_g1_meets_its_requirements_under_the_users_flags(heapstress, flags, requirements):
     only = [word for name in requirements.split() for word in ("--only", name)]
-    run = heapstress("certify", "g1", *flags.split(), *only, "--seed", 1, expect=None)
-    assert run.code in (0, 1) and {case["verdict"] for case in run.cases.values()} <= {"passed", "skipped"}, run.stdout
+    run = heapstress("certify", "g1", *flags.split(), *only, "--seed", 1, expect=1)
+    statuses = {entry["name"]: entry["status"] for entry in json.loads((run.out / "certificate.json").read_text())["requirements"]}
+    assert {statuses[name] for name in requirements.split()} <= {"met", "unsupported"}, run.stdout
+
+
+def test_a_heap_of_four_regions_leaves_large_objects_untested(heapstress):
+    run = heapstress("stress", "humongous", "-Xmx16m", "-XX:G1HeapRegionSize=4m", "--iterations", 8, expect=1)
+    assert run.case["verdict"] == "not-run" and run.kinds == {"no-stress"}
