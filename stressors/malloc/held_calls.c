@@ -9,7 +9,7 @@
 
 #include "harness/malloc/runtime/blocks.h"
 
-enum { MAIN, HELD, THIRD, LONGEST_HELD_BATCH = 160 };
+enum { MAIN, HELD, THIRD, NEWCOMER, LONGEST_HELD_BATCH = 160 };
 
 static struct block first_batch[LONGEST_HELD_BATCH], second_batch[2][LONGEST_HELD_BATCH],
     third_batch[2][LONGEST_HELD_BATCH];
@@ -69,20 +69,22 @@ static void owner_ends(void) {
   run_on(THIRD, fill, second_batch[0]);
 }
 
+/* The newcomer goes first, so that the held thread's heap is the only one that it could adopt. */
 static void thread_starts(void) {
   free_rest(first_batch);
+  start_helper(NEWCOMER);
+  run_on(NEWCOMER, fill, second_batch[0]);
   end_helper(THIRD);
   start_helper(THIRD);
-  run_on(THIRD, fill, second_batch[0]);
 }
 
 static void use_heap_in_child(void* unused) {
   (void)unused;
   main_frees_and_allocates();
   empty(second_batch[0]);
-  start_helper(THIRD + 1);
-  run_on(THIRD + 1, fill_share, second_batch[0]);
-  end_helper(THIRD + 1);
+  start_helper(NEWCOMER);
+  run_on(NEWCOMER, fill_share, second_batch[0]);
+  end_helper(NEWCOMER);
   self->live_bytes -= (int64_t)(scene.share_count * scene.size);
 }
 
@@ -136,13 +138,18 @@ static void play_scene(void* data) {
   race->conflict();
   if (holds) resume_helper(HELD);
 
-  run_on(race->owner == HELD && !race->held ? THIRD : race->owner, fill, third_batch[0]);
+  const bool has_newcomer = race->conflict == thread_starts;
+  run_on(has_newcomer                         ? NEWCOMER
+         : race->owner == HELD && !race->held ? THIRD
+                                              : race->owner,
+         fill, third_batch[0]);
   run_on(race->owner == HELD ? MAIN : race->held ? HELD : THIRD, fill, third_batch[1]);
   for (size_t i = 0; i < 2; ++i) {
     empty(second_batch[i]);
     empty(third_batch[i]);
   }
   empty(first_batch);
+  if (has_newcomer) end_helper(NEWCOMER);
   if (race->held && is_new_life) end_helper(HELD);
 }
 

@@ -85,7 +85,7 @@ static void watch_shrinking(void* data) {
   snprintf(work, sizeof work, "malloc(%zu), shrunk by realloc(p, %zu) and kept", size,
            size / SHRINKING_FACTOR);
   expect_level_footprint((struct steady_work){shrink_and_keep, data, size / 8, work, FOOTPRINT,
-                                              size / SHRINKING_FACTOR + 4 * KIB});
+                                              size / SHRINKING_FACTOR + 4 * KIB, true});
 }
 
 /* A small block may stay in its size class when it shrinks. A large one must give up its tail. */

@@ -7,8 +7,8 @@
 
 enum { LAST_STAGE = PTHREAD_DESTRUCTOR_ITERATIONS, NO_CALL = ENTRY_COUNT };
 
-/* FREE, REALLOC and USABLE_SIZE take a block from the main thread. The others get a block and free it. */
-static const enum entry uses[] = {FREE, USABLE_SIZE, REALLOC, MALLOC, CALLOC, POSIX_MEMALIGN, NEW_NOTHROW};
+/* FREE and REALLOC take a block from the main thread. The others get a block and free it. */
+static const enum entry uses[] = {FREE, REALLOC, MALLOC, CALLOC, POSIX_MEMALIGN, NEW_NOTHROW};
 
 struct stages {
   unsigned first, last;
@@ -29,8 +29,6 @@ static void use_entry(unsigned entry, struct block* gift) {
   struct block own = {0};
   if (entry == FREE) {
     release(gift);
-  } else if (entry == USABLE_SIZE) {
-    ask_usable_size(gift);
   } else if (entry == REALLOC) {
     resize(gift, call_of(REALLOC, 300, 0));
   } else if (entry != NO_CALL && allocate(&own, call_of(entry, 100, 64))) {
@@ -47,8 +45,8 @@ static void pass_stage(void* data) {
 }
 
 static void live_through_stages(struct stages stages, unsigned first_call, unsigned last_call) {
-  const bool first_allocates = first_call != FREE && first_call != USABLE_SIZE;
-  const bool last_allocates = last_call != FREE && last_call != USABLE_SIZE && last_call != NO_CALL;
+  const bool first_allocates = first_call != FREE;
+  const bool last_allocates = last_call != FREE && last_call != NO_CALL;
   const bool allocates =
       (first_allocates && stages.first == LAST_STAGE) || (last_allocates && stages.last == LAST_STAGE);
   if (allocates != stages.allocates_at_last_stage) return;

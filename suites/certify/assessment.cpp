@@ -129,12 +129,13 @@ Arguments Assessment::waived_kinds() const {
   return kinds;
 }
 
-// The malloc worker says when a fault ended its workload; a fault without a reproducer ended the worker. A
-// collector's case ends at its first fault, unless a checker found it and its kind is waived.
+// The malloc worker says when a fault ended its workload; a fault with no program of its own ended the
+// worker. A collector's case ends at its first fault, unless a checker found it and its kind is waived.
 bool Assessment::ran_to_its_end(const CaseResult& result) const {
   if (is_malloc_ && result.counts.contains("cut_short")) return false;
   const auto ends_it = [&](const Finding& finding) {
-    return is_fault(finding) && (!is_malloc_ || finding.reproducer.empty());
+    return is_fault(finding) &&
+           (!is_malloc_ || finding.reproducer.empty() || finding.reproducer.ends_with(".replay"));
   };
   return std::cmp_less_equal(std::ranges::count_if(result.findings, ends_it),
                              count_in(result.counts, "tolerated_findings"));

@@ -166,6 +166,19 @@ def test_a_fork_deadlock_is_a_defect_with_the_stack_of_the_child(heapstress, bui
     assert "single_step" in confirm(run, finding)
 
 
+def test_a_race_at_a_threads_exit_is_found_and_replayed(heapstress, tmp_path):
+    source = (SAMPLES / "thread_heaps.c").read_text()
+    sound = library(tmp_path, source, "-O2", "-DFAULT=0", name="sound.so")
+    assert heapstress("stress", "held-thread-life", "-a", sound).case["counts"]["holds"] > 0
+    run = heapstress("stress", "held-thread-life", "-a", library(tmp_path, source, "-O2", "-DFAULT=1"), expect=2)
+    assert run.kinds == {"overlap"}
+    assert "it begins to exit" in confirm(run, run.findings[0])
+
+
+def test_holes_that_are_purged_in_time_are_no_footprint(heapstress):
+    assert heapstress("stress", "shrunk-survivors", "-a", SYSTEM / "libjemalloc.so.2", "--seed", "1").findings == []
+
+
 WRAPPER = '#include "tests/faulty/malloc/wrappers/base.h"\n'
 
 
@@ -337,8 +350,9 @@ def test_a_library_that_fails_at_load_gets_a_verdict(heapstress, tmp_path, at_lo
     confirm(run, finding)
 
 
-def test_a_spinning_call_is_named(heapstress, tmp_path):
-    path = allocator(tmp_path, body="for (volatile size_t stuck = size; stuck == 777;) continue")
+@pytest.mark.parametrize("waiting", ["continue", "sched_yield()"])
+def test_a_spinning_call_is_named(heapstress, tmp_path, waiting):
+    path = allocator(tmp_path, body=f"int sched_yield(void); for (volatile size_t stuck = size; stuck == 777;) {waiting}")
     (finding,) = heapstress("stress", "size-sweep", "-a", path, "--option", "stall=1s", expect=3).findings
     assert (finding["kind"], finding["message"]) == ("hang", "stuck in malloc(777)")
 

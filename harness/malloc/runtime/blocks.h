@@ -48,8 +48,9 @@ struct steady_work {
   void* data;
   size_t noise_bytes; /* growth in a period that a slowly filling cache may cause */
   const char* description;
-  enum fault fault;      /* the kind of growth that this work is after */
-  size_t survivor_bytes; /* the room that each period's survivors need */
+  enum fault fault;        /* the kind of growth that this work is after */
+  size_t survivor_bytes;   /* the room that each period's survivors need */
+  bool leaves_unfit_holes; /* which none of its own requests can fill */
 };
 
 /* Beyond this many times the room that they need, survivors do not explain a footprint. */

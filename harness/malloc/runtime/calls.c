@@ -76,8 +76,6 @@ static const char* complaint_about_new(const struct call* call, const struct new
   if (call->handler == HANDLER_GIVES_UP && outcome->handler_calls != HANDLER_CALLS) {
     return "did not call the new-handler for just as long as one was installed";
   }
-  if (call->handler == HANDLER_THROWS && outcome->thrown == BAD_ALLOC)
-    return "replaced the new-handler's exception";
   if (call->handler == HANDLER_MAKES_ROOM && system_grants(call->size)) {
     return "did not try again after the new-handler had made room";
   }

@@ -14,7 +14,7 @@ struct step* record_call(const struct call* call, const struct block* block);
 void* request(const struct call* call, const struct block* block);
 void give_back(const struct call* call, const struct block* block);
 
-enum thrown { NO_EXCEPTION, BAD_ALLOC, HANDLERS_EXCEPTION, OTHER_EXCEPTION };
+enum thrown { NO_EXCEPTION, BAD_ALLOC, OTHER_EXCEPTION };
 struct new_outcome {
   void* start;
   enum thrown thrown;

@@ -64,7 +64,7 @@ extern const struct entry_point entry_points[ENTRY_COUNT];
 enum handler {
   NO_HANDLER,
   HANDLER_GIVES_UP,  /* uninstalls itself on its HANDLER_CALLS-th call */
-  HANDLER_THROWS,    /* an exception of its own, derived from bad_alloc */
+  HANDLER_THROWS,    /* std::bad_alloc */
   HANDLER_MAKES_ROOM /* lifts the cap on the address space, and uninstalls itself */
 };
 enum { HANDLER_CALLS = 3 };

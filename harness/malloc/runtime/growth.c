@@ -16,6 +16,7 @@
 
 enum { FEWEST_PERIODS = 16, MOST_PERIODS = 256, PARTS = 8, FLOOD_BATCH = 2048, FLOOD_STEPS = 96 };
 enum { FOLLOWED_PERIODS = 4096, FOLLOWED_CALLS = 2000000, CALLS_PER_THREAD = 200, MOST_DECLINES = 6 };
+enum { PURGE_WAIT_TENTHS = 25 };
 #define FLOOD_STEP_BYTES (8 * MIB)
 #define RESIDENT_BOUND_BYTES (768 * MIB)
 #define ADDRESS_BOUND_BYTES (256 * GIB)
@@ -31,7 +32,8 @@ struct series {
 struct measurement {
   const struct steady_work* work;
   uint64_t seed;       /* of every period */
-  size_t trace_length; /* before the first: the trace keeps only the latest period */
+  size_t trace_length; /* before the first */
+  size_t period_start; /* in the trace */
   size_t periods;
   double explained_bytes;
   uint64_t first_grants, last_grants;
@@ -76,9 +78,18 @@ static void judge_grants(struct measurement* measurement, uint64_t grants, bool 
   stop_workload();
 }
 
+/* A fault in one period may stem from the one before, so the trace holds two. */
+static void keep_latest_period(struct measurement* measurement) {
+  const size_t from = measurement->period_start, end = state->trace_length;
+  const size_t length =
+      from >= measurement->trace_length && from < end && end <= TRACE_CAPACITY / 2 ? end - from : 0;
+  memmove(&state->trace[measurement->trace_length], &state->trace[from], length * sizeof(struct step));
+  measurement->period_start = state->trace_length = measurement->trace_length + length;
+}
+
 static void run_period(struct measurement* measurement) {
   const uint64_t grants = total_count(ALLOCATIONS), refusals = total_count(REFUSALS) + total_count(DECLINED);
-  state->trace_length = measurement->trace_length;
+  keep_latest_period(measurement);
   record_action(LOOP, 0, 0);
   self->random = measurement->seed;
   measurement->work->period(measurement->work->data);
@@ -241,6 +252,23 @@ static double follow_growth(struct measurement* measurement, const struct series
   }
 }
 
+/* Holes that fit no request are no fault if they go back to the system in time. Many libraries purge only
+ * from within a call, and gradually. */
+static bool is_being_purged(const struct measurement* measurement) {
+  const double* samples = measurement->resident.samples;
+  const double enough_bytes = (samples[measurement->count - 1] - samples[0]) / 64;
+  const size_t before = measure_footprint().resident_bytes;
+  for (int tenths = 0; tenths < PURGE_WAIT_TENTHS; ++tenths) {
+    pause_microseconds(100000);
+    for (int i = 0; i < 500; ++i) {
+      allocate(flood_blocks, call_of(MALLOC, 40 * KIB, 0));
+      release(flood_blocks);
+    }
+    if ((double)measure_footprint().resident_bytes + enough_bytes < (double)before) return true;
+  }
+  return false;
+}
+
 void expect_level_footprint(struct steady_work work) {
   struct measurement measurement = {
       .work = &work,
@@ -254,7 +282,7 @@ void expect_level_footprint(struct steady_work work) {
   remembers_requests = true;
   const struct series* series = find_suspect_series(&measurement);
   remembers_requests = false;
-  if (series) {
+  if (series && !(work.leaves_unfit_holes && is_being_purged(&measurement))) {
     const double first_bytes = series->samples[0];
     /* A flood would take room that a pool's work needs, and cannot tell when address space levels off. */
     const bool floods = !state->pool.is_pool && series == &measurement.resident;

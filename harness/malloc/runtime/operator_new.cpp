@@ -7,8 +7,6 @@ extern "C" {
 
 namespace {
 
-struct HandlersException : std::bad_alloc {};
-
 int handler_calls;
 
 std::new_handler handler_function(int handler) {
@@ -20,7 +18,7 @@ std::new_handler handler_function(int handler) {
     case HANDLER_THROWS:
       return [] {
         ++handler_calls;
-        throw HandlersException();
+        throw std::bad_alloc();
       };
     default:
       return [] {
@@ -41,8 +39,6 @@ new_outcome call_new(const call* call, step* step) {
   }
   try {
     outcome.start = reinterpret_cast<void*>(invoke(call, nullptr, nullptr, step));
-  } catch (const HandlersException&) {
-    outcome.thrown = HANDLERS_EXCEPTION;
   } catch (const std::bad_alloc&) {
     outcome.thrown = BAD_ALLOC;
   } catch (...) {

@@ -159,7 +159,12 @@ static int run_shell(const char* command, char** environment) {
 void run_program(const char* command) {
   if (command != state->command) snprintf(state->command, sizeof state->command, "%s", command);
   /* A program that this system lacks is no fault of the library's. */
-  if (run_shell(command, (char*[]){"PATH=/usr/bin:/bin", NULL}) != 0) return;
+  static char* without_library[4096];
+  size_t count = 0;
+  for (char** variable = environ; *variable && count + 1 < LENGTH(without_library); ++variable) {
+    if (strncmp(*variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0) without_library[count++] = *variable;
+  }
+  if (run_shell(command, without_library) != 0) return;
   record_action(RUN_PROGRAM, 0, 0);
   ++self->counters[PROGRAMS];
   const int status = run_shell(command, environ);

@@ -112,8 +112,16 @@ class ReplayJudge final : public ListJudge<step> {
 
  private:
   void find_growing_start(const Steps& trace) {
-    const bool has_period = std::ranges::count(trace, LOOP, &step::action) != 0;
-    const Steps steps = tidied(has_period ? trace : tail_with_causes(trace, 4000), rules_);
+    const auto first_period = std::ranges::find(trace, LOOP, &step::action);
+    Steps steps(trace.begin(), first_period);
+    if (first_period == trace.end()) {
+      steps = tail_with_causes(trace, 4000);
+    } else {
+      steps.insert(steps.end(),
+                   std::ranges::find(trace.rbegin(), trace.rend(), LOOP, &step::action).base() - 1,
+                   trace.end());
+    }
+    steps = tidied(steps, rules_);
     for (double work = 8 * kLeastWork; work <= kMostWork && !latest_ && !is_out_of_time(); work *= 5) {
       work_ = work;
       fails(steps);
@@ -144,7 +152,7 @@ class ReplayJudge final : public ListJudge<step> {
       host_.settings.rounds = 4 * std::max<size_t>(2, static_cast<size_t>(work_ / work_of_loop(steps) / 4));
     host_.script = renumbered(steps);
     const Outcome outcome = run_host(host_, budget_.on_progress);
-    budget_.on_progress(*outcome.state, 0, true);
+    budget_.on_progress(*outcome.state, 0);
     budget_.seconds -= outcome.seconds + own_cpu_seconds() - cpu_seconds_;
     for (const step& step : steps)
       budget_.seconds -= step.action == SLEEP ? static_cast<double>(step.call.size) / 4e6 : 0;

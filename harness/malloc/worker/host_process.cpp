@@ -95,34 +95,61 @@ double cpu_seconds_of(pid_t process) {
   return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
+uint64_t context_switches_of(pid_t process, pid_t thread) {
+  uint64_t switches = 0;
+  std::ifstream status(fmt::format("/proc/{}/task/{}/status", process, thread));
+  for (std::string line; std::getline(status, line);) {
+    if (line.find("voluntary_ctxt_switches:") != std::string::npos)
+      switches += std::stoull(line.substr(line.find(':') + 1));
+  }
+  return switches;
+}
+
 // Measures how long some processes have had the chance to make progress and made none. Time in which they
-// waited for a core, were stopped, or were suspended along with us does not count.
+// waited for a core, were stopped, or were suspended along with us does not count. Threads that spin by
+// yielding get almost no processor time on a busy machine, so the wait for a turn that they give up does
+// count.
 class StallClock {
  public:
   double advance_seconds(const std::vector<pid_t>& processes) {
     constexpr double kLongestSampleSeconds = 0.1;
     constexpr double kThreadsPerDelay = 8;  // so many spinning threads may keep a lock's holder from its core
+    constexpr double kShortTurnSeconds = 100e-6;
     double cpu_seconds = 0;
     double wakeful_threads = 0;
+    uint64_t turns = 0;
     for (const pid_t process : processes) {
       cpu_seconds += cpu_seconds_of(process);
-      for (const ProcessEntry& thread : threads_of(process))
+      for (const ProcessEntry& thread : threads_of(process)) {
         wakeful_threads += thread.state != 'S' && thread.state != 'Z';
+        if (last_ns_ != 0) turns += context_switches_of(process, thread.id);
+      }
     }
-    if (last_ns_ != 0) {
-      const double elapsed = std::min(seconds_since(last_ns_), kLongestSampleSeconds);
-      const double running =
-          (cpu_seconds - last_cpu_seconds_) / std::max(1.0, wakeful_threads / kThreadsPerDelay);
-      stalled_seconds_ += wakeful_threads == 0 ? elapsed : std::clamp(running, 0.0, elapsed);
+    const double used_seconds = cpu_seconds - last_cpu_seconds_;
+    const bool had_turn = last_turns_ != 0 && turns > last_turns_;
+    const double delay = std::max(1.0, wakeful_threads / kThreadsPerDelay);
+    const auto sample_since = [&](uint64_t start_ns) {
+      return std::min(seconds_since(start_ns), kLongestSampleSeconds);
+    };
+    if (last_ns_ != 0 && wakeful_threads == 0) {
+      stalled_seconds_ += sample_since(last_ns_);
+    } else if (had_turn && used_seconds < kShortTurnSeconds * static_cast<double>(turns - last_turns_)) {
+      stalled_seconds_ += sample_since(last_turn_ns_) / delay;
+    } else if (last_ns_ != 0) {
+      stalled_seconds_ += std::clamp(used_seconds / delay, 0.0, sample_since(last_ns_));
     }
-    last_cpu_seconds_ = cpu_seconds;
     last_ns_ = now_ns();
+    if (turns != last_turns_ || wakeful_threads == 0) last_turn_ns_ = last_ns_;
+    last_turns_ = turns;
+    last_cpu_seconds_ = cpu_seconds;
     return stalled_seconds_;
   }
 
  private:
   double stalled_seconds_ = 0;
   double last_cpu_seconds_ = 0;
+  uint64_t last_turns_ = 0;
+  uint64_t last_turn_ns_ = 0;
   uint64_t last_ns_ = 0;
 };
 
@@ -140,7 +167,7 @@ class Watcher {
     for (const actor& each : state_.actors) steps += each.steps;
     // One long call that fills memory is at work too, and the limit on memory bounds it.
     const bool has_advanced = steps != last_steps_ || resident_bytes > stall_resident_bytes_;
-    observe(state_, resident_bytes, has_advanced);
+    observe(state_, resident_bytes);
     if (resident_bytes > spec_.resident_limit_bytes) return HostEnding::kOverMemory;
     if (has_advanced) {
       last_steps_ = steps;
@@ -191,7 +218,7 @@ std::vector<ThreadStack> take_stacks(HostEnding ending, const crash& crash) {
   } else if (ending == HostEnding::kStalled) {
     stacks = freeze_and_take_stacks(getpid());
   }
-  std::ranges::stable_partition(stacks, [](const ThreadStack& stack) {
+  std::stable_partition(stacks.begin(), stacks.end(), [](const ThreadStack& stack) {
     return std::ranges::count(stack.frames, "invoke", &Frame::function) != 0;
   });
   stacks.resize(std::min(stacks.size(), kMostStacks));

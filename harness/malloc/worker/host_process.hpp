@@ -60,8 +60,8 @@ struct Outcome {
   Steps trace_until(const sighting& sighting) const;
 };
 
-// Called at short intervals. `has_advanced` is false while no call returns.
-using Observer = std::function<void(const shared_state& running, uint64_t resident_bytes, bool has_advanced)>;
+// Called at short intervals.
+using Observer = std::function<void(const shared_state& running, uint64_t resident_bytes)>;
 
 // Runs a workload in a fresh process on the library. Throws a FileError if that cannot be loaded or holds no
 // allocator.

@@ -202,9 +202,9 @@ class MallocCase {
     }
   }
 
-  void observe(const shared_state& state, uint64_t resident_bytes, bool has_advanced) {
+  void observe(const shared_state& state, uint64_t resident_bytes) {
     footprint_.add(seconds_since(start_ns_), resident_bytes, live_bytes(state));
-    if (!has_advanced || !is_time_to_report()) return;
+    if (!is_time_to_report()) return;
     Counts totals = counts_;
     add_counters(state, totals);
     reporter_.update_counts(totals);

@@ -64,7 +64,6 @@ static void unguard(void) { for (int side = 0; side < 2; hidden[side++] = NULL) 
   setrlimit(RLIMIT_AS, &limit);
 })"},
     {"handler_calls", "static int handler_calls;"},
-    {"HandlersException", "struct HandlersException : std::bad_alloc {};"},
     {"go_on_in_child(", R"(static void go_on_in_child(void) {
   int status = 0;
   if (fork() == 0) alarm(2); else wait(&status), CHECK(status == 0), _exit(0);

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <ranges>
 #include <set>
 
 #include "harness/base/units.hpp"
@@ -78,8 +77,8 @@ class ProgramFrame {
     }
     text += fmt::format("\nint main({}) {{\n{}{}{}}}\n", mentions(body, "argv") ? "int, char** argv" : "void",
                         lookups_, state_.pool.is_pool ? "  pool_create();\n" : "", body);
-    for (const ProgramTemplate& part : std::views::reverse(kProgramTemplates)) {
-      if (uses(text, part.use)) text.insert(0, std::string(part.text) + '\n');
+    for (auto part = std::rbegin(kProgramTemplates); part != std::rend(kProgramTemplates); ++part) {
+      if (uses(text, part->use)) text.insert(0, std::string(part->text) + '\n');
     }
     if (mentions(text, "MOST_KIB"))
       text.insert(0, fmt::format("#define MOST_KIB {}\n", host_.resident_limit_bytes / kKiB));
@@ -141,11 +140,7 @@ class ProgramFrame {
 class ScriptWriter {
  public:
   ScriptWriter(const FailingScript& script, const HostSpec& host)
-      : script_(script),
-        state_(*script.state),
-        host_(host),
-        steps_(renumbered(script.steps)),
-        frame_(state_, host) {}
+      : script_(script), state_(*script.state), steps_(renumbered(script.steps)), frame_(state_, host) {}
 
   Program write() {
     const auto loop = std::ranges::find(steps_, LOOP, &step::action);
@@ -396,8 +391,8 @@ class ScriptWriter {
   std::string with_new_checks(const call& call, const std::string& result, std::string text) const {
     const bool may_fail = call.size > kMiB || call.handler != NO_HANDLER || fault() == WRONG_NEW_FAILURE;
     if (throws(call.entry) && may_fail) {
-      text = fmt::format("try {{ {0} CHECK({1} != NULL); }} catch (const {2}&) {{ {1} = NULL; }}", text,
-                         result, call.handler == HANDLER_THROWS ? "HandlersException" : "std::bad_alloc");
+      text = fmt::format("try {{ {0} CHECK({1} != NULL); }} catch (const std::bad_alloc&) {{ {1} = NULL; }}",
+                         text, result);
     }
     const auto with_handler = [&](const std::string& body, const std::string& otherwise) {
       return fmt::format(
@@ -410,7 +405,7 @@ class ScriptWriter {
             fmt::format("if (handler_calls == {}) std::set_new_handler(nullptr);", int{HANDLER_CALLS}),
             fmt::format(" || handler_calls == {}", int{HANDLER_CALLS}));
       case HANDLER_THROWS:
-        return with_handler("throw HandlersException();", " || handler_calls > 0");
+        return with_handler("throw std::bad_alloc();", " || handler_calls > 0");
       case HANDLER_MAKES_ROOM:
         return with_handler("limit_address_space(RLIM_INFINITY); std::set_new_handler(nullptr);", "");
       default:
@@ -420,7 +415,6 @@ class ScriptWriter {
 
   const FailingScript& script_;
   const shared_state& state_;
-  const HostSpec& host_;
   const Steps steps_;
   ProgramFrame frame_;
 };

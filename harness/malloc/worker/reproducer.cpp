@@ -83,7 +83,7 @@ class ReproducerSearch {
     host_.command = state_.command;
     host_.takes_stacks = false;
     const bool has_threads =
-        std::ranges::any_of(state_.actors, [](const actor& each) { return each.thread != 0; });
+        state_.actors[2].thread != 0 || state_.actors[1].counters[HOLDS] != 0;  // at once
     if (state_.stage == LOADING) {
       try_first_call(outcome);
     } else if (symptom.fault != WORKLOAD_ASSERTION) {
@@ -173,7 +173,7 @@ class ReproducerSearch {
   }
 
   ProcessResult run(std::vector<std::string> command, Environment variables) {
-    budget_.on_progress(state_, 0, true);
+    budget_.on_progress(state_, 0);
     return run_process({.argv = std::move(command),
                         .environment = std::move(variables),
                         .folder = folder_,
