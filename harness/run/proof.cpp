@@ -52,6 +52,7 @@ std::string Proof::describe_missing() const {
 std::vector<Finding> Proof::notes() const {
   if (!missing_.empty()) return {make_finding("no-stress", describe_missing())};
   std::vector<Finding> notes;
+  notes.reserve(unconfirmed_.size());
   for (const std::string& message : unconfirmed_) notes.push_back(make_finding("unconfirmed", message));
   return notes;
 }
