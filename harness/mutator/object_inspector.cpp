@@ -98,6 +98,23 @@ void ObjectInspector::reject_payload(ShadowIndex object, std::span<const uint64_
                   object};
 }
 
+uint64_t ObjectInspector::read_with_its_part(hs_ref ref, ShadowIndex object, uint32_t word) const {
+  const ShadowObject& record = shadow_[object];
+  const uint64_t id = shadow_.id_of(object);
+  const uint32_t all_words = hs_shape_payload_words(record.shape);
+  const uint32_t part = word / kWordsInPayloadPart;
+  const uint32_t first = std::max(1U, part * kWordsInPayloadPart);
+  const auto words = access_->payload(ref, record.shape, first,
+                                      std::min(all_words, (part + 1) * kWordsInPayloadPart) - first);
+  uint32_t digest = 0;
+  for (uint32_t index = 0; index < words.size(); ++index)
+    digest += digest_term(words[index] ^ payload_pattern(id, first + index), first + index);
+  if (digest != (all_words <= kWordsInPayloadPart ? record.payload_digest : record.part_digests()[part])) {
+    reject_payload(object, access_->payload(ref, record.shape, 0, all_words));
+  }
+  return words[word - first] ^ payload_pattern(id, word);
+}
+
 void ObjectInspector::check_string_value(hs_ref string, ShadowIndex object) const {
   const uint32_t contents = shadow_[object].string_contents();
   const hs_shape shape = hs_make_shape(0, string_value_words(contents));

@@ -54,6 +54,7 @@ class ObjectInspector {
   void check_identity_hash(const hs_hash_table& table, hs_ref ref, ShadowIndex object, uint32_t* hash) const;
 
  private:
+  [[gnu::noinline]] uint64_t read_with_its_part(hs_ref ref, ShadowIndex object, uint32_t word) const;
   [[gnu::noinline]] bool is_by_calls(hs_ref ref, ShadowIndex object) const;
   bool is_in_heap(hs_ref ref, uint64_t bytes) const {
     const auto address = reinterpret_cast<uintptr_t>(ref);
@@ -104,22 +105,15 @@ class ObjectInspector {
   if (digest != record.payload_digest || words[0] != id) reject_payload(object, words);
 }
 
+// Most objects that are read have one word beside their id.
 [[gnu::always_inline]] inline uint64_t ObjectInspector::read_checked(hs_ref ref, ShadowIndex object,
                                                                      uint32_t word) const {
   const ShadowObject& record = shadow_[object];
-  const uint64_t id = shadow_.id_of(object);
-  const uint32_t all_words = hs_shape_payload_words(record.shape);
-  const uint32_t part = word / kWordsInPayloadPart;
-  const uint32_t first = std::max(1U, part * kWordsInPayloadPart);
-  const auto words = access_->payload(ref, record.shape, first,
-                                      std::min(all_words, (part + 1) * kWordsInPayloadPart) - first);
-  uint32_t digest = 0;
-  for (uint32_t index = 0; index < words.size(); ++index)
-    digest += digest_term(words[index] ^ payload_pattern(id, first + index), first + index);
-  if (digest != (all_words <= kWordsInPayloadPart ? record.payload_digest : record.part_digests()[part])) {
-    reject_payload(object, access_->payload(ref, record.shape, 0, all_words));
+  if (hs_shape_payload_words(record.shape) == 2 && access_->is_direct()) [[likely]] {
+    const uint64_t value = hs_payload(ref)[1] ^ payload_pattern(shadow_.id_of(object), 1);
+    if (digest_term(value, 1) == record.payload_digest) return value;
   }
-  return words[word - first] ^ payload_pattern(id, word);
+  return read_with_its_part(ref, object, word);
 }
 
 }  // namespace heapstress

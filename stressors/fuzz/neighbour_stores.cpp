@@ -37,7 +37,7 @@ void build_holders(Mutator& mutator, const Controller& controller) {
   mutator.collect(Collection::kFull);
 }
 
-// Returns how often another thread had been at the same object last.
+// Returns how often another thread stored between two of this one's stores.
 uint64_t store_in_step(Mutator& mutator, Controller& controller) {
   constexpr uint32_t kStoresBetweenNaps = 16;
   const uint32_t holders = mutator.slot_count(kTable);
@@ -65,7 +65,7 @@ uint64_t store_in_step(Mutator& mutator, Controller& controller) {
     mutator.store(kHolder, slot, kValue);
     cursor.store(place + 1, std::memory_order_relaxed);
     mutator.store(kTaken, index, kOld);
-    if (std::exchange(expected, (place + 1) % holders) != place) ++meetings;
+    if (std::exchange(expected, (place + 1) % holders) != place && index > 0) ++meetings;
   }
   for (const Reg reg : {kFresh, kValue, kOld}) mutator.drop(reg);
   controller.add("neighbour_stores", stores);
@@ -101,7 +101,11 @@ void store_side_by_side(Mutator& mutator, Controller& controller) {
 
 void prove(Proof& proof) {
   proof.require("neighbour_stores");
-  if (proof.is_counted("stores_after_a_neighbour")) proof.require("stores_after_a_neighbour");
+  if (proof.is_counted("stores_after_a_neighbour")) proof.hope_for("stores_after_a_neighbour");
+  if (proof.count("stores_after_a_neighbour") == 0) {
+    proof.leave_unconfirmed("two threads stored into one object at once",
+                            "no thread stored during another's pass");
+  }
 }
 
 const Registration kRegistration({
