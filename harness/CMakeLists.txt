@@ -7,7 +7,7 @@ target_compile_definitions(hs_base PRIVATE
   HEAPSTRESS_WORKER_DIR="${HEAPSTRESS_WORKER_DIR}" HEAPSTRESS_PLUGIN_DIR="${HEAPSTRESS_PLUGIN_DIR}"
   HEAPSTRESS_DATA_DIR="${HEAPSTRESS_DATA_DIR}")
 heapstress_library(hs_model FOLDER model LINK hs_base nlohmann_json::nlohmann_json)
-heapstress_library(hs_replay FOLDER replay HOT LINK hs_supervise hs_run)
+heapstress_library(hs_replay FOLDER replay HOT LINK hs_instrumented hs_supervise hs_run)
 heapstress_library(hs_campaign FOLDER campaign LINK hs_replay Boost::program_options)
 heapstress_add_subfolders()
 
@@ -24,9 +24,11 @@ target_link_libraries(heapstress PRIVATE hs_check hs_nightly hs_selftest)
 
 # Tests and extensions are libraries that the worker opens, so it exports all of these.
 heapstress_program(heapstress-worker worker ${HEAPSTRESS_WORKER_DIR})
-target_link_libraries(heapstress-worker PRIVATE hs_worker_main hs_stressors hs_checkers)
+target_link_libraries(heapstress-worker PRIVATE hs_worker_main hs_stressors hs_checkers hs_instrumented)
 target_include_directories(heapstress-worker PRIVATE ${PROJECT_BINARY_DIR}/generated)
-set_target_properties(heapstress-worker PROPERTIES ENABLE_EXPORTS ON)
+# The path is where the loader finds the runtime of instrumented builds, which is preloaded by name.
+set_target_properties(heapstress-worker PROPERTIES ENABLE_EXPORTS ON BUILD_WITH_INSTALL_RPATH ON
+                      INSTALL_RPATH "$ORIGIN/../../lib")
 foreach(library hs_base hs_model hs_plugin hs_trace hs_shadow hs_mutator hs_run hs_heap_checker hs_event_checkers
                 hs_log_checker)
   # Not WHOLE_ARCHIVE: CMake repeats archives on the command line, and GNU ld then sees each symbol twice.

@@ -5,6 +5,7 @@
 #include "harness/base/files.hpp"
 #include "harness/campaign/allocator.hpp"
 #include "suites/runner/test_compiler.hpp"
+#include "suites/shrink/schedule_shrinker.hpp"
 #include "suites/shrink/shrinker.hpp"
 
 namespace heapstress {
@@ -64,12 +65,49 @@ CaseResult play(const Replay& replay, const std::string& id, Campaign& campaign)
   return campaign.run_case(spec, {.folder = folder, .program = &replay.program});
 }
 
+// A schedule is a count of steps, so it means nothing on another build, nor once it has been given up.
+Replay with_other_schedule(Replay replay, uint64_t attempt) {
+  replay.spec = with_schedule(replay.spec, {.variant = schedule_of(replay.spec).variant + attempt});
+  return replay;
+}
+
+bool is_same_build(const Replay& replay) {
+  const auto build = replay.builds.find("allocator");
+  return build != replay.builds.end() && build->second == find_allocator(replay.spec.allocator).build_id;
+}
+
+bool is_scheduled(const CaseSpec& spec) {
+  return spec.kind != CaseKind::kMalloc && find_allocator(spec.allocator).is_instrumented;
+}
+
+// Until one of them fails, unless --attempts says how many.
+int search_schedules(const Replay& replay, Campaign& campaign) {
+  constexpr uint64_t kUsualSchedules = 20;
+  const uint64_t attempts = campaign.options().attempts;
+  uint64_t tried = 0, failed = 0;
+  while ((attempts != 0 ? tried < attempts : tried < kUsualSchedules && failed == 0) &&
+         !campaign.is_stopping()) {
+    const CaseResult result =
+        play(with_other_schedule(replay, tried), fmt::format("{}#{}", replay.spec.id, tried + 1), campaign);
+    ++tried;
+    if (deciding_finding(result) != nullptr) ++failed;
+    campaign.add(result);
+  }
+  const std::vector<CaseResult>& cases = campaign.result().cases;
+  return campaign.finish(
+      fmt::format("{}The schedule cannot be exact here, so others were tried: {} of {} failed",
+                  cases.empty() ? "" : other_builds(replay, cases.front()), failed, tried));
+}
+
 int run_again(const Replay& replay, Campaign& campaign) {
   constexpr uint64_t kInexactAttempts = 5;
   const CaseSpec& spec = replay.spec;
-  const bool is_exact = (spec.modes.deterministic || spec.kind == CaseKind::kScript) &&
-                        describe_allocator({.allocator = spec.allocator, .environment = spec.environment})
-                            .capabilities.contains("stepping");
+  const bool is_stepped = (spec.modes.deterministic || spec.kind == CaseKind::kScript) &&
+                          describe_allocator({.allocator = spec.allocator, .environment = spec.environment})
+                              .capabilities.contains("stepping");
+  const bool kept_its_schedule = is_same_build(replay) && !replay.builds.contains(kAbandonedPart);
+  if (is_scheduled(spec) && !is_stepped && !kept_its_schedule) return search_schedules(replay, campaign);
+  const bool is_exact = is_stepped || is_scheduled(spec);
   const uint64_t attempts = campaign.options().attempts != 0 ? campaign.options().attempts
                             : is_exact                       ? 1
                                                              : kInexactAttempts;
@@ -109,13 +147,34 @@ std::filesystem::path free_test_name(const std::filesystem::path& folder) {
   return file;
 }
 
+int show_shrunk_schedule(Replay replay, const ShrunkSchedule& shrunk, Campaign& campaign) {
+  replay.spec = with_schedule(replay.spec, shrunk.choice);
+  CaseResult result = play(replay, "shrunk", campaign);
+  explain_by_holds(result);
+  add_counts(result.counts, {{"shrunk_holds", hold_count(shrunk.choice)}, {"shrink_trials", shrunk.trials}});
+  campaign.add(result);
+  return campaign.finish(fmt::format(
+      "{}Shrunk the schedule to {} of its holds in {} trials{}", other_builds(replay, result),
+      hold_count(shrunk.choice), shrunk.trials,
+      hold_count(shrunk.choice) > kFewHolds ? ", when the time ran out; the last is the likely cause" : ""));
+}
+
 int run_shrinker(const Replay& replay, Campaign& campaign) {
   constexpr double kUsualBudgetSeconds = 55;
   const double budget_seconds = campaign.options().budget_seconds;
-  const auto shrunk = shrink({replay, campaign.folder().make_case_folder("trials"),
-                              budget_seconds > 0 ? budget_seconds : kUsualBudgetSeconds,
-                              campaign.capacity(std::min(usable_cores(), 8U)).jobs},
-                             campaign);
+  ShrinkRequest request{replay, campaign.folder().make_case_folder("trials"),
+                        budget_seconds > 0 ? budget_seconds : kUsualBudgetSeconds,
+                        campaign.capacity(std::min(usable_cores(), 8U)).jobs};
+  // A failure that needs no hold is most likely no race, and its operations say more.
+  if (is_scheduled(replay.spec)) {
+    const uint64_t start_ns = now_ns();
+    if (!is_same_build(replay)) request.replay = with_other_schedule(replay, 0);
+    const auto schedule = shrink_schedule(request, campaign);
+    if (schedule && hold_count(schedule->choice) > 0)
+      return show_shrunk_schedule(replay, *schedule, campaign);
+    request.budget_seconds = std::max(request.budget_seconds - seconds_since(start_ns), 1.0);
+  }
+  const auto shrunk = shrink(request, campaign);
   if (!shrunk) {
     campaign.print(
         fmt::format("No run with the threads taking turns gave {}, so there is nothing to shrink.\n",

@@ -16,6 +16,7 @@
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
+#include "harness/instrumented/runtime_interface.hpp"
 #include "harness/model/model_json.hpp"
 #include "harness/supervise/library_file.hpp"
 #include "harness/supervise/run_case.hpp"
@@ -105,6 +106,11 @@ std::string library_path(const std::string& name) {
     throw FileError(
         fmt::format("the {} plugin was not built; install {} and build again", name, package->second));
   }
+  if (name.ends_with("-instrumented") && name != "hotspot-instrumented" && name != "boehm-instrumented" &&
+      std::ranges::count(bundled_plugins(), name.substr(0, name.rfind('-'))) != 0) {
+    throw FileError(
+        fmt::format("{0} is built only when asked for; in a checkout, run ./dev run certify {0}", name));
+  }
   const std::string hint = suggestion(name, allocator_names({"all"}));
   throw UsageError(
       fmt::format("unknown allocator '{}'{}", name,
@@ -161,6 +167,7 @@ Allocator read_allocator(const std::string& name) {
   allocator.is_malloc = !file.is_plugin;
   allocator.build_id = file.build_id.empty() ? digest_of(contents) : file.build_id;
   allocator.sanitizer_runtime = file.sanitizer_runtime;
+  allocator.is_instrumented = file.sanitizer_runtime == instrumented::kRuntimeLibrary;
   allocator.counts_coverage = contents.find(".gcda") != std::string::npos;
   allocator.tuning = tuning_of(allocator, contents);
   return allocator;
@@ -187,7 +194,7 @@ CaseSpec with_allocator(CaseSpec spec, const std::string& name_or_path) {
   }
   // A JVM, or someone's plugin, may itself hold several collectors to choose from.
   if (name != "hotspot" && !looks_like_path(name)) {
-    refuse_contradicting_flags(name, spec.flags);
+    refuse_contradicting_flags(name.substr(0, name.find("-instrumented")), spec.flags);
     std::erase_if(spec.flags, is_for_the_launcher);
   }
   return spec;
@@ -198,7 +205,10 @@ Arguments allocator_names(const Arguments& given) {
   Arguments names;
   for (const std::string& word : given) {
     Arguments meant = word == "all" ? bundled_plugins() : Arguments{find_allocator(word).name};
-    if (word == "all") meant.emplace_back("glibc");
+    if (word == "all") {
+      std::erase_if(meant, [](const std::string& name) { return name.ends_with("-instrumented"); });
+      meant.emplace_back("glibc");
+    }
     std::ranges::copy_if(meant, std::back_inserter(names),
                          [&](const auto& name) { return std::ranges::count(names, name) == 0; });
   }

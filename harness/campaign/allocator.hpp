@@ -19,6 +19,7 @@ struct Allocator {
   std::string path;  // of the library, with symbolic links left as they are
   std::string build_id;
   std::string sanitizer_runtime;
+  bool is_instrumented = false;               // that runtime is our own
   bool counts_coverage = false;               // it was built for gcov
   std::map<std::string, std::string> tuning;  // the variables of our environment that it reads
 };

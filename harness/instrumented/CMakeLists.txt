@@ -26,21 +26,33 @@ list(JOIN instrumenting_flags " " instrumenting_flags)
 configure_file(heapstress-instrumented.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/heapstress-instrumented.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/lib/pkgconfig/heapstress-instrumented.pc DESTINATION lib/pkgconfig)
 
-# NAME-instrumented, for each bundled collector. They are built only when asked for.
-set(allocators ${PROJECT_SOURCE_DIR}/allocators)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${allocators}/kit/*.cpp)
-add_library(hs_kit_instrumented STATIC EXCLUDE_FROM_ALL ${sources})
-target_include_directories(hs_kit_instrumented PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(hs_kit_instrumented PUBLIC heapstress-instrumented Threads::Threads fmt::fmt)
-set_target_properties(hs_kit_instrumented PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# NAME-instrumented, for each bundled collector. They are built only when asked for, and divided into libraries as
+# the plain ones are, since the faulty copy of a collector links those too.
+function(heapstress_instrumented_target name type)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/allocators/)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  if(type STREQUAL MODULE)
+    list(FILTER sources EXCLUDE REGEX "/report/[^/]*$")
+  endif()
+  add_library(${name} ${type} EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE heapstress-instrumented Threads::Threads fmt::fmt)
+  set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD_BATCH_SIZE 24
+                        EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+heapstress_instrumented_target(hs_kit_instrumented STATIC kit/tracing/*.cpp kit/runtime/*.cpp)
 heapstress_optimize(hs_kit_instrumented)
 foreach(collector g1 parallel semispace)
   set(plugin ${collector}-instrumented)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${allocators}/${collector}/*.cpp)
-  add_library(${plugin} MODULE EXCLUDE_FROM_ALL ${sources})
+  heapstress_instrumented_target(${plugin} MODULE ${collector}/*.cpp)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/allocators/${collector}/report)
+    heapstress_instrumented_target(hs_${plugin}_report STATIC kit/report/*.cpp ${collector}/report/*.cpp)
+    target_link_libraries(${plugin} PRIVATE hs_${plugin}_report)
+  endif()
   target_link_libraries(${plugin} PRIVATE hs_kit_instrumented)
   target_link_options(${plugin} PRIVATE LINKER:--exclude-libs,ALL)
-  set_target_properties(${plugin} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden UNITY_BUILD_BATCH_SIZE 24
+  set_target_properties(${plugin} PROPERTIES PREFIX ""
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HEAPSTRESS_PLUGIN_DIR})
   heapstress_optimize(${plugin})
   install(TARGETS ${plugin} LIBRARY DESTINATION ${HEAPSTRESS_PLUGIN_DIR} OPTIONAL)

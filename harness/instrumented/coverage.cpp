@@ -16,6 +16,12 @@ namespace {
 // The rest of a wholly instrumented library is start-up code and stubs.
 constexpr uint64_t kWhollyInstrumentedPercent = 90;
 
+// Line tables place some edges of the C++ library's functions in their callers' files.
+bool is_worth_naming(const std::string& function) {
+  return !function.empty() && !function.starts_with("std::") && !function.starts_with("_M_") &&
+         !function.starts_with("_S_") && !function.starts_with("__g");
+}
+
 // Inlining copies an edge many times, so edges count by their source line, and functions by their name.
 struct Tally {
   Symbolizer symbolizer;
@@ -34,7 +40,8 @@ struct Tally {
         lines[innermost.line != 0 ? fmt::format("{}:{}", innermost.file, innermost.line)
                                   : std::to_string(edge)] |= is_reached;
       for (const Frame& frame : *stack) {
-        if (is_allocators_own(frame) && !frame.function.empty()) functions[frame.function] |= is_reached;
+        if (is_allocators_own(frame) && is_worth_naming(frame.function))
+          functions[frame.function] |= is_reached;
       }
     }
   }
@@ -68,7 +75,7 @@ void summarize_coverage(const std::filesystem::path& edges_file, const std::file
   const uint64_t instrumented_percent =
       100 * tally.instrumented_bytes / std::max<uint64_t>(tally.code_bytes, 1);
   if (instrumented_percent < kWhollyInstrumentedPercent)
-    reporter.identify("partly instrumented", fmt::format("{}% of the code", instrumented_percent));
+    reporter.identify("partial", fmt::format("only {}% of the code is instrumented", instrumented_percent));
   if (tally.lines.empty()) return;
 
   const uint64_t reached = std::ranges::count_if(tally.lines, [](const auto& line) { return line.second; });

@@ -15,7 +15,7 @@ constexpr const char* kUnreachedRole = "unreached_functions";  // one on each li
 void save_reached_edges(const std::filesystem::path& case_folder, CaseReporter& reporter);
 
 // With the plugin loaded. Identifies the parts "coverage" and, if some of its code is not instrumented,
-// "partly instrumented".
+// "partial".
 void summarize_coverage(const std::filesystem::path& edges_file, const std::filesystem::path& case_folder,
                         CaseReporter& reporter);
 

@@ -46,9 +46,10 @@ struct HoldReport {
 // Calls come one at a time, and never from two threads at once.
 class ScheduleObserver {
  public:
-  // These two are for the last few holds up to ScheduleSettings::last_hold.
+  // These three are for the last few holds up to ScheduleSettings::last_hold.
   virtual void on_hold(const HoldReport& hold) = 0;
   virtual void on_partner(uint64_t hold_number, const Sighting& partner) = 0;
+  virtual void on_hold_end(uint64_t hold_number, const Sighting& interrupted) = 0;
 
   // Both threads stood before one word, which one was to write, and one access was not atomic.
   virtual void on_data_race(const Sighting& held, const Sighting& partner, RaceSort sort) = 0;

@@ -17,6 +17,7 @@ struct ScheduleChoice {
 
 // Among the parts that a case identifies, if it ran on a schedule.
 constexpr const char* kInstrumentedPart = "instrumented";
+constexpr const char* kAbandonedPart = "unscheduled";  // and why, if it was
 constexpr const char* kScheduleVariable = "HEAPSTRESS_SCHEDULE";
 
 // Throws a UsageError if the variable is malformed.

@@ -39,7 +39,7 @@ std::string place_of(const Stack& stack) {
 
 class Narrator final : public instrumented::ScheduleObserver {
  public:
-  Narrator(CaseReporter& reporter, void (*end_process)()) : reporter_(reporter), end_process_(end_process) {}
+  explicit Narrator(const ScheduleOutputs& outputs) : outputs_(outputs) {}
 
   void on_hold(const instrumented::HoldReport& hold) override {
     const ThreadStack held = stack_of(hold.held);
@@ -51,7 +51,8 @@ class Narrator final : public instrumented::ScheduleObserver {
                          place_of(*symbolizer_.symbolize({&hold.delayed_store, 1})));
     }
     report("hold", fmt::format("Hold {}: {}.", hold.number, text), {held});
-    reporter_.update_counts({{"schedule.last_hold", hold.number}, {"schedule.last_hold_site", hold.site}});
+    outputs_.reporter.update_counts(
+        {{"schedule.last_hold", hold.number}, {"schedule.last_hold_site", hold.site}});
   }
 
   void on_partner(uint64_t hold_number, const Sighting& partner) override {
@@ -59,6 +60,14 @@ class Narrator final : public instrumented::ScheduleObserver {
     report("hold",
            fmt::format("During hold {}, {} came to the same memory with {} {}.", hold_number, stack.thread,
                        noun_of(partner.action), place_of(stack.frames)),
+           {stack});
+  }
+
+  void on_hold_end(uint64_t hold_number, const Sighting& interrupted) override {
+    const ThreadStack stack = stack_of(interrupted);
+    report("hold",
+           fmt::format("Hold {} ended, and {} was stopped before {} {}.", hold_number, stack.thread,
+                       noun_of(interrupted.action), place_of(stack.frames)),
            {stack});
   }
 
@@ -108,11 +117,11 @@ class Narrator final : public instrumented::ScheduleObserver {
         blocked_, [](const ThreadStack& stack) { return stack.thread.starts_with("mutator-"); });
     report_counts();
     report("deadlock", "Every thread waits for another." + waits_, blocked_);
-    end_process_();
+    outputs_.end_process();
   }
 
   void on_schedule_abandoned(const char* reason) override {
-    reporter_.update_counts({{"schedule.abandoned", 1}});
+    outputs_.reporter.identify(kAbandonedPart, reason);
     report("unscheduled",
            fmt::format(
                "The schedule was given up, because {}. The threads ran on freely, with random delays, so "
@@ -123,11 +132,11 @@ class Narrator final : public instrumented::ScheduleObserver {
 
   void report_counts() {
     const instrumented::ScheduleStatistics totals = find_runtime()->statistics();
-    reporter_.update_counts({{"schedule.steps", totals.steps},
-                             {"schedule.switches", totals.switches},
-                             {"schedule.holds", totals.holds},
-                             {"schedule.holds_with_partner", totals.holds_with_partner},
-                             {"schedule.delayed_stores", totals.delayed_stores}});
+    outputs_.reporter.update_counts({{"schedule.steps", totals.steps},
+                                     {"schedule.switches", totals.switches},
+                                     {"schedule.holds", totals.holds},
+                                     {"schedule.holds_with_partner", totals.holds_with_partner},
+                                     {"schedule.delayed_stores", totals.delayed_stores}});
   }
 
  private:
@@ -139,11 +148,10 @@ class Narrator final : public instrumented::ScheduleObserver {
   void report(const char* kind, std::string message, std::vector<ThreadStack> stacks) {
     Finding finding = make_finding(kind, std::move(message));
     finding.stacks = std::move(stacks);
-    reporter_.add_finding(finding);
+    finding.kind == "data-race" ? outputs_.on_data_race(finding) : outputs_.reporter.add_finding(finding);
   }
 
-  CaseReporter& reporter_;
-  void (*const end_process_)();
+  const ScheduleOutputs outputs_;
   Symbolizer symbolizer_;
   uint32_t data_races_ = 0, racy_accesses_ = 0;
   std::set<std::string> places_reported_;
@@ -164,23 +172,24 @@ CaseSpec with_switch_points(CaseSpec spec) {
 
 bool can_schedule() { return find_runtime() != nullptr; }
 
-void run_scheduled(const CaseSpec& spec, const std::filesystem::path& case_folder, CaseReporter& reporter,
-                   const std::function<void(const CaseSpec&)>& body, void (*end_process)()) {
+void run_scheduled(const CaseSpec& spec, const ScheduleOutputs& outputs,
+                   const std::function<void(const CaseSpec&)>& body) {
   // Never destroyed, like all else that the threads of a failed run may still use. TBB's threads would come
   // and go by the real clock.
   [[maybe_unused]] static const auto* const kNoWorkers =
       new tbb::global_control(tbb::global_control::max_allowed_parallelism, 1);
-  static auto* const kNarrator = new Narrator(reporter, end_process);
+  static auto* const kNarrator = new Narrator(outputs);
   const ScheduleChoice choice = schedule_of(spec);
   find_runtime()->begin_schedule({.seed = derive_seed(derive_seed(spec.seed, UINT32_MAX - 8), choice.variant),
                                   .only_site = static_cast<uint32_t>(choice.only_site),
                                   .first_hold = choice.first_hold,
                                   .last_hold = choice.last_hold},
                                  *kNarrator);
-  reporter.identify(kInstrumentedPart, "threads on a seeded schedule");
-  body(with_switch_points(spec));
+  outputs.reporter.identify(kInstrumentedPart, "threads on a seeded schedule");
+  static const CaseSpec kAdapted = with_switch_points(spec);
+  body(kAdapted);
   kNarrator->report_counts();
-  save_reached_edges(case_folder, reporter);
+  save_reached_edges(outputs.case_folder, outputs.reporter);
 }
 
 }  // namespace heapstress

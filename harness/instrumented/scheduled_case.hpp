@@ -13,9 +13,15 @@ namespace heapstress {
 // Whether the supervisor has put the runtime beneath this process, as it does for an instrumented plugin.
 bool can_schedule();
 
-// Loads the plugin, and runs `body` with every thread on the case's schedule. `body` gets the case to run.
-// After a deadlock it never returns, so `end_process` is called instead, on another thread.
-void run_scheduled(const CaseSpec& spec, const std::filesystem::path& case_folder, CaseReporter& reporter,
-                   const std::function<void(const CaseSpec&)>& body, void (*end_process)());
+struct ScheduleOutputs {
+  std::filesystem::path case_folder;
+  CaseReporter& reporter;
+  std::function<void(const Finding&)> on_data_race;  // the case goes on, to show what harm it does
+  void (*end_process)();                             // after a deadlock, on a thread of the runtime
+};
+
+// Runs `body` with every thread on the case's schedule. `body` gets the case to run, and loads the plugin.
+void run_scheduled(const CaseSpec& spec, const ScheduleOutputs& outputs,
+                   const std::function<void(const CaseSpec&)>& body);
 
 }  // namespace heapstress

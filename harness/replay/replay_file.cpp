@@ -11,6 +11,7 @@
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
 #include "harness/base/units.hpp"
+#include "harness/instrumented/schedule_choice.hpp"
 #include "harness/model/model_json.hpp"
 
 namespace heapstress {
@@ -136,7 +137,7 @@ Replay replay_of(const CaseSpec& spec, const CaseResult& result) {
   if (spec.kind == CaseKind::kScript) {
     replay.script = parse_script(read_file(spec.workload));
     replay.spec.workload.clear();
-  } else if (spec.modes.deterministic) {
+  } else if (spec.modes.deterministic || result.identity.contains(kInstrumentedPart)) {
     replace_time_by_iterations(replay.spec, result);
   }
   return replay;

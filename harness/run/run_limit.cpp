@@ -2,13 +2,23 @@
 
 #include <thread>
 
-#include "harness/base/clock.hpp"
-
 namespace heapstress {
+namespace {
+
+// Under the schedule of an instrumented build, this is the one clock that is not virtual.
+uint64_t real_now_ns() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
+}
+
+double real_seconds_since(uint64_t start_ns) { return static_cast<double>(real_now_ns() - start_ns) / 1e9; }
+
+}  // namespace
 
 void RunLimit::start_clock() {
   uint64_t unset = 0;
-  if (start_ns_.compare_exchange_strong(unset, now_ns())) start_processor_ticks_ = std::clock();
+  if (start_ns_.compare_exchange_strong(unset, real_now_ns())) start_processor_ticks_ = std::clock();
 }
 
 bool RunLimit::grants_iteration(uint64_t done_by_thread, const std::function<Proof()>& prove) {
@@ -43,7 +53,7 @@ bool RunLimit::is_stuck_in_set_up() const {
   constexpr double kLongestSetUpSeconds = 30;
   if (iterations_ != 0 || start_ns_ == 0 || plan_.spec.kind != CaseKind::kStressor) return false;
   const double allowed_seconds = plan_.spec.seconds + kLongestSetUpSeconds;
-  return seconds_since(start_ns_) > allowed_seconds && processor_seconds() > allowed_seconds;
+  return real_seconds_since(start_ns_) > allowed_seconds && processor_seconds() > allowed_seconds;
 }
 
 // Whether the stress happens must not depend on what else the machine is doing. So a run with a time limit
@@ -59,11 +69,12 @@ bool RunLimit::may_run_over(double seconds) const {
 bool RunLimit::is_time_up(const std::function<Proof()>& prove) {
   constexpr uint64_t kNsBetweenProofs = 250'000'000;
   if (plan_.spec.seconds == 0) return false;
-  const double seconds = seconds_since(start_ns_);
+  const double seconds = real_seconds_since(start_ns_);
   if (seconds < plan_.spec.seconds) return false;
   if (!may_run_over(seconds)) return true;
   uint64_t due_ns = next_proof_ns_;
-  if (now_ns() < due_ns || !next_proof_ns_.compare_exchange_strong(due_ns, now_ns() + kNsBetweenProofs))
+  if (real_now_ns() < due_ns ||
+      !next_proof_ns_.compare_exchange_strong(due_ns, real_now_ns() + kNsBetweenProofs))
     return false;
   return plan_.runs_until_proved || plan_.spec.modes.until_proved ? prove().is_all_seen()
                                                                   : prove().missing().empty();

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "harness/base/errors.hpp"
+#include "harness/instrumented/runtime_interface.hpp"
 #include "harness/supervise/descriptor.hpp"
 
 extern "C" const Elf64_Ehdr __ehdr_start;  // the linker's name for this program's own ELF header
@@ -53,7 +54,8 @@ std::string sanitizer_runtime_of(Elf* elf) {
     for (int index = 0; gelf_getdyn(elf_getdata(section, nullptr), index, &entry) != nullptr; ++index) {
       const char* needed =
           entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : nullptr;
-      for (const char* runtime : {"libasan.", "libtsan.", "libclang_rt.asan", "libclang_rt.tsan"}) {
+      for (const char* runtime :
+           {"libasan.", "libtsan.", "libclang_rt.asan", "libclang_rt.tsan", instrumented::kRuntimeLibrary}) {
         if (needed != nullptr && std::string_view(needed).starts_with(runtime)) return needed;
       }
     }

@@ -1,6 +1,7 @@
 #include "harness/supervise/run_case.hpp"
 
 #include <fmt/core.h>
+#include <sys/personality.h>
 #include <unistd.h>
 
 #include <poll.h>
@@ -13,6 +14,7 @@
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
 #include "harness/base/machine.hpp"
+#include "harness/instrumented/runtime_interface.hpp"
 #include "harness/model/finding_kinds.hpp"
 #include "harness/model/model_json.hpp"
 #include "harness/plugin/heap_flags.hpp"
@@ -207,7 +209,14 @@ ProcessResult run_worker(ProcessSpec process, const WorkerSetup& setup, WorkerRe
   process.on_channel_line = [&](std::string_view line, RunningProcess& worker) {
     record.read_line(line, worker);
   };
+  // An instrumented collector that hashes addresses repeats a schedule only if its heap lies in the same
+  // place. Processes inherit this from the thread that starts them.
+  const int usual_layout = personality(0xffffffff);
+  if (process.environment.contains("LD_PRELOAD") &&
+      process.environment["LD_PRELOAD"] == instrumented::kRuntimeLibrary)
+    personality(usual_layout | ADDR_NO_RANDOMIZE);
   ProcessResult ended = run_process(process);
+  personality(usual_layout);
   record.throw_if_refused();
   return ended;
 }

@@ -10,6 +10,8 @@
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/text.hpp"
+#include "harness/instrumented/coverage.hpp"
+#include "harness/instrumented/scheduled_case.hpp"
 #include "harness/plugin/plugin_library.hpp"
 #include "harness/run/execution.hpp"
 #include "harness/run/heap_fitting.hpp"
@@ -76,9 +78,15 @@ void run_heap_case(const CaseSpec& spec, const std::filesystem::path& case_folde
 
 void serve(const CaseSpec& spec, const std::filesystem::path& case_folder, WorkerReporter& reporter) {
   for (const std::string& path : spec.extensions) load_extension(path);
-  if (spec.kind != CaseKind::kDescribe) return run_heap_case(spec, case_folder, reporter);
+  if (spec.kind != CaseKind::kDescribe) {
+    const auto run = [&](const CaseSpec& adapted) { run_heap_case(adapted, case_folder, reporter); };
+    if (!can_schedule()) return run(spec);
+    const FindingSink goes_on = [&](const Finding& finding) { reporter.add_finding(finding); };
+    return run_scheduled(spec, {case_folder, reporter, tolerating(spec, reporter, goes_on), end_worker}, run);
+  }
   if (spec.allocator.empty()) return reporter.describe(registered_catalogue());
   reporter.describe(describe_plugin(spec.allocator, spec.flags));
+  if (can_schedule() && !spec.workload.empty()) summarize_coverage(spec.workload, case_folder, reporter);
 }
 
 }  // namespace

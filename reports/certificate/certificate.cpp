@@ -132,6 +132,8 @@ std::string certificate_json(const Certificate& certificate) {
                {"combinations",
                 {{"reached", certificate.combinations_reached},
                  {"not_reached", certificate.combinations_not_reached}}}};
+  if (certificate.identity.contains("coverage"))
+    json["unreached_functions"] = certificate.unreached_functions;
   if (certificate.largest_size_served_bytes != 0) {
     json["allocator"]["largest_size_served_bytes"] = certificate.largest_size_served_bytes;
     json["allocator"]["largest_alignment_served_bytes"] = certificate.largest_alignment_served_bytes;
@@ -175,6 +177,8 @@ std::string certificate_table(const Certificate& certificate) {
         "Combinations of feature, object and path reached: {} of {}; certificate.json lists them\n", reached,
         reached + certificate.combinations_not_reached.size());
   }
+  if (const size_t count = certificate.unreached_functions.size(); count != 0)
+    text += fmt::format("Functions never reached: {}; certificate.json lists them\n", count);
   text += line_of_names("Unsupported", names_with(certificate, RequirementStatus::kUnsupported));
   text += line_of_names("Untested", names_with(certificate, RequirementStatus::kUntested));
   for (const Waiver& waiver : certificate.waivers) {

@@ -56,6 +56,7 @@ struct Certificate {
   std::vector<RequirementResult> requirements;
   std::vector<Waiver> waivers;
   std::vector<std::string> never_reached;                                      // rare situations
+  std::vector<std::string> unreached_functions;                                // of an instrumented build
   std::vector<std::string> combinations_reached, combinations_not_reached;     // as "pin/large/failed-copy"
   uint64_t largest_size_served_bytes = 0, largest_alignment_served_bytes = 0;  // by a malloc library
 };

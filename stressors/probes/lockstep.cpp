@@ -182,14 +182,21 @@ void run_in_lockstep(Mutator& mutator, Controller& controller) {
 
 std::vector<std::string> flags(uint64_t heap_bytes, uint64_t seed) {
   Random random(derive_seed(seed, 2 * kMaxThreads + 15));
-  return {young_flag(heap_bytes, 16),
-          "-XX:G1HeapRegionSize=64k",
-          fmt::format("-XX:MaxTenuringThreshold={}", random.below(4)),
-          fmt::format("-XX:G1UpdateBufferSize={}", random.between(1, 4)),
-          fmt::format("-XX:G1SATBBufferSize={}", random.between(1, 4)),
-          "-XX:G1ConcRefinementGreenZone=0",
-          "-XX:G1ConcRefinementThreads=2",
-          "-XX:+UseStringDeduplication"};
+  std::vector<std::string> flags = {"-XX:G1HeapRegionSize=64k",
+                                    fmt::format("-XX:MaxTenuringThreshold={}", random.below(4)),
+                                    fmt::format("-XX:G1UpdateBufferSize={}", random.between(1, 4)),
+                                    fmt::format("-XX:G1SATBBufferSize={}", random.between(1, 4)),
+                                    "-XX:G1ConcRefinementGreenZone=0",
+                                    "-XX:G1ConcRefinementThreads=2",
+                                    "-XX:+UseStringDeduplication"};
+  // With a tiny eden and one cycle after another, the pauses of allocations race with those of cycles.
+  if (random.one_in(2)) {
+    flags.insert(flags.end(), {"-XX:G1NewSizePercent=0", "-XX:G1MaxNewSizePercent=1",
+                               "-XX:InitiatingHeapOccupancyPercent=0", "-XX:-G1UseAdaptiveIHOP"});
+  } else {
+    flags.push_back(young_flag(heap_bytes, 16));
+  }
+  return flags;
 }
 
 const Registration kRegistration({

@@ -11,9 +11,11 @@
 #include "harness/base/random.hpp"
 #include "harness/base/units.hpp"
 #include "harness/campaign/allocator.hpp"
+#include "harness/instrumented/schedule_choice.hpp"
 #include "harness/model/finding_kinds.hpp"
 #include "harness/supervise/library_file.hpp"
 #include "suites/certify/assessment.hpp"
+#include "suites/certify/instrumented.hpp"
 
 namespace heapstress {
 namespace {
@@ -127,6 +129,7 @@ class Certifier {
         certificate_(blank_certificate(request, campaign.result())) {}
 
   Certificate certify_malloc() {
+    if (is_instrumented_) certificate_.identity[kInstrumentedPart] = "threads delayed at random";
     const Profile profile = malloc_profile(request_.depth, request_.common.seed);
     assessment_.emplace(profile, true, request_.waivers);
     std::vector<CaseSpec> specs = in_rounds(chosen_from(profile, request_.only_requirements), {});
@@ -160,9 +163,14 @@ class Certifier {
     const AllocatorInfo& info = describe_allocator(request_.common);
     certificate_.capabilities.assign(info.capabilities.begin(), info.capabilities.end());
     Profile profile = collector_profile(info, request_.depth, request_.common.seed, request_.common.flags);
+    if (is_instrumented_) profile = for_instrumented_build(profile, request_.depth, request_.common.seed);
     if (!request_.common.extensions.empty()) add_extensions(request_, info.capabilities, profile);
+    if (info.capabilities.contains("jdk"))
+      std::ranges::move(jvm_profile(request_.depth, request_.common.seed), std::back_inserter(profile));
     waived_kinds_ = assessment_.emplace(profile, false, request_.waivers).waived_kinds();
     run_all(in_rounds(chosen_from(profile, request_.only_requirements), info.capabilities));
+    if (is_instrumented_ && !stopped_ && !campaign_.is_stopping())
+      add_coverage(run_one(edges_.summarizing_case(campaign_.folder().path())), certificate_);
     return completed(info.capabilities);
   }
 
@@ -215,6 +223,7 @@ class Certifier {
     const std::lock_guard lock(mutex_);
     if (stopped_ && result.verdict == Verdict::kNotRun) return;
     result.id = spec.id;
+    edges_.take_from(result);
     if (spec.modes.deterministic && result.verdict == Verdict::kPassed) compare_with_same_seed(result);
     if (result.counts.contains("stopped_for_stall")) has_hung_ = true;
     if (result.counts.contains("stopped_for_memory")) has_run_away_ = true;
@@ -252,11 +261,13 @@ class Certifier {
   const CertificationRequest& request_;
   Campaign& campaign_;
   const CaseHandler& on_case_;
+  const bool is_instrumented_ = find_allocator(request_.common.allocator).is_instrumented;
   Arguments waived_kinds_;
 
-  std::mutex mutex_;  // guards these two, and the calls of on_case_
+  std::mutex mutex_;  // guards these three, and the calls of on_case_
   std::optional<Assessment> assessment_;
   std::map<uint64_t, Counts> counts_by_seed_;  // of deterministic cases
+  ReachedEdges edges_;
 
   Certificate certificate_;
   std::atomic<bool> stopped_ = false;

@@ -43,9 +43,11 @@ CaseResult judge_failure(CaseResult failure, const std::string& case_name) {
 
 CaseResult try_to_catch(const KnownFault& fault, Campaign& campaign) {
   const uint64_t seed = campaign.options().common.seed;
-  const CertificationRequest request{.common = with_allocator({.seed = seed}, fault.library),
-                                     .fail_fast = true,
-                                     .case_id_prefix = fault.name + "."};
+  CertificationRequest request{.common = with_allocator({.seed = seed}, fault.library),
+                               .fail_fast = true,
+                               .case_id_prefix = fault.name + "."};
+  // These faults are the ones that the other requirements miss.
+  if (find_allocator(request.common.allocator).is_instrumented) request.only_requirements = {"schedules"};
   const uint64_t start_ns = now_ns();
   std::optional<CaseResult> failure;
   uint64_t cases = 0;

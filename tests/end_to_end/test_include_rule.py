@@ -3,7 +3,7 @@
 import re
 
 # Each may include those before it.
-HARNESS = [f"harness/{name}" for name in "base model plugin trace shadow mutator run supervise replay campaign worker malloc".split()]
+HARNESS = [f"harness/{name}" for name in "base model plugin trace instrumented shadow mutator run supervise replay campaign worker malloc".split()]
 ABI = "allocators/abi"
 CASE_SOURCES = tuple(f"suites/{name}/" for name in "certify nightly runner selftest shrink".split())
 

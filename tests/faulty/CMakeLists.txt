@@ -3,14 +3,22 @@
 function(heapstress_fault_links name)
   set(destination ${HEAPSTRESS_PLUGIN_DIR}/faulty)
   set(folder ${PROJECT_BINARY_DIR}/${destination})
-  configure_file(faults.json ${folder}/${name}.faults.json COPYONLY)
-  install(FILES ${folder}/${name}.faults.json DESTINATION ${destination})
+  if(name MATCHES -instrumented$)
+    # Built only when asked for, and its faults are listed from then on.
+    set_target_properties(faulty_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    add_custom_command(TARGET faulty_${name} POST_BUILD COMMAND ${CMAKE_COMMAND} -E copy
+                       ${CMAKE_CURRENT_SOURCE_DIR}/faults.json ${folder}/${name}.faults.json)
+    set(optional OPTIONAL)
+  else()
+    configure_file(faults.json ${folder}/${name}.faults.json COPYONLY)
+  endif()
+  install(FILES ${folder}/${name}.faults.json DESTINATION ${destination} ${optional})
 
   set_target_properties(faulty_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}-without-fault
                         CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${folder})
   target_link_libraries(faulty_${name} PRIVATE ${CMAKE_DL_LIBS})
   target_link_options(faulty_${name} PRIVATE LINKER:--exclude-libs,ALL)
-  install(TARGETS faulty_${name} LIBRARY DESTINATION ${destination})
+  install(TARGETS faulty_${name} LIBRARY DESTINATION ${destination} ${optional})
 
   file(READ faults.json list)
   string(JSON count LENGTH "${list}" faults)
@@ -18,7 +26,7 @@ function(heapstress_fault_links name)
   foreach(index RANGE ${last})
     string(JSON fault GET "${list}" faults ${index} name)
     file(CREATE_LINK ${name}-without-fault.so ${folder}/${fault}.so SYMBOLIC)
-    install(FILES ${folder}/${fault}.so DESTINATION ${destination})
+    install(FILES ${folder}/${fault}.so DESTINATION ${destination} ${optional})
   endforeach()
 endfunction()
 

@@ -191,6 +191,20 @@ bool is_left_out(uint32_t site, Action action) {
   return is_plain(action) && derive_seed(settings.seed, site) % plain_sites_for_each_held != 0;
 }
 
+bool give_way_if_due(Scheduled& scheduled, const Access& access) {
+  const auto is_reported_and_due = [](const Thread* thread) {
+    return thread->state == Thread::State::kHeld && thread->due_step <= now_step() &&
+           is_reported(thread->hold.number);
+  };
+  const auto threads = scheduled_threads();
+  if (const auto held = std::ranges::find_if(threads, is_reported_and_due); held != threads.end()) {
+    const uint64_t number = (*held)->hold.number;
+    const Sighting interrupted = sighting_of(scheduled.thread(), access);
+    scheduled.unlocked([&] { observer().on_hold_end(number, interrupted); });
+  }
+  return scheduled && pass_turn_if_overdue(scheduled);
+}
+
 void consider_hold(Scheduled& scheduled, const Access& access, int order) {
   Thread& thread = scheduled.thread();
   const uint32_t number = site_of(access.caller);
@@ -241,11 +255,11 @@ void attend_access(uintptr_t address, uint32_t bytes, Action action, int order, 
   Thread& thread = scheduled.thread();
   const Access access{address, bytes, action, caller};
   if (thread.window.is_open()) thread.window.pass_hook(caller);
-  pass_turn_if_overdue(scheduled);
+  give_way_if_due(scheduled, access);
   if (scheduled && hits_until_hold[site_of(caller)] < 0) consider_hold(scheduled, access, order);
   while (scheduled && watchers_of(address) != 0) {
     meet_held_threads(scheduled, access);
-    if (!scheduled || !pass_turn_if_overdue(scheduled)) break;
+    if (!scheduled || !give_way_if_due(scheduled, access)) break;
   }
   if (action == Action::kWrite && thread.window.is_open() && !is_on_own_stack(thread, address))
     thread.window.note_store(address, bytes);

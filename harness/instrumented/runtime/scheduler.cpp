@@ -180,7 +180,9 @@ void switch_away(Scheduled& scheduled) {
 
 void remove_member(Thread& thread) {
   member_count = std::remove(members.begin(), members.begin() + member_count, &thread) - members.begin();
-  if (statistics_at_end.steps == 0 && !has_harness_thread()) statistics_at_end = final_statistics();
+  // A guest may have come already, a moment before the last mutator's thread is gone.
+  const auto is_of_case = [](const Thread* other) { return other->is_of_harness && !other->is_bystander; };
+  if (std::ranges::none_of(scheduled_threads(), is_of_case)) statistics_at_end = final_statistics();
 }
 
 int wake_locked(const void* object, int count) {

@@ -16,6 +16,7 @@ namespace {
 class Printer final : public ScheduleObserver {
   void on_hold(const HoldReport& /*hold*/) override {}
   void on_partner(uint64_t /*hold_number*/, const Sighting& /*partner*/) override {}
+  void on_hold_end(uint64_t /*hold_number*/, const Sighting& /*interrupted*/) override {}
   void on_data_race(const Sighting& /*held*/, const Sighting& /*partner*/, RaceSort sort) override {
     std::puts(sort == RaceSort::kOverwrite       ? "overwrite"
               : sort == RaceSort::kUnlockedWrite ? "unlocked write"
