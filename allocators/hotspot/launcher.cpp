@@ -65,6 +65,10 @@ std::vector<std::string> jvm_flags(const hs_host& host, const hs_config& config,
         throw RefusedFlags(flags.back() + " cannot be used, because " + reason);
     }
   }
+  // JDK 25 hangs as it starts if the objects of its class archive do not fit in this mode's young generation.
+  if (std::ranges::count(flags, "-XX:ShenandoahGCMode=generational") > 0) {
+    flags.insert(flags.begin(), "-Xshare:off");
+  }
   // A JVM on a small machine would choose Serial.
   if (std::ranges::none_of(flags, chooses_collector)) flags.insert(flags.begin(), "-XX:+UseG1GC");
   flags.insert(flags.end(), {"-Xrs", "-XX:+UnlockDiagnosticVMOptions", "-XX:+WhiteBoxAPI",
