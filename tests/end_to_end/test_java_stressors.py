@@ -61,7 +61,6 @@ def test_a_wrong_digest_shrinks_to_a_java_file_that_runs_alone(heapstress, editi
 @pytest.mark.parametrize(
     "stressor, old, new, kind",
     [
-        ("java-loaders", 'class", anchor,', 'class", null,', "early-unload"),
         ("java-heap-growth", "ROOM_BYTES . 60", "ROOM_BYTES * 600", "false-exhaustion"),
         ("java-heap-growth", "WITHOUT_GROWTH = 100", "WITHOUT_GROWTH = -1", "thrashing"),
         ("java-mutator", "cycle++;", "java.lang.reflect.Array.newInstance(long.class, 1 << 30);", "crash"),
@@ -73,6 +72,12 @@ def test_each_program_can_fail(heapstress, editing_jdk, stressor, old, new, kind
     assert run.kinds == {kind}
     assert (run.out / run.findings[0]["reproducer"]).suffix == ".java"
     assert (run.out / "cases" / stressor / "hs_err.log").exists() == (kind == "crash")
+
+
+def test_certification_runs_them_on_a_jvm(heapstress, editing_jdk):
+    jdk = editing_jdk('class", anchor,', 'class", null,')
+    run = heapstress("certify", "hotspot", "--only", "class-unloading", env=jdk, expect=2)
+    assert run.kinds == {"early-unload"}
 
 
 def test_other_allocators_skip_them(heapstress):
