@@ -9,7 +9,7 @@ add_library(heapstress-instrumented SHARED ${sources})
 find_library(zydis_library Zydis REQUIRED)
 target_include_directories(heapstress-instrumented PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(heapstress-instrumented PRIVATE ${zydis_library})
-target_compile_options(heapstress-instrumented PRIVATE -fno-sanitize=all -fno-exceptions -fno-rtti -fno-threadsafe-statics -mcx16)
+target_compile_options(heapstress-instrumented PRIVATE -fno-sanitize=all -fno-exceptions -fno-rtti -mcx16)
 target_link_options(heapstress-instrumented PRIVATE -fno-sanitize=all LINKER:-z,now,-z,nodelete,--as-needed)
 set_target_properties(heapstress-instrumented PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF
                       EXPORT_NAME instrumented LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -113,8 +113,8 @@ class Narrator final : public instrumented::ScheduleObserver {
   }
 
   void on_deadlock() override {
-    std::ranges::stable_partition(
-        blocked_, [](const ThreadStack& stack) { return stack.thread.starts_with("mutator-"); });
+    std::stable_partition(blocked_.begin(), blocked_.end(),
+                          [](const ThreadStack& stack) { return stack.thread.starts_with("mutator-"); });
     report_counts();
     report("deadlock", "Every thread waits for another." + waits_, blocked_);
     outputs_.end_process();
