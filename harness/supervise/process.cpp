@@ -24,6 +24,7 @@ namespace heapstress {
 namespace {
 
 constexpr int kTickMs = 20;
+constexpr int kSameSignalMs = 200;
 constexpr double kLongestTickSeconds = 0.5;
 constexpr double kTreeScanSeconds = 0.5;  // a scan reads all of /proc
 constexpr size_t kMaxChannelLineBytes = 64 * kMiB;
@@ -165,11 +166,15 @@ class Watch final : public RunningProcess {
     if (!ended || WIFSIGNALED(ended->wait_status)) {
       result_.ending = Ending::kSignaled;
       result_.signal = ended ? WTERMSIG(ended->wait_status) : SIGKILL;
-      // Slurm and systemd signal every process of a job at once.
-      if (is_interrupted(spec_)) stop();
     } else {
       result_.exit_code = WEXITSTATUS(ended->wait_status);
     }
+    // Slurm and systemd signal every process of a job, and may reach us a moment after the others.
+    const bool was_terminated =
+        result_.signal == SIGTERM || result_.signal == SIGKILL || result_.exit_code == 128 + SIGTERM;
+    pollfd interrupt = {interrupt_descriptor(), POLLIN, 0};
+    if (was_terminated && !forced_ending_ && spec_.stop_on_interrupt) poll(&interrupt, 1, kSameSignalMs);
+    if (!result_.succeeded() && is_interrupted(spec_)) stop();
     if (!ended) return;
     for (const timeval& time : {ended->usage.ru_utime, ended->usage.ru_stime}) {
       result_.cpu_seconds += static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;

@@ -152,7 +152,8 @@ def test_a_requeued_task_keeps_its_failures_and_a_dropped_terminal_ends_nothing(
     subprocess.run([*in_cluster, "scontrol", "requeue", job], check=True)
     wait_until(lambda: output_of(*in_cluster, "squeue", "--noheader", "--format=%t") == "PD\n")
     (tmp_path / "go").touch()
-    subprocess.run([*in_cluster, "scontrol", "update", f"JobId={job}", "StartTime=now"], check=True)
+    # Slurm would wait two minutes. Within the second of the requeuing, it would refuse the new credential.
+    subprocess.run([*in_cluster, "scontrol", "update", f"JobId={job}", "StartTime=now+3"], check=True)
     assert night.wait(300) == 2
     result = json.loads((tmp_path / "100%a/result.json").read_text())
     assert [bug["hits"] for bug in result["failures"]] == [1] and result["cases"][0]["counts"]["runs"] >= 3
