@@ -104,6 +104,28 @@ foreach(folder allocators harness stressors checkers reports suites tests/faulty
   add_subdirectory(${folder})
   heapstress_add_to_product(${folder})
 endforeach()
+install(DIRECTORY docs/ DESTINATION share/doc/heapstress)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/heapstress)
+install(CODE [[
+  set(prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
+  file(MAKE_DIRECTORY "${prefix}/share/man/man1" "${prefix}/share/bash-completion/completions")
+  execute_process(COMMAND "$<TARGET_FILE:heapstress>" --manual COMMAND gzip -9n
+                  OUTPUT_FILE "${prefix}/share/man/man1/heapstress.1.gz" COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND "$<TARGET_FILE:heapstress>" --completion
+                  OUTPUT_FILE "${prefix}/share/bash-completion/completions/heapstress" COMMAND_ERROR_IS_FATAL ANY)
+]])
+
+# The package is not stripped, as findings name the functions and lines of its collectors.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The heapstress project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Stress tests for garbage collectors and malloc libraries")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "It runs threaded stressors against a collector plugin, a JVM or a malloc\nlibrary, checks the heap, and hands back failures that replay and shrink.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS g++)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "default-jdk-headless, gdb, jtreg7")
+include(CPack)
+
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

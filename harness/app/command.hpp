@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string_view>
 
 #include "harness/campaign/campaign.hpp"
@@ -23,5 +24,11 @@ struct Command {
 struct CommandRegistration {
   explicit CommandRegistration(const Command& command);
 };
+
+std::map<std::string, Command>& registered_commands();
+
+std::string help_of(const Command& command);
+std::string manual_page(std::string_view overview);  // in roff
+std::string bash_completion();
 
 }  // namespace heapstress

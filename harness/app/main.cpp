@@ -12,30 +12,22 @@
 namespace heapstress {
 namespace {
 
-std::map<std::string, Command>& registered_commands() {
-  static std::map<std::string, Command> commands;
-  return commands;
-}
-
-void print_overview() {
-  fmt::print(
+std::string overview() {
+  std::string text =
       "heapstress: a stress-test harness for garbage collectors and malloc libraries\n\n"
-      "Usage: heapstress COMMAND [ARGUMENTS]\n\nCommands:\n");
-  for (const auto& [name, command] : registered_commands()) fmt::print("  {:<10}{}\n", name, command.summary);
-  fmt::print(
-      "\nExamples:\n"
-      "  heapstress stress remembered-set -t 4 --time 10s\n"
-      "  heapstress certify /usr/lib/x86_64-linux-gnu/libjemalloc.so.2\n\n"
-      "Exit codes: 0 all passed, 1 something is untested, 2 a case failed or crashed, 3 a case timed out or "
-      "was in\n"
-      "error, 4 bad usage, 5 a missing or unusable file, 130 interrupted.\n\n"
-      "'heapstress COMMAND --help' explains a command, and 'heapstress --version' prints the version.\n");
-}
-
-void print_help(const Command& command) {
-  fmt::print("Usage: heapstress {} [OPTIONS] {}\n\n{}\n\n{}\nExamples:\n", command.name, command.operands,
-             command.summary, options_help(command.scope));
-  for (const std::string_view line : split(trim(command.examples), '\n')) fmt::print("  {}\n", trim(line));
+      "Usage: heapstress COMMAND [ARGUMENTS]\n\nCommands:\n";
+  for (const auto& [name, command] : registered_commands())
+    text += fmt::format("  {:<10}{}\n", name, command.summary);
+  return text +
+         "\nExamples:\n"
+         "  heapstress stress remembered-set -t 4 --time 10s\n"
+         "  heapstress certify /usr/lib/x86_64-linux-gnu/libjemalloc.so.2\n\n"
+         "Exit codes: 0 all passed, 1 something is untested, 2 a case failed or crashed, 3 a case timed out "
+         "or "
+         "was in\n"
+         "error, 4 bad usage, 5 a missing or unusable file, 130 interrupted.\n\n"
+         "'heapstress COMMAND --help' explains a command, and 'heapstress --version' prints the version.\n"
+         "--manual and --completion print a manual page and a completion script for bash.\n";
 }
 
 int run_named_command(const std::string& name, const Arguments& arguments) {
@@ -53,7 +45,7 @@ int run_named_command(const std::string& name, const Arguments& arguments) {
     options = parse_options(command.scope,
                             command.translate != nullptr ? command.translate(arguments) : arguments, options);
   } catch (const HelpRequest&) {
-    print_help(command);
+    fmt::print("{}", help_of(command));
     return kExitPassed;
   }
   if (!options.common.extensions.empty()) catalogue_with(options.common.extensions);  // refuses a bad one
@@ -66,12 +58,14 @@ int dispatch(const Arguments& arguments) {
   const std::string& first = arguments[0];
   if (first == "--version") {
     fmt::print("heapstress {}\n", installation::version());
+  } else if (first == "--manual" || first == "--completion") {
+    fmt::print("{}", first == "--manual" ? manual_page(overview()) : bash_completion());
   } else if (first != "--help" && first != "-h" && first != "help") {
     return run_named_command(first, {arguments.begin() + 1, arguments.end()});
   } else if (arguments.size() > 1) {
     return run_named_command(arguments[1], {"--help"});
   } else {
-    print_overview();
+    fmt::print("{}", overview());
   }
   return kExitPassed;
 }
@@ -84,6 +78,11 @@ int complain(const std::exception& error, ExitCode code) {
 }
 
 }  // namespace
+
+std::map<std::string, Command>& registered_commands() {
+  static std::map<std::string, Command> commands;
+  return commands;
+}
 
 CommandRegistration::CommandRegistration(const Command& command) {
   registered_commands().emplace(command.name, command);

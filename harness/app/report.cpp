@@ -50,12 +50,27 @@ std::vector<ResultPart> read_parts(const Arguments& folders, const std::string& 
   return parts;
 }
 
-// The same for the same results, however they are ordered or wherever they lie.
-std::string identity_of(const std::vector<ResultPart>& parts) {
+// The history's plan for a merge: a line for each run, the same however they are ordered or wherever they
+// lie.
+std::string plan_of(const std::vector<ResultPart>& parts) {
   std::set<std::string> runs;
   for (const auto& [folder, result] : parts)
     runs.insert(fmt::format("{} {} {}", result.host, result.started, result.seconds));
-  return "merged " + *runs.begin();
+  return "merged " + join({runs.begin(), runs.end()}, "\n") + "\n";
+}
+
+// The night that holds some of these runs and no others, which a late shard now completes; or zero. A plan of
+// the first release names one run, and no line ends it; that merge was whole.
+int64_t night_to_complete(History& history, const std::string& plan, const std::string& file) {
+  const auto runs_in = [](std::string_view text) { return split(trim(text.substr(text.find(' '))), '\n'); };
+  const auto runs = runs_in(plan);
+  for (const auto& [id, earlier] : history.plans_starting_with("merged ")) {
+    const auto held = runs_in(earlier);
+    if (std::ranges::find_first_of(held, runs) == held.end()) continue;
+    if (earlier.ends_with('\n') && held.size() < runs.size() && std::ranges::includes(runs, held)) return id;
+    throw UsageError(fmt::format("{} already holds these results, or some of them", file));
+  }
+  return 0;
 }
 
 void merge_all(std::vector<ResultPart> parts, Campaign& campaign) {
@@ -82,19 +97,18 @@ void merge_all(std::vector<ResultPart> parts, Campaign& campaign) {
 int run_report_command(const Options& options) {
   std::vector<CaseResult> gaps;
   std::vector<ResultPart> parts = read_parts(options.operands, options.out, gaps);
-  const std::string identity = identity_of(parts);
+  const std::string plan = plan_of(parts);
+  int64_t night_id = 0;
   std::optional<History> history;
   if (!options.history.empty()) {
     if (!parts[0].result.nightly) throw UsageError("--history records only the results of nightly runs");
-    if (history.emplace(options.history).has_finished(identity)) {
-      throw UsageError(fmt::format("{} already holds these results", options.history));
-    }
+    night_id = night_to_complete(history.emplace(options.history), plan, options.history);
   }
 
   Campaign campaign(options, standard_reports());
   campaign.result().cases = gaps;
   merge_all(std::move(parts), campaign);
-  if (history) history->begin_night(campaign.result(), identity, campaign.folder().path(), {});
+  if (history) history->begin_night(campaign.result(), plan, campaign.folder().path(), {}, night_id);
   for (const CaseResult& result : campaign.result().cases) {
     if (is_failure(result.verdict) || is_untested(result)) campaign.show(result, Shown::kWhole);
   }

@@ -49,11 +49,21 @@ std::string summary_line(const std::vector<CaseResult>& cases) {
   return "Test results: " + (parts.empty() ? "no tests selected" : join(parts, "; "));
 }
 
-std::string stress_command(const CaseSpec& spec) {
-  if (spec.kind == CaseKind::kScript)
-    return rerun_command(kInStress, {"stress"}, {.common = spec, .script = spec.workload});
-  const bool is_named = spec.kind == CaseKind::kStressor || spec.kind == CaseKind::kMalloc;
-  return is_named ? rerun_command(kInStress, {"stress", spec.workload}, {.common = spec}) : "";
+std::string stress_command(const CaseSpec& spec, const Arguments& passed_variables) {
+  Options options{.common = spec, .passed_variables = passed_variables};
+  if (spec.kind == CaseKind::kStressor || spec.kind == CaseKind::kMalloc)
+    return rerun_command(kInStress, {"stress", spec.workload}, options);
+  options.script = spec.workload;
+  return spec.kind == CaseKind::kScript ? rerun_command(kInStress, {"stress"}, options) : "";
+}
+
+// The worker inherits these anyway; this puts them on record. `--env NAME` keeps one off it.
+void add_tuning(const Allocator& allocator, const Options& options, CaseSpec& spec) {
+  for (const auto& [name, value] : allocator.tuning) {
+    const bool is_private =
+        std::ranges::count(options.passed_variables, name) != 0 && !options.variable_values.contains(name);
+    if (!is_private) spec.environment.emplace(name, value);
+  }
 }
 
 void add_replay_file(const CaseSpec& spec, const CaseHandling& handling, CaseResult& result) {
@@ -110,6 +120,7 @@ Campaign::Campaign(const Options& options, ResultConsumers consumers, bool resum
   words.insert(words.begin(), options.command);
   result_ = {options.command, heapstress_command(words), std::string(installation::version()), host,
              utc_now()};
+  std::filesystem::create_directory(folder_.path() / "cases");
   if (!resuming || !holds_a_result(folder_.path())) write_result_file(result_, folder_.path());
 }
 
@@ -143,7 +154,7 @@ std::string Campaign::why_stopping() const {
 
 CaseResult Campaign::run_case(CaseSpec spec, CaseHandling handling) {
   const Allocator& allocator = find_allocator(spec.allocator);
-  spec.environment.insert(allocator.tuning.begin(), allocator.tuning.end());
+  if (allocator.is_malloc) add_tuning(allocator, options_, spec);  // its worker writes them into reproducers
   if (handling.folder.empty()) handling.folder = folder_.make_case_folder(spec.id);
   WorkerSetup setup{.preload = allocator.is_malloc ? "" : allocator.sanitizer_runtime,
                     .runs_exit_handlers = allocator.counts_coverage && !allocator.is_malloc,
@@ -169,7 +180,9 @@ CaseResult Campaign::run_case(CaseSpec spec, CaseHandling handling) {
 
   CaseResult result;
   try {
-    result = supervise_worker(spec, handling.folder, setup);
+    CaseSpec launched = spec;
+    if (!setup.wrapper.empty() && options_.common.timeout_seconds == 0) launched.timeout_seconds *= 50;
+    result = supervise_worker(launched, handling.folder, setup);
   } catch (const std::runtime_error& refusal) {
     const bool is_usage = dynamic_cast<const UsageError*>(&refusal) != nullptr;
     if (!handling.refusal_verdict || (allocator.is_malloc && !is_usage)) throw;
@@ -180,7 +193,9 @@ CaseResult Campaign::run_case(CaseSpec spec, CaseHandling handling) {
   if (handling.is_trial) return result;
 
   result.build_id = allocator.build_id;
-  result.rerun = stress_command(spec);
+  add_tuning(allocator, options_, spec);
+  result.environment = spec.environment;
+  result.rerun = stress_command(spec, options_.passed_variables);
   if (handling.shows_output) result.output.clear();  // output.log keeps it
   if (deciding_finding(result) != nullptr && !handling.is_expected_to_fail) {
     add_replay_file(spec, handling, result);

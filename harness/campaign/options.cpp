@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string.hpp>
 #include <boost/program_options.hpp>
 #include <charconv>
 #include <filesystem>
@@ -156,8 +157,13 @@ Binding variable(Options& options) {
     if (name.empty()) throw UsageError(fmt::format("{}: '{}' is not NAME or NAME=VALUE", spelling, entry));
     const char* inherited = std::getenv(name.c_str());
     const std::string value = entry.substr(std::min(name.size() + 1, entry.size()));
-    if (entry != name) options.variable_values[name].push_back(value);
-    if (entry == name || (inherited != nullptr && value == inherited)) {
+    if (entry != name && !looks_secret(name)) options.variable_values[name].push_back(value);
+    if (entry == name || looks_secret(name) || (inherited != nullptr && value == inherited)) {
+      if (entry != name) setenv(name.c_str(), value.c_str(), 1);  // no thread runs yet
+      // In a night, a value is part of its cases' ids.
+      if (looks_secret(name) || options.command != "nightly") {
+        for (std::string& argument : options.arguments) boost::replace_all(argument, entry, name);
+      }
       options.common.environment.erase(name);
       options.passed_variables.push_back(name);
     } else {
@@ -224,7 +230,7 @@ std::vector<Option> case_options(Options& to) {
        "when a case counts as hung; by default after 60 s without progress"},
       {"max-resident", kWithFlags, scalar("SIZE", spec.max_resident_bytes, uint64_t{0}, parse_size_bytes),
        "the most resident memory that a case may use; by default all share 3/4 of what there is"},
-      {"env", kWithFlags, variable(to), "a variable for the allocator or the tests; may be repeated"},
+      {"env", kWithOwnCases, variable(to), "a variable for the allocator or the tests; may be repeated"},
       {"timeout-factor", kInRun, factor(to.timeout_factor), "multiplies every time limit (-timeoutFactor:)"},
       {"threads-factor", kInRun | kInActions, factor(to.threads_factor),
        "multiplies threads (-stressThreadsFactor)"},
@@ -401,6 +407,11 @@ std::string program_word() {
 }
 
 }  // namespace
+
+bool looks_secret(const std::string& variable) {
+  constexpr const char* kWords[] = {"TOKEN", "SECRET", "PASSW", "CREDENTIAL", "_KEY", "AUTH"};
+  return std::ranges::any_of(kWords, [&](const char* word) { return boost::icontains(variable, word); });
+}
 
 Options parse_options(Scope scope, const Arguments& arguments, Options options) {
   const std::vector<Option> table = options_in(scope, options);

@@ -31,7 +31,7 @@ enum Scope : uint32_t {
 // Zero and empty leave a choice to the command.
 struct Options {
   std::string command;
-  Arguments arguments;  // as typed, after the command
+  Arguments arguments;  // as typed after the command, without values that are not to be recorded
   Arguments operands;
 
   // What shapes a case. `common` has no allocator until a source of cases picks one of `allocators`.
@@ -85,6 +85,7 @@ struct HelpRequest : UsageError {
 // Adds the arguments to `options`. Those that start with -X are flags for the allocator. Of a repeated option
 // that is no list, the last value wins. Throws a UsageError that names the cause.
 Options parse_options(Scope scope, const Arguments& arguments, Options options = {});
+bool looks_secret(const std::string& variable);  // by its name, so that its value is never recorded
 std::string options_help(Scope scope);
 Arguments option_spellings(Scope scope);  // "--threads", "-t", ...
 

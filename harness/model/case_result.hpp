@@ -50,7 +50,7 @@ const Finding* deciding_finding(const CaseResult& result);
 
 // It should have had a verdict, and got none. A run with such a case cannot pass.
 inline bool is_untested(const CaseResult& result) {
-  return result.verdict == Verdict::kNotRun && result.selected != false;
+  return result.verdict == Verdict::kNotRun && !result.selected.has_value();
 }
 
 }  // namespace heapstress

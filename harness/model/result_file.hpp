@@ -10,7 +10,7 @@ namespace heapstress {
 void write_result_file(const RunResult& run, const std::filesystem::path& folder);
 RunResult read_result_file(const std::filesystem::path& folder);
 
-// Whether the folder has a result.json of ours. Such a folder owns the subfolders that are named here.
+// Whether the folder has a result.json of ours. Its subfolder "cases" is then ours too.
 bool holds_a_result(const std::filesystem::path& folder);
 constexpr std::string_view kSubfoldersOfAResult[] = {"cases", "tasks", "earlier"};
 

@@ -12,7 +12,7 @@ constexpr const char* kCollectionEvent = "jdk.GarbageCollection";
 CaseObserver::CaseObserver(const std::filesystem::path& case_folder, bool pauses_only,
                            const CaseLog::Limits& log_limits)
     : log_(case_folder, log_limits),
-      events_(pauses_only ? "" : case_folder / kRecordingName,
+      events_(case_folder / kRecordingName,
               pauses_only ? std::set<std::string>{kCollectionEvent} : std::set<std::string>{}) {
   events_.subscribe([this](const Event& event) { count(event); });
 }

@@ -102,7 +102,7 @@ void Execution::describe_run() {
   }
   reporter_.add_file("gc_log", CaseLog::kName);
   reporter_.add_file("earlier_gc_log", CaseLog::kEarlierName);
-  if (!keeps_only_pauses(plan.spec)) reporter_.add_file("jfr", CaseObserver::kRecordingName);
+  reporter_.add_file("jfr", CaseObserver::kRecordingName);
 }
 
 void Execution::run() {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <sqlite3.h>
+#include <sys/file.h>
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -121,7 +122,8 @@ bool History::write(const Body& body) {
       night_id_ = database_->getLastInsertRowid();
     }
     body();
-    prepare(*database_, "UPDATE nights SET folder = ?, next_run = ?, spent_seconds = ? WHERE id = ?",
+    prepare(*database_,
+            "UPDATE nights SET plan = ?, folder = ?, next_run = ?, spent_seconds = ? WHERE id = ?", plan_,
             folder_.string(), stored(progress_.next_run), progress_.spent_seconds, night_id_)
         .exec();
   });
@@ -183,12 +185,14 @@ std::optional<UnfinishedNight> History::find_unfinished(const std::string& plan)
   return found;
 }
 
-bool History::has_finished(const std::string& plan) {
-  bool found = false;
+std::map<int64_t, std::string> History::plans_starting_with(const std::string& start) {
+  std::map<int64_t, std::string> plans;
   read([&] {
-    found = prepare(*database_, "SELECT 1 FROM nights WHERE plan = ? AND finished", plan).executeStep();
+    auto rows =
+        prepare(*database_, "SELECT id, plan FROM nights WHERE finished AND instr(plan, ?) = 1", start);
+    while (rows.executeStep()) plans[rows.getColumn(0).getInt64()] = rows.getColumn(1).getString();
   });
-  return found;
+  return plans;
 }
 
 std::map<std::string, Episode> History::read_episodes() {
@@ -243,6 +247,8 @@ bool History::end_night(bool finished) {
       // A night that may be resumed can still see it.
       if (finished || failure.state != FailureState::kFixed) store(failure);
     }
+    prepare(*database_, "DELETE FROM cases WHERE night = ?", night_id_)
+        .exec();  // as a gap that has been filled
     for (const CaseResult& sum : night.cases) store(sum);
     add_trends(night);
     prepare(*database_, "UPDATE nights SET finished = ? WHERE id = ?", finished ? 1 : 0, night_id_).exec();
@@ -271,12 +277,11 @@ void History::take_in_waiting_nights() {
     if (name.starts_with(file_.string() + ".") && name.ends_with(kWaitingSuffix)) files.insert(name);
   }
   for (const std::filesystem::path& file : files) {
-    // Of two programs that come at once, only one can rename it.
-    std::error_code is_taken;
-    const std::string claimed = file.string() + "-now";
-    std::filesystem::rename(file, claimed, is_taken);
-    if (is_taken) continue;
-    const Json waiting = parse_json(read_file(claimed));
+    // Of two programs that come at once, one gets the lock, and the other finds the file locked or gone.
+    const std::unique_ptr<FILE, int (*)(FILE*)> lock(std::fopen(file.c_str(), "r+e"), std::fclose);
+    if (!lock || (flock(fileno(lock.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || !exists(file))
+      continue;
+    const Json waiting = parse_json(read_file(file));
     auto night = decode_json<RunResult>(waiting.at("night"));
     night_ = &night;
     night_id_ = waiting.at("id");
@@ -286,8 +291,8 @@ void History::take_in_waiting_nights() {
     const bool was_written = end_night(waiting.at("finished"));
     night_ = nullptr;
     night_id_ = 0;
-    if (!was_written) return std::filesystem::rename(claimed, file);
-    std::filesystem::remove(claimed);
+    if (!was_written) return;
+    std::filesystem::remove(file);
   }
 }
 

@@ -42,8 +42,8 @@ class History {
   // `night` must outlive this object. `plan` is a fingerprint of what it runs.
   void begin_night(RunResult& night, const std::string& plan, const std::filesystem::path& folder,
                    const NightProgress& progress, int64_t resumed_id = 0);
-  std::optional<UnfinishedNight> find_unfinished(const std::string& plan);  // the latest
-  bool has_finished(const std::string& plan);
+  std::optional<UnfinishedNight> find_unfinished(const std::string& plan);       // the latest
+  std::map<int64_t, std::string> plans_starting_with(const std::string& start);  // of finished nights, by id
 
   // Adds, without hits, the failures that are not fixed and that one of the night's cases has shown.
   void add_open_failures(RunResult& night);

@@ -9,11 +9,16 @@ namespace {
 
 constexpr int kSeedsKeptEachNight = 3;
 
-int severity(Verdict verdict) {
+int severity(const CaseResult& result) {
+  // A run that something else stopped may have been the one to fail, and passes do not make up for it.
+  const bool was_stopped = result.verdict == Verdict::kNotRun && count_in(result.counts, "stopped_runs") > 0;
+  const Verdict verdict = was_stopped ? Verdict::kPassed : result.verdict;
   constexpr Verdict kMildestFirst[] = {Verdict::kNotRun,   Verdict::kSkipped, Verdict::kPassed,
                                        Verdict::kFlaky,    Verdict::kFailed,  Verdict::kCrashed,
                                        Verdict::kTimedOut, Verdict::kError};
-  return std::find(std::begin(kMildestFirst), std::end(kMildestFirst), verdict) - std::begin(kMildestFirst);
+  return 2 * (std::find(std::begin(kMildestFirst), std::end(kMildestFirst), verdict) -
+              std::begin(kMildestFirst)) +
+         (was_stopped ? 1 : 0);
 }
 
 void add_seed(std::vector<FailingSeed>& seeds, const FailingSeed& more) {
@@ -53,7 +58,10 @@ Ledger::Ledger(RunResult& night) : night_(night) {
 }
 
 Ledger::Change Ledger::add_run(CaseResult run, const std::string& now) {
-  if (run.verdict == Verdict::kNotRun) run.counts = {{"untested_runs", 1}};
+  if (run.verdict == Verdict::kNotRun)
+    run.counts = {{std::ranges::count(run.findings, "no-stress", &Finding::kind) != 0 ? "untested_runs"
+                                                                                      : "stopped_runs",
+                   1}};
   if (run.verdict != Verdict::kSkipped && run.verdict != Verdict::kNotRun) run.counts["runs"] = 1;
   if (!is_failure(run.verdict)) {
     run.findings.clear();
@@ -62,13 +70,18 @@ Ledger::Change Ledger::add_run(CaseResult run, const std::string& now) {
     if (run.verdict != Verdict::kPassed) return {&sum};
     return {&sum, count_pass(run.id, run.seed)};
   }
-  const Finding finding = principal_finding(run);
-  const FailureGroup hit = group_of_one_hit(run, finding, now);
+  std::map<std::string, FailureGroup> hits;
+  for (const Finding& finding : run.findings) {
+    if (!finding.signature.empty()) hits.try_emplace(finding.signature, group_of_one_hit(run, finding, now));
+  }
   run.counts["failed_runs"] = 1;
-  run.reason = finding.signature;
+  run.reason = principal_finding(run).signature;
   drop_repeated_evidence(run);
-  const CaseResult& sum = add_sum(std::move(run));
-  return {&sum, {&add_failure(hit)}};
+  Change change{&add_sum(std::move(run))};
+  for (const auto& [signature, hit] : hits) add_failure(hit);
+  for (const auto& [signature, hit] : hits)
+    change.failures.push_back(&night_.failures[failure_places_.at(signature)]);
+  return change;
 }
 
 std::vector<const FailureGroup*> Ledger::count_pass(const std::string& case_id, uint64_t seed) {
@@ -111,8 +124,7 @@ CaseResult& Ledger::add_sum(CaseResult more) {
 
   CaseResult& sum = night_.cases[place->second];
   if (more.selected != false) sum.selected.reset();
-  if (severity(more.verdict) > severity(sum.verdict) ||
-      (sum.verdict == Verdict::kNotRun && !more.counts.empty())) {
+  if (severity(more) > severity(sum) || (sum.counts.empty() && !more.counts.empty())) {
     sum.verdict = more.verdict;
     sum.reason = more.reason;
     sum.seed = more.seed;

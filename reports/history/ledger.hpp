@@ -19,7 +19,7 @@ class Ledger {
     const CaseResult* sum = nullptr;
     std::vector<const FailureGroup*> failures;
   };
-  // The principal finding of a failed run must have its signature.
+  // Each fault of a failed run must have its signature.
   Change add_run(CaseResult run, const std::string& now);
   // Puts a shrunk finding, with any new files, in the place of its group's evidence.
   Change replace_evidence(const Finding& finding, const std::map<std::string, std::string>& files);

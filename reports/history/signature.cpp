@@ -33,7 +33,9 @@ std::string top_frames(const Stack& stack) {
   for (const Frame& frame : stack) {
     if (taken == 0 && is_on_the_way_to_abort(frame.function)) continue;
     // The offset into a library without symbols changes with each build.
-    text += (taken == 0 ? " in " : " < ") + frame.function.substr(0, frame.function.find("+0x"));
+    const size_t offset = frame.function.find("+0x");
+    text += (taken == 0 ? " in " : " < ") + frame.function.substr(0, offset);
+    if (offset != std::string::npos && frame.function.ends_with(')')) text += ')';
     if (++taken == kSignatureFrames) break;
   }
   return text;

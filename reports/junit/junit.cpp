@@ -128,12 +128,21 @@ void write_junit_file(const RunResult& run, const std::filesystem::path& result_
     add_test_case(suite, result, output_of(result, result_folder), run.verdict);
   }
 
+  // As when all were skipped, or the run was interrupted between cases. A mere listing has selected cases.
+  const bool is_listing =
+      std::ranges::any_of(run.cases, [](const CaseResult& result) { return result.selected == true; });
+  if (run.verdict == Verdict::kNotRun && !is_listing &&
+      suite.select_nodes("testcase/error | testcase/failure").empty()) {
+    add_test_case(suite,
+                  {.id = "the run", .reason = run.complete ? "no case was tested" : "it did not finish"}, "",
+                  run.verdict);
+  }
   const auto count = [&](const char* element) {
     return std::to_string(suite.select_nodes(fmt::format("testcase/{}", element).c_str()).size());
   };
   for (const pugi::xml_node& node : {suites, suite}) {
     set_attribute(node, "name", "heapstress " + run.command);
-    set_attribute(node, "tests", std::to_string(run.cases.size()));
+    set_attribute(node, "tests", std::to_string(suite.select_nodes("testcase").size()));
     set_attribute(node, "failures", count("failure"));
     set_attribute(node, "errors", count("error"));
     set_attribute(node, "time", fmt::format("{:.3f}", run.seconds));

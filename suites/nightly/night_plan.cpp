@@ -16,11 +16,10 @@ namespace {
 
 constexpr const char* kEveryStressor = "stressors";
 
-// Each set with each of the values that --env gave a name more than once.
+// Each set with each of the values that --env gave a name.
 std::vector<Variables> variable_sets_of(std::vector<Variables> sets, const Options& options) {
   if (sets.empty()) sets.emplace_back();
   for (const auto& [name, values] : options.variable_values) {
-    if (values.size() == 1) continue;
     for (const Variables& set : std::exchange(sets, {})) {
       for (const std::string& value : values) sets.emplace_back(set)[name] = value;
     }

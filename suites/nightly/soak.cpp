@@ -95,6 +95,21 @@ void Soak::run_once(const Rotation::Run& run) {
   }
 }
 
+// Returns true if one of them is new tonight.
+bool Soak::sign_faults(const PlannedCase& planned, CaseResult& result) const {
+  principal_finding(result);  // so that there is one
+  const bool is_full = std::ranges::count_if(campaign_.result().failures, &FailureGroup::hits) >= kMaxGroups;
+  bool has_news = false;
+  for (Finding& finding : result.findings) {
+    if (!is_fault(finding)) continue;
+    finding.signature = signature_of(finding, planned.variant.label, planned.test);
+    if (is_full && !ledger_.has_evidence_of(finding.signature))
+      finding.signature = planned.variant.label + ": further failures";
+    has_news = has_news || !ledger_.has_evidence_of(finding.signature);
+  }
+  return has_news;
+}
+
 // Returns true if the run is the first hit of its bug, and so keeps its folder.
 bool Soak::record(const Rotation::Run& run, CaseResult& result) {
   const PlannedCase& planned = plan_.cases[run.case_index];
@@ -103,15 +118,7 @@ bool Soak::record(const Rotation::Run& run, CaseResult& result) {
   campaign_.folder().make_paths_relative(result);
   campaign_.update(
       [&] {
-        if (is_failure(result.verdict)) {
-          Finding& finding = principal_finding(result);
-          finding.signature = signature_of(finding, planned.variant.label, planned.test);
-          const auto groups = std::ranges::count_if(campaign_.result().failures, &FailureGroup::hits);
-          if (groups >= kMaxGroups && !ledger_.has_evidence_of(finding.signature)) {
-            finding.signature = planned.variant.label + ": further failures";
-          }
-          is_first_hit = !ledger_.has_evidence_of(finding.signature);
-        }
+        if (is_failure(result.verdict)) is_first_hit = sign_faults(planned, result);
         is_first_run = ledger_.find_case(planned.id)->counts.empty();
         const Ledger::Change change = ledger_.add_run(result, utc_now());
         commit(change);
@@ -123,7 +130,7 @@ bool Soak::record(const Rotation::Run& run, CaseResult& result) {
   ++runs_;
   failed_runs_ += is_failure(result.verdict) ? 1 : 0;
 
-  if (is_first_hit || is_first_run || options_.verbose) {
+  if (is_first_hit || is_first_run || options_.verbose || result.verdict == Verdict::kNotRun) {
     CaseResult shown = result;
     shown.allocator.clear();  // the id names it
     if (!is_first_hit && is_failure(result.verdict))

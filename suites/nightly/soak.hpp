@@ -24,6 +24,7 @@ class Soak {
   void queue_failing_seeds();
   std::optional<Job> next_job();
   void run_once(const Rotation::Run& run);
+  bool sign_faults(const PlannedCase& planned, CaseResult& result) const;
   bool record(const Rotation::Run& run, CaseResult& result);
   void shrink_first_hit(CaseResult& result, const std::filesystem::path& folder);
   void commit(const Ledger::Change& change);

@@ -62,6 +62,9 @@ CaseResult judge_process(const ProcessSpec& spec, const ProcessResult& ended, co
   if (ended.ending == Ending::kStopped) {
     result.verdict = Verdict::kNotRun;
     result.reason = stop_reason(spec);
+  } else if (ended.ending == Ending::kSignaled && ended.signal == SIGKILL) {
+    result.verdict = Verdict::kNotRun;
+    result.reason = subject + " got SIGKILL, perhaps from the kernel's memory killer";
   } else if (ended.ending == Ending::kSignaled) {
     fail(Verdict::kCrashed, "crash", "was killed by " + signal_name(ended.signal));
   } else if (ended.ending == Ending::kTimedOut) {

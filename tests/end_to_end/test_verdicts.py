@@ -54,9 +54,10 @@ def start_case(heapstress, *options):
 def test_tests_beside_a_result_are_found_and_its_own_files_are_not(heapstress, tmp_path):
     write(tmp_path / "t/a/bad.sh", "# @test\ncp $0 left-behind.sh\nexit 1\n")
     write(tmp_path / "t/good.sh", "# @test\n")
+    write(tmp_path / "t/a/earlier/old.sh", "# @test\n")
     for _ in range(2):
         heapstress("run", "t/a", out="t/a", expect=2)
-    assert verdicts(heapstress("run", "t", expect=2)) == {"a/bad.sh": "failed", "good.sh": "passed"}
+    assert verdicts(heapstress("run", "t", expect=2)) == {"a/bad.sh": "failed", "a/earlier/old.sh": "passed", "good.sh": "passed"}
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -106,7 +107,9 @@ def test_all_views_of_a_certification_agree(heapstress, edited_copier, options, 
 
 def test_a_waived_crash_at_load_certifies_nothing(heapstress, edited_copier):
     plugin = edited_copier("  return &plugin;", "abort(); $&")
-    assert heapstress("certify", plugin, "--allow", "crash", expect=1).result["verdict"] == "not-run"
+    run = heapstress("certify", plugin, "--allow", "crash", expect=1)
+    assert run.result["verdict"] == "not-run"
+    assert heapstress("replay", run.out / run.cases["load"]["files"]["replay"], "--attempts", 1, expect=2).kinds == {"crash"}
 
 
 def test_a_waiver_or_a_requirement_that_does_not_exist_is_refused(heapstress):
@@ -134,6 +137,19 @@ def test_one_untested_case_keeps_a_run_from_passing(heapstress, tmp_path):
     write(tmp_path / "x.test", "@test\n@run stress eden-fill -Xmx1g -Xmn512m -t 1 -iterations 1\n")
     write(tmp_path / "y.sh", "# @test\n")
     assert verdicts(heapstress("run", ".", expect=1)) == {"x.test": "not-run", "y.sh": "passed"}
+
+
+def test_passes_do_not_make_up_for_a_run_that_was_killed(heapstress, tmp_path):
+    write(tmp_path / "a.sh", f"# @test\nif mkdir '{tmp_path}/once'; then kill -KILL $$; fi\n")
+    case = heapstress("nightly", "a.sh", *NIGHT, "--rounds", 5, expect=1).case
+    assert (case["verdict"], case["counts"]["runs"], case["findings"]) == ("not-run", 4, []) and "SIGKILL" in case["reason"]
+
+
+def test_junit_shows_no_pass_for_a_run_that_tested_nothing(heapstress, tmp_path):
+    write(tmp_path / "a.sh", "# @test\n")
+    for options, code in ((["-k", "ignore"], 1), (["-l"], 0)):
+        run = heapstress("run", "a.sh", *options, expect=code)
+        assert ElementTree.parse(run.out / "junit.xml").getroot().get("errors") == str(code)
 
 
 # ---- Alarms that would be false
@@ -212,6 +228,9 @@ def test_a_night_without_one_shard_is_merged_and_fails(heapstress, tmp_path):
         assert (verdicts(merged)["shard 2/2"], verdicts(merged)["a.sh#id0 [g1]"]) == ("error", "passed")
         assert (merged.out / "report.html").exists()
         assert sqlite3.connect(tmp_path / f"h{len(absent)}").execute("SELECT sum(runs) FROM cases").fetchall() == [(1,)]
+    late = heapstress("nightly", "a.sh", "--budget", "1h", "--rounds", "1", "--shard", "2/2").out
+    heapstress("report", first, late, "--history", "h0")
+    assert sqlite3.connect(tmp_path / "h0").execute("SELECT night, verdict FROM cases").fetchall() == [(1, "passed")] * 2
 
 
 def test_the_replay_file_of_a_cpp_test_needs_nothing_else(heapstress, tmp_path):
@@ -230,7 +249,10 @@ def test_the_replay_file_of_a_cpp_test_needs_nothing_else(heapstress, tmp_path):
 
 def test_variables_that_tune_the_allocator_are_recorded_and_no_others(heapstress, misbehaving, tmp_path):
     env = {"MISBEHAVE": "crash", "GLIBC_TUNABLES": "glibc.malloc.perturb=1", "MALLOC_API_TOKEN": "s3cret", "OTHER": "s3cret"}
-    run = heapstress("stress", "eden-fill", "-a", misbehaving, "--env", "MINE=a,b", "--env", "OTHER", env=env, expect=2)
+    env |= {"MALLOC_PRIVATE": "s3cret", "SAME": "s3cret"}
+    given = ["MINE=a,b", "OTHER", "MALLOC_PRIVATE", "SAME=s3cret", "MY_PASSWORD=s3cret"]
+    run = heapstress("stress", "eden-fill", "-a", misbehaving, *[f"--env={each}" for each in given], env=env, expect=2)
+    assert "--env SAME" in run.case["rerun"]
     assert run.case["environment"] == {"MISBEHAVE": "crash", "GLIBC_TUNABLES": "glibc.malloc.perturb=1", "MINE": "a,b"}
     assert not any(b"s3cret" in file.read_bytes() for file in run.out.rglob("*") if file.is_file())
     assert subprocess.run(run.case["rerun"], shell=True, cwd=tmp_path, capture_output=True).returncode == 2

@@ -35,6 +35,17 @@ std::string change_after(const std::vector<uint64_t>& allocations) {
   return trends_of(nights).at(0).change;
 }
 
+TEST_CASE("a second fault of a run is a bug of its own, behind a known one too") {
+  RunResult sums;
+  Ledger ledger(sums);
+  ledger.add_run(failed_run("case", 1), "now");
+  CaseResult both = failed_run("case", 2);
+  both.findings.push_back({.kind = "overlap", .signature = "other"});
+  CHECK(ledger.add_run(both, "now").failures.size() == 2);
+  CHECK(sums.failures.at(0).hits == 2);
+  CHECK(sums.cases.at(0).findings.at(1).signature == "other");
+}
+
 TEST_CASE("a signature is the kind and the top frames that are the bug's own") {
   CHECK(signature_of(
             crash_in({"__pthread_kill_implementation", "raise", "abort", "a", "lib.so+0x12", "c", "d"}), "g1",
