@@ -16,6 +16,7 @@
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
+#include "harness/campaign/options.hpp"
 #include "harness/instrumented/runtime_interface.hpp"
 #include "harness/model/model_json.hpp"
 #include "harness/supervise/library_file.hpp"
@@ -125,8 +126,7 @@ bool is_tuning(const std::string& name, const Allocator& allocator, std::string_
   const auto has_word = [&](std::initializer_list<const char*> words) {
     return std::ranges::any_of(words, [&](const char* word) { return boost::icontains(name, word); });
   };
-  if (has_word({"TOKEN", "SECRET", "PASSW", "CREDENTIAL", "_KEY", "AUTH"}) || kGeneral.contains(name))
-    return false;
+  if (looks_secret(name) || kGeneral.contains(name)) return false;
   if (has_word({"MALLOC", "GLIBC_TUNABLES", "SCUDO_", "SAN_OPTIONS", "MMTK_"})) return true;
   if (name.starts_with("GC_") && library.find("libgc.") != std::string_view::npos) return true;
   if (name == "JAVA_TOOL_OPTIONS" || name == "_JAVA_OPTIONS") return allocator.name == "hotspot";
@@ -147,8 +147,8 @@ std::map<std::string, std::string> tuning_of(const Allocator& allocator, std::st
     if (value == nullptr || !is_tuning(name, allocator, library)) continue;
     tuning[name] = value;
     if (!name.ends_with("JAVA_TOOL_OPTIONS") && !name.ends_with("JAVA_OPTIONS")) continue;
-    Arguments flags = split_words(value);  // of which the properties may hold passwords
-    std::erase_if(flags, [](const std::string& flag) { return flag.starts_with("-D"); });
+    Arguments flags = split_words(value);  // of which properties and agents may hold passwords
+    std::erase_if(flags, [](const std::string& flag) { return !flag.starts_with("-X"); });
     tuning[name] = join(flags);
   }
   return tuning;

@@ -181,7 +181,8 @@ CaseResult Campaign::run_case(CaseSpec spec, CaseHandling handling) {
   CaseResult result;
   try {
     CaseSpec launched = spec;
-    if (!setup.wrapper.empty() && options_.common.timeout_seconds == 0) launched.timeout_seconds *= 50;
+    if (!setup.wrapper.empty() && options_.common.timeout_seconds == 0)
+      launched.timeout_seconds *= kSlowdownUnderWrapper;
     result = supervise_worker(launched, handling.folder, setup);
   } catch (const std::runtime_error& refusal) {
     const bool is_usage = dynamic_cast<const UsageError*>(&refusal) != nullptr;

@@ -12,6 +12,5 @@ RunResult read_result_file(const std::filesystem::path& folder);
 
 // Whether the folder has a result.json of ours. Its subfolder "cases" is then ours too.
 bool holds_a_result(const std::filesystem::path& folder);
-constexpr std::string_view kSubfoldersOfAResult[] = {"cases", "tasks", "earlier"};
 
 }  // namespace heapstress

@@ -111,8 +111,8 @@ Replay decode_replay(const Json& json) {
   // Only the first release's files name no builds, and its seeds stand for its own moves.
   if (!contents.contains("builds") && replay.spec.workload == "graph-fuzz")
     replay.spec.options.emplace("edition", "1");
-  if (replay.finding.kind.empty() ||
-      (replay.spec.workload.empty() && replay.spec.kind != CaseKind::kScript)) {
+  if (replay.finding.kind.empty() || (replay.spec.workload.empty() && replay.spec.kind != CaseKind::kScript &&
+                                      replay.spec.kind != CaseKind::kDescribe)) {
     throw FileError("it names no workload, or no finding");
   }
   return replay;

@@ -30,7 +30,6 @@ constexpr double kPatienceSeconds = 60;
 constexpr double kOverrunFactor = 3;
 constexpr double kLongestIterationSeconds = 600;
 constexpr double kLongestBenchmarkSeconds = 86400;
-constexpr double kSlowdownUnderWrapper = 50;
 constexpr size_t kOutputExcerptBytes = 4 * kKiB;
 
 // Every case has a limit. One that is bounded by work has it for each iteration.

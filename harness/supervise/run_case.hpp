@@ -14,6 +14,9 @@
 
 namespace heapstress {
 
+// Multiplies each time limit that the user did not give.
+constexpr double kSlowdownUnderWrapper = 50;
+
 // How a case's worker is started and watched.
 struct WorkerSetup {
   Arguments wrapper;                     // a command, such as valgrind's, that the worker runs under

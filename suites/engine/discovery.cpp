@@ -23,8 +23,7 @@ constexpr size_t kMaxPathsToOneFolder = 100;
 bool is_foreign_folder(const fs::path& folder) {
   const std::string name = folder.filename();
   return name == ".git" || name == ".hg" || name == ".svn" || name == "heapstress-out" || name == "JTwork" ||
-         name == "JTreport" ||
-         (std::ranges::count(kSubfoldersOfAResult, name) != 0 && holds_a_result(folder.parent_path()));
+         name == "JTreport" || (name == "cases" && holds_a_result(folder.parent_path()));
 }
 
 std::vector<std::string> names_in(const fs::path& folder) {
