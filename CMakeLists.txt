@@ -122,7 +122,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Stress tests for garbage collectors and m
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "It runs threaded stressors against a collector plugin, a JVM or a malloc\nlibrary, checks the heap, and hands back failures that replay and shrink.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS g++)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, g++, python3")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "default-jdk-headless, gdb, jtreg7")
 include(CPack)
 

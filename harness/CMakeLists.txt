@@ -9,6 +9,10 @@ target_compile_definitions(hs_base PRIVATE
 heapstress_library(hs_model FOLDER model LINK hs_base nlohmann_json::nlohmann_json)
 heapstress_library(hs_replay FOLDER replay HOT LINK hs_instrumented hs_supervise hs_run)
 heapstress_library(hs_campaign FOLDER campaign LINK hs_replay Boost::program_options)
+heapstress_library(hs_mutator FOLDER mutator HOT LINK hs_plugin hs_shadow)
+heapstress_library(hs_plugin FOLDER plugin LINK hs_model hs_abi ${CMAKE_DL_LIBS})
+heapstress_library(hs_run FOLDER run LINK hs_mutator hs_trace)
+heapstress_library(hs_shadow FOLDER shadow HOT LINK hs_model hs_abi)
 heapstress_add_subfolders()
 
 # heapstress_program(NAME SOURCE-FOLDER INSTALL-FOLDER). What registers itself must be among a program's objects.

@@ -2,7 +2,7 @@
 // replaces a tenth of the references and a tenth of the holders. Elements live for some rounds and so die
 // old, which brings marking cycles and mixed collections.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

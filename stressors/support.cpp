@@ -1,6 +1,6 @@
 #include "stressors/support.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace heapstress {
 

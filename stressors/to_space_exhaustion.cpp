@@ -2,7 +2,7 @@
 // all. Objects share a common neighbour and some have an identity hash, since a failed copy can double the
 // one and lose the other.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "stressors/support.hpp"
 

@@ -1,6 +1,6 @@
 #include "allocators/g1/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

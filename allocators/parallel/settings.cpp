@@ -1,6 +1,6 @@
 #include "allocators/parallel/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 // and dropped early.
 #include "checkers/events/collection_ledger.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

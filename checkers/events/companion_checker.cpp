@@ -1,7 +1,7 @@
 // HotSpot's collectors describe a collection with further events beside its jdk.GarbageCollection. Such a
 // type need not be recorded at all. If it is, every collection of the right kind has exactly one, except
 // where a recording begins or ends: types are not switched on and off at the same instant.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 // Holds the collections that were announced against three witnesses: each other (ids, befores and afters),
 // the plugin's counters, and the bytes that the harness itself allocated.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -9,7 +9,7 @@
 //
 // gcTime is by the system's clock, and pauses are timed in ticks. Where a recording shows that the two
 // disagree, nothing tells which is right, so gcTime may fit either.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -2,6 +2,7 @@
 // outside the loop that it expects to force collections, and threads race to force one. So its expected
 // frames and cause need not hold for every such event, but must for some.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "checkers/heap/graph_walk.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/base/parallel.hpp"
 

@@ -1,6 +1,6 @@
 // Memory beside the heap: what a collector may do, and what it must.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "checkers/heap/checks.hpp"
 

@@ -1,6 +1,6 @@
 // Garbage: what a collector may do, and what it must.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 #include <unordered_set>

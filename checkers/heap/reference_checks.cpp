@@ -1,6 +1,6 @@
 // Weak references, ephemerons and finalizers: what a collector may do, and what it must.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

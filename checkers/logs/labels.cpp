@@ -1,5 +1,5 @@
 // The labels of each level, as HotSpot prints them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "checkers/logs/log_levels.hpp"
 

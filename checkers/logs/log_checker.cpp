@@ -1,6 +1,6 @@
 #include "checkers/logs/log_checker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "checkers/logs/log_levels.hpp"
 

@@ -4,7 +4,7 @@
 // there a skipped id is only noted.
 #include "checkers/recording/log_events.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>

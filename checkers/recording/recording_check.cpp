@@ -1,6 +1,6 @@
 #include "checkers/recording/recording_check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

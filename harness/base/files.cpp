@@ -1,6 +1,6 @@
 #include "harness/base/files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstring>

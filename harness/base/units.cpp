@@ -1,6 +1,6 @@
 #include "harness/base/units.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <charconv>

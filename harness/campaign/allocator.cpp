@@ -1,7 +1,7 @@
 #include "harness/campaign/allocator.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gnu/lib-names.h>
 #include <link.h>
 #include <unistd.h>

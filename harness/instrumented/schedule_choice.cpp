@@ -1,6 +1,6 @@
 #include "harness/instrumented/schedule_choice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

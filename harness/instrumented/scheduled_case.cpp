@@ -1,6 +1,6 @@
 #include "harness/instrumented/scheduled_case.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 #include <tbb/global_control.h>
 

@@ -2,6 +2,7 @@
 
 #include <fmt/args.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -10,7 +11,7 @@
 #include <utility>
 
 #include "harness/base/errors.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "harness/model/case_spec.hpp"
 
 namespace heapstress {

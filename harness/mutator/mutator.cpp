@@ -1,6 +1,6 @@
 #include "harness/mutator/mutator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <exception>

@@ -1,6 +1,6 @@
 // Metaspace and the code cache.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

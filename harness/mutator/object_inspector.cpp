@@ -1,6 +1,6 @@
 #include "harness/mutator/object_inspector.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

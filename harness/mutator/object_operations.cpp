@@ -1,6 +1,6 @@
 // Allocation, and access to payloads.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@
 // excuse.
 // Where finalizers come first, a weak read can bring an object back too; see excuse_unreachable_objects.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Loads, stores, exchanges and bulk copies.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/mutator/checked_mutator.hpp"
 

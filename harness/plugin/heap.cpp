@@ -1,6 +1,6 @@
 #include "harness/plugin/heap.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

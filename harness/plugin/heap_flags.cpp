@@ -1,12 +1,12 @@
 #include "harness/plugin/heap_flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
 
 #include "harness/base/errors.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "harness/base/units.hpp"
 
 namespace heapstress {

@@ -1,7 +1,7 @@
 #include "harness/plugin/plugin_library.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

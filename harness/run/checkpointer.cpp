@@ -7,7 +7,7 @@
 
 #include "harness/run/checkpointer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/mutator/checked_mutator.hpp"
 #include "harness/run/checkpoint.hpp"

@@ -1,10 +1,10 @@
 #include "harness/run/controller.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "harness/run/execution.hpp"
 #include "harness/run/mutator_thread.hpp"
 

@@ -1,6 +1,6 @@
 #include "harness/run/run_plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "harness/base/machine.hpp"
 #include "harness/base/mapped_memory.hpp"
 #include "harness/base/random.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "harness/plugin/heap_flags.hpp"
 
 namespace heapstress {

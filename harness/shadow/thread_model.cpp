@@ -1,6 +1,6 @@
 #include "harness/shadow/thread_model.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace heapstress {
 namespace {

@@ -1,6 +1,6 @@
 #include "harness/supervise/capped_output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 
 #include "harness/supervise/process.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/wait.h>
 

@@ -1,6 +1,6 @@
 #include "harness/supervise/run_case.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/personality.h>
 #include <unistd.h>
 

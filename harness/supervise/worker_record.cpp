@@ -1,6 +1,6 @@
 #include "harness/supervise/worker_record.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>

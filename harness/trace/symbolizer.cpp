@@ -1,7 +1,7 @@
 #include "harness/trace/symbolizer.hpp"
 
 #include <backtrace.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 #include <unwind.h>
 

@@ -1,6 +1,6 @@
 #include "harness/trace/unpacked_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <cstring>

@@ -3,7 +3,7 @@
 // use is ever destroyed.
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "reports/console/case_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

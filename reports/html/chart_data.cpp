@@ -1,6 +1,6 @@
 #include "reports/html/chart_data.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

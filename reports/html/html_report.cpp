@@ -1,6 +1,6 @@
 #include "reports/html/html_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <kainjow/mustache.hpp>

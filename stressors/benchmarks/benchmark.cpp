@@ -1,6 +1,6 @@
 #include "stressors/benchmarks/benchmark.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/base/clock.hpp"
 

@@ -3,6 +3,7 @@
 #include "stressors/java/java_program.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include <algorithm>

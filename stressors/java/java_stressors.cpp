@@ -1,6 +1,7 @@
 // The stressors that are Java programs. They reach what calls through JNI cannot: compiled code, instance and
 // static fields, edges that only the JVM knows, and the sizing of the heap.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include <algorithm>

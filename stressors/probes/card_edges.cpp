@@ -4,7 +4,7 @@
 //
 // Markers stay, and grow old. Holders are replaced now and then, so that old regions are evacuated too.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "stressors/probes/featured_objects.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 // short burst of the same kind of request, or half of them one kind and half another. So wherever one thread
 // is delayed, the others are about to enter the same code.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

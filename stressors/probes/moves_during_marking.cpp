@@ -7,7 +7,7 @@
 //
 // Where a cycle can be held, each of its phases is one beat. Elsewhere the beats race with the cycle.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

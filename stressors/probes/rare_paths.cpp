@@ -6,7 +6,7 @@
 // collectors tend to put young objects at the far end, and pins and failed copies turn them into old ones
 // there.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 

@@ -3,7 +3,7 @@
 // neighbours. The heap starts small and is emptied now and then, so memory is also committed, given back and
 // reused for other sizes.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

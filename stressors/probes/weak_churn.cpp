@@ -1,7 +1,7 @@
 // Makes and destroys millions of weak references and ephemerons, with few in use at once. Their tables may
 // lie outside the heap, where only the process's resident memory shows that they grow without end.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <fstream>

@@ -6,7 +6,7 @@
 // them. Old holders have one reference on each card, all into the few newest regions, so workers and
 // refinement threads meet in the same remembered sets, where again no entry is redundant.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

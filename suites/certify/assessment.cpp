@@ -4,7 +4,7 @@
 
 #include "suites/certify/assessment.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 // deterministic: its concurrent phases then interleave with the mutators at the seed's choice, and a failure
 // replays exactly.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>

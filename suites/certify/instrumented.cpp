@@ -1,6 +1,6 @@
 #include "suites/certify/instrumented.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
 #include "suites/engine/actions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "suites/engine/text.hpp"
 
 namespace heapstress::suites {

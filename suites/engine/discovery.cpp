@@ -1,11 +1,11 @@
 #include "suites/engine/discovery.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "harness/base/errors.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "harness/model/result_file.hpp"
 #include "suites/engine/comments.hpp"
 #include "suites/engine/groups.hpp"

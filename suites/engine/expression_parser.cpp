@@ -1,7 +1,7 @@
 // The grammars of @requires and of keyword expressions. Each operand pushes a node, and each operator with
 // its right side folds the top two. Nothing backtracks once an action has run, as every rule that follows
 // an operator or an opening bracket must match.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <tao/pegtl.hpp>
 

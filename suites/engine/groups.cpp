@@ -1,11 +1,11 @@
 #include "suites/engine/groups.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "harness/base/errors.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "suites/engine/properties.hpp"
 #include "suites/engine/text.hpp"
 

@@ -1,6 +1,6 @@
 #include "suites/engine/problem_list.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 namespace heapstress::suites {

@@ -1,12 +1,12 @@
 #include "suites/engine/selection.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/random.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "suites/engine/discovery.hpp"
 #include "suites/engine/problem_list.hpp"
 

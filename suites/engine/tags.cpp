@@ -1,13 +1,13 @@
 #include "suites/engine/tags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
 #include <map>
 
 #include "harness/base/errors.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "suites/engine/actions.hpp"
 #include "suites/engine/comments.hpp"
 #include "suites/engine/platform.hpp"

@@ -1,12 +1,12 @@
 #include "suites/nightly/matrix.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "harness/base/errors.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 #include "harness/model/model_json.hpp"
 #include "suites/engine/text.hpp"
 

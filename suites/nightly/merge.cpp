@@ -1,6 +1,6 @@
 #include "suites/nightly/merge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

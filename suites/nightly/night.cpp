@@ -1,6 +1,6 @@
 #include "suites/nightly/night.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

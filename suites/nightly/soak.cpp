@@ -1,6 +1,6 @@
 #include "suites/nightly/soak.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

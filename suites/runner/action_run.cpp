@@ -1,6 +1,6 @@
 #include "suites/runner/action_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "suites/runner/attempts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

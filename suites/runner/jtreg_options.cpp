@@ -1,6 +1,6 @@
 #include "suites/runner/jtreg_options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

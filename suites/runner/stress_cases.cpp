@@ -1,6 +1,6 @@
 #include "suites/runner/stress_cases.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

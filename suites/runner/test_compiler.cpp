@@ -3,7 +3,7 @@
 // key covers the recipe and the contents of those files. So a hit costs no run of the compiler.
 #include "suites/runner/test_compiler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

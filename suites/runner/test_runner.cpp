@@ -1,6 +1,6 @@
 #include "suites/runner/test_runner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The actions that run in a worker: stressors and compiled tests.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "suites/selftest/fault_list.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/installation.hpp"
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,6 +1,6 @@
 #include "suites/selftest/fault_trial.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

@@ -8,7 +8,7 @@
 
 #include "suites/shrink/schedule_shrinker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -7,6 +7,7 @@
 #include "suites/shrink/shrinker.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <thread>
 

@@ -1,3 +1,5 @@
-#define CATCH_CONFIG_MAIN
+#define CATCH_CONFIG_RUNNER
 #define CATCH_CONFIG_FAST_COMPILE
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
+
+int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }

@@ -1,6 +1,6 @@
 #include "allocators/g1/heap/heap.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstdlib>

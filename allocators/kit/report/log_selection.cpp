@@ -2,7 +2,7 @@
 // exactly those tags, in any order, and with a star every set that includes them. Later selectors win.
 #include "allocators/kit/report/log_selection.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

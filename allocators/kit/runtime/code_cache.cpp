@@ -1,6 +1,6 @@
 #include "allocators/kit/runtime/code_cache.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "allocators/kit/runtime/metaspace_threshold.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "allocators/kit/runtime/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 

@@ -3,7 +3,7 @@
 // counted in values visited and bytes produced: for one event, and for the chunk in proportion to its size.
 #include "harness/trace/jfr/chunk_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

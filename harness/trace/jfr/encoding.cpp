@@ -1,6 +1,6 @@
 #include "harness/trace/jfr/encoding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/locale/encoding_utf.hpp>
 #include <chrono>

@@ -1,6 +1,6 @@
 #include "harness/trace/jfr/metadata_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <map>

@@ -1,6 +1,6 @@
 #include "harness/trace/jfr/reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <istream>

@@ -3,7 +3,7 @@
 // file, and a crash loses only what was not committed.
 #include "harness/trace/jfr/writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -2,11 +2,11 @@
 #include "checkers/events/event_checkers.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "harness/base/units.hpp"
 #include "harness/trace/event_types.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
 #include <fstream>
 
 #include "checkers/logs/log_levels.hpp"
 #include "harness/base/files.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {
@@ -77,8 +77,8 @@ TEST_CASE("each of HotSpot's logs has the labels of its own level, and of no oth
     const std::string faults = label_faults(log, flags);
     INFO(faults);
     if (level == own_level) CHECK(faults.empty());
-    if (level < own_level) CHECK_THAT(faults, Catch::Contains(" has the row"));
-    if (level > own_level) CHECK_THAT(faults, Catch::Contains(" lacks the row"));
+    if (level < own_level) CHECK_THAT(faults, ContainsSubstring(" has the row"));
+    if (level > own_level) CHECK_THAT(faults, ContainsSubstring(" lacks the row"));
   }
 }
 
@@ -106,8 +106,8 @@ TEST_CASE("a longer label never stands in for a shorter one") {
   const auto [label, opening] = GENERATE(table<std::string, std::string>(
       {{"Young Free CSet", "[Young Free CSet:"}, {"Humongous Reclaim", "[Humongous Reclaim:"}}));
   const std::string log = replaced(sample_log("jdk8-g1-finest-to-space-exhausted"), opening, "[Else:");
-  REQUIRE_THAT(log, Catch::Contains(label));
-  CHECK_THAT(label_faults(log, kJdk8Levels[2]), Catch::Contains("lacks the row '" + label + "'"));
+  REQUIRE_THAT(log, ContainsSubstring(label));
+  CHECK_THAT(label_faults(log, kJdk8Levels[2]), ContainsSubstring("lacks the row '" + label + "'"));
 }
 
 TEST_CASE("a log saved with CRLF and a byte order mark reads the same") {

@@ -1,10 +1,9 @@
-#include <catch2/catch.hpp>
-
 #include "allocators/g1/evacuation/evacuator.hpp"
 #include "allocators/g1/heap/eden.hpp"
 #include "allocators/g1/marking/mark_stack.hpp"
 #include "allocators/g1/remset/refinement.hpp"
 #include "tests/unit/allocators/g1/sample_settings.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::g1 {
 namespace {

@@ -1,8 +1,7 @@
 #include "allocators/g1/policy/policy.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "tests/unit/allocators/g1/sample_settings.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::g1 {
 namespace {

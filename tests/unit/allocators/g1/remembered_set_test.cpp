@@ -1,10 +1,10 @@
 #include "allocators/g1/remset/remembered_set.hpp"
 
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "allocators/kit/tracing/gang.hpp"
 #include "harness/base/random.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::g1 {
 namespace {

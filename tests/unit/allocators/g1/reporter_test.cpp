@@ -1,15 +1,14 @@
 // The expected text follows, space for space, the logs of JDK 8 and JDK 17.
 #include "allocators/g1/report/reporter.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/random.hpp"
 #include "tests/unit/allocators/kit/reporter_fixture.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::g1 {
 namespace {
 
-using Catch::Contains;
+using ContainsSubstring;
 using kit::Flag, kit::kEnabled, kit::kKiB, kit::kMiB;
 using G1Fixture = kit::ReporterFixture<Reporter>;
 
@@ -44,14 +43,14 @@ TEST_CASE("-XX:+PrintGC writes one line for a pause") {
 
 TEST_CASE("-XX:+PrintGCDetails sums the workers up, and finest lists them") {
   const std::string finer = G1Fixture({{"PrintGCDetails", kEnabled}}).report(sample_pause(true), 4'889'800);
-  CHECK_THAT(finer, Catch::StartsWith(
-                        "[GC pause (G1 Evacuation Pause) (young) (to-space exhausted), 0.0048898 secs]\n"));
+  CHECK_THAT(finer,
+             StartsWith("[GC pause (G1 Evacuation Pause) (young) (to-space exhausted), 0.0048898 secs]\n"));
   CHECK_THAT(
       finer,
       Contains("\n      [Ext Root Scanning (ms): Min: 0.0, Avg: 1.0, Max: 1.9, Diff: 1.9, Sum: 1.9]\n"));
   CHECK_THAT(finer, Contains("\n   [Eden: 6144.0K(6144.0K)->0.0B(5120.0K) Survivors: 0.0B->1024.0K Heap: "
                              "6144.0K(10240.0K)->448.1K(10240.0K)]\n [Times: user="));
-  CHECK_THAT(finer, Catch::EndsWith(", real=0.00 secs] \n"));
+  CHECK_THAT(finer, EndsWith(", real=0.00 secs] \n"));
   CHECK_THAT(finer, Contains("[Evacuation Failure:") && !Contains("Remove Self Forwards"));
 
   const std::string finest = G1Fixture({{"G1LogLevel", "Finest"}}).report(sample_pause(), 1);

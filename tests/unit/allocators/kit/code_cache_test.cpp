@@ -1,10 +1,10 @@
 #include "allocators/kit/runtime/code_cache.hpp"
 
-#include <catch2/catch.hpp>
 #include <cstring>
 
 #include "harness/base/random.hpp"
 #include "tests/unit/allocators/kit/fakes.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::kit {
 namespace {

@@ -1,9 +1,8 @@
 #include "allocators/kit/report/log_selection.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/random.hpp"
 #include "tests/unit/allocators/kit/fakes.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::kit {
 namespace {
@@ -32,7 +31,7 @@ TEST_CASE("later selectors and flags win") {
 }
 
 TEST_CASE("an -Xlog flag that cannot be honoured is refused with its cause") {
-  using Catch::Contains;
+  using ContainsSubstring;
   CHECK_THROWS_WITH(tag_sets_shown("gc gc+hep"),
                     Contains("-Xlog:gc+hep: nothing is logged") && Contains("gc+heap"));
   CHECK_THROWS_WITH(tag_sets_shown("gc=loud"), Contains("'loud' is not one of"));

@@ -1,12 +1,12 @@
 #include "allocators/kit/runtime/metaspace.hpp"
 
-#include <catch2/catch.hpp>
 #include <cstring>
 #include <deque>
 #include <set>
 
 #include "harness/base/random.hpp"
 #include "tests/unit/allocators/kit/fakes.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::kit {
 namespace {

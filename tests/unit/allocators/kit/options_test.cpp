@@ -1,8 +1,7 @@
 #include "allocators/kit/runtime/options.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "tests/unit/allocators/kit/fakes.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::kit {
 namespace {

@@ -1,9 +1,9 @@
 #include "allocators/kit/runtime/references.hpp"
 
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "harness/base/random.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::kit {
 namespace {

@@ -1,10 +1,10 @@
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "allocators/kit/tracing/gc_word.hpp"
 #include "allocators/kit/tracing/mark_bitmap.hpp"
 #include "allocators/kit/tracing/object_starts.hpp"
 #include "harness/base/random.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::kit {
 namespace {

@@ -1,7 +1,6 @@
-#include <catch2/catch.hpp>
-
 #include "allocators/kit/tracing/gang.hpp"
 #include "allocators/kit/tracing/work_queues.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::kit {
 namespace {

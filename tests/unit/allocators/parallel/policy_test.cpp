@@ -1,9 +1,8 @@
 #include "allocators/parallel/policy.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/random.hpp"
 #include "tests/unit/allocators/kit/fakes.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::parallel {
 namespace {
@@ -39,7 +38,7 @@ TEST_CASE("the young generation is a third of the heap, unless flags that fit sa
   CHECK(settings_for(96 * kMiB, {{"NewRatio", 5}}).max_young_bytes == 16 * kMiB);
   CHECK(settings_for(96 * kMiB, {{"NewSize", 64 * kMiB}}).max_young_bytes == 64 * kMiB);
   CHECK_THROWS_WITH(settings_for(32 * kMiB, {{"MaxNewSize", 32 * kMiB}}),
-                    Catch::Contains("smaller than the heap (-Xmx, 32m)"));
+                    ContainsSubstring("smaller than the heap (-Xmx, 32m)"));
   CHECK_THROWS_WITH(settings_for(32 * kMiB, {{"NewSize", 8 * kMiB}, {"MaxNewSize", 4 * kMiB}}),
                     "-XX:NewSize=8m exceeds -XX:MaxNewSize=4m");
 }

@@ -1,8 +1,7 @@
 #include "allocators/parallel/relocation_map.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/random.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::parallel {
 namespace {

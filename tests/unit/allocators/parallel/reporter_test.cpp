@@ -1,9 +1,8 @@
 // The expected text follows, space for space, the logs of JDK 8 and JDK 17.
 #include "allocators/parallel/report/reporter.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "tests/unit/allocators/kit/reporter_fixture.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::parallel {
 namespace {
@@ -24,8 +23,8 @@ ScavengeRecord sample_scavenge() {
 
 TEST_CASE("a scavenge is written in both formats") {
   CHECK_THAT(ParallelFixture({{"PrintGCDetails", kEnabled}}).report(sample_scavenge(), 15'598'700),
-             Catch::StartsWith("[GC (Allocation Failure) [PSYoungGen: 16384K->2533K(18944K)] "
-                               "16384K->7773K(62976K), 0.0155987 secs] [Times: user="));
+             StartsWith("[GC (Allocation Failure) [PSYoungGen: 16384K->2533K(18944K)] "
+                        "16384K->7773K(62976K), 0.0155987 secs] [Times: user="));
   CHECK(ParallelFixture({{"Xlog", "gc,gc+heap::none"}}).report(sample_scavenge(), 15'498'000) ==
         "GC(0) PSYoungGen: 16384K(18944K)->2533K(18944K) Eden: 16384K(16384K)->0K(16384K) From: "
         "0K(2560K)->2533K(2560K)\n"

@@ -1,8 +1,7 @@
 #include "checkers/heap/address_map.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/random.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {

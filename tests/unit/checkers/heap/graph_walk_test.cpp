@@ -1,8 +1,8 @@
 // Pairs of heaps: each test makes one that the oracle must pass, and ones a step away that it must reject.
 
-#include <catch2/catch.hpp>
-
 #include "tests/unit/harness/fake_heap.hpp"
+
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 
@@ -75,8 +75,7 @@ TEST_CASE("damage matters only in what is reachable") {
   }
   SECTION("at the end of an array") {
     CHECK(heap.verdict() == "corrupted-object");
-    CHECK_THAT(heap.path_to_fault(),
-               Catch::StartsWith("register r0 of mutator-0") && Catch::Contains("[99] -> "));
+    CHECK_THAT(heap.path_to_fault(), StartsWith("register r0 of mutator-0") && ContainsSubstring("[99] -> "));
   }
 }
 

@@ -1,8 +1,8 @@
 // Pairs of heaps for weak references, ephemerons, finalizers and loaders.
 
-#include <catch2/catch.hpp>
-
 #include "tests/unit/harness/fake_heap.hpp"
+
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,6 +1,6 @@
 #include "harness/base/function_name.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 

@@ -1,9 +1,8 @@
 #include "harness/base/machine.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/files.hpp"
 #include "harness/base/units.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 

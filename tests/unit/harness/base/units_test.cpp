@@ -1,8 +1,7 @@
 #include "harness/base/units.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/errors.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 

@@ -2,8 +2,9 @@
 
 #include <atomic>
 #include <barrier>
-#include <catch2/catch.hpp>
 #include <thread>
+
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {

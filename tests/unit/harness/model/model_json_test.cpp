@@ -1,6 +1,6 @@
 #include "harness/model/model_json.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 
@@ -13,7 +13,7 @@ TEST_CASE("a case survives JSON, with a seed beyond 2^53 and values that differ 
                       .modes = {.swarm = true, .collect_every = 9},
                       .checked = false};
   const std::string text = encode_json_text(spec);
-  CHECK_THAT(text, Catch::Contains(R"("seed":"18446744073709551615")"));
+  CHECK_THAT(text, ContainsSubstring(R"("seed":"18446744073709551615")"));
   const auto read = decode_json_text<CaseSpec>(text);
   CHECK(read.seed == UINT64_MAX);
   CHECK(read.modes.collect_every == 9);
@@ -43,11 +43,11 @@ TEST_CASE("a case keeps every byte of a path that is not UTF-8") {
 
 TEST_CASE("wrong JSON is refused with the field's name") {
   const auto decode = decode_json_text<CaseSpec>;
-  CHECK_THROWS_WITH(decode(R"({"threads": -1})"), Catch::StartsWith("'threads': '-1' is not a whole number"));
-  CHECK_THROWS_WITH(decode(R"({"threads": 4294967296})"), Catch::StartsWith("'threads': must be at most"));
+  CHECK_THROWS_WITH(decode(R"({"threads": -1})"), StartsWith("'threads': '-1' is not a whole number"));
+  CHECK_THROWS_WITH(decode(R"({"threads": 4294967296})"), StartsWith("'threads': must be at most"));
   CHECK_THROWS_WITH(decode(R"({"seed": 7})"), "'seed': type must be string, but is number");
   CHECK_THROWS_WITH(decode(R"({"kind": "scrip"})"), "unknown value 'scrip'; did you mean 'script'?");
-  CHECK_THROWS_WITH(decode("{"), Catch::StartsWith("parse error at line 1"));
+  CHECK_THROWS_WITH(decode("{"), StartsWith("parse error at line 1"));
   CHECK_THROWS_WITH(decode(std::string(100000, '[')), "JSON nested more than 100 deep");
 }
 

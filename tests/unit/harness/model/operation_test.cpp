@@ -1,8 +1,7 @@
 #include "harness/model/operation.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/random.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 
@@ -30,7 +29,7 @@ TEST_CASE("a script reads the same however it was saved") {
 }
 
 TEST_CASE("a bad script names the line and the cause") {
-  using Catch::Contains;
+  using ContainsSubstring;
   CHECK_THROWS_WITH(parse_script("\r\nt0 alocate r1 2 0"), Contains("line 2") && Contains("'allocate'"));
   CHECK_THROWS_WITH(parse_script("t0 drop"), Contains("takes 1 arguments"));
   CHECK_THROWS_WITH(parse_script("t0 drop r126"), Contains("r0 to r125"));

@@ -1,8 +1,8 @@
 // What each operation accepts and rejects by itself, before any checkpoint.
 
-#include <catch2/catch.hpp>
-
 #include "tests/unit/harness/fake_heap.hpp"
+
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 
@@ -144,9 +144,9 @@ TEST_CASE("a workload that breaks a rule is told which") {
   heap.mutator(0).publish(r0);
   mutator.acquire(r0, 0);
   mutator.allocate_bare(r1, 1);
-  CHECK_THROWS_WITH(mutator.store(r0, 0, kNull), Catch::Contains("only an object's allocator"));
-  CHECK_THROWS_WITH(mutator.load(r2, r1, 1), Catch::Contains("a slot must lie within"));
-  CHECK_THROWS_WITH(mutator.read(r1, 0), Catch::Contains("a payload word must lie within"));
+  CHECK_THROWS_WITH(mutator.store(r0, 0, kNull), ContainsSubstring("only an object's allocator"));
+  CHECK_THROWS_WITH(mutator.load(r2, r1, 1), ContainsSubstring("a slot must lie within"));
+  CHECK_THROWS_WITH(mutator.read(r1, 0), ContainsSubstring("a payload word must lie within"));
   CHECK_THROWS_WITH(mutator.on_new_thread([] { throw std::runtime_error("from the guest"); }),
                     "from the guest");
 }

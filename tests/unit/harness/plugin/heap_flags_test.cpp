@@ -1,8 +1,7 @@
 #include "harness/plugin/heap_flags.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/units.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {
@@ -28,9 +27,9 @@ TEST_CASE("of two flags for one option, the later wins") {
 }
 
 TEST_CASE("a bad flag is refused with its remedy") {
-  CHECK_THROWS_WITH(HeapFlags(kPlugin, {"-XX:NewRation=2"}), Catch::Contains("'NewRatio'"));
-  CHECK_THROWS_WITH(HeapFlags(kPlugin, {"-XX:PrintGC=1"}), Catch::Contains("-XX:+PrintGC"));
-  CHECK_THROWS_WITH(HeapFlags(kPlugin, {"-XX:+NewRatio"}), Catch::Contains("-XX:NewRatio=N"));
+  CHECK_THROWS_WITH(HeapFlags(kPlugin, {"-XX:NewRation=2"}), ContainsSubstring("'NewRatio'"));
+  CHECK_THROWS_WITH(HeapFlags(kPlugin, {"-XX:PrintGC=1"}), ContainsSubstring("-XX:+PrintGC"));
+  CHECK_THROWS_WITH(HeapFlags(kPlugin, {"-XX:+NewRatio"}), ContainsSubstring("-XX:NewRatio=N"));
   CHECK_NOTHROW(HeapFlags(kPlugin, {"-XX:+UnlockExperimentalVMOptions"}));
 }
 
@@ -47,8 +46,8 @@ TEST_CASE("without -Xmx the heap grows to hold -Xms, -Xmn and some regions") {
   CHECK(max_heap_bytes_for({"-Xmn64m"}, 32 * kMiB) == 128 * kMiB);
   CHECK(max_heap_bytes_for({"-XX:G1HeapRegionSize=4m"}, 12 * kMiB) == 48 * kMiB);
   CHECK(max_heap_bytes_for({"-XX:G1HeapRegionSize=4m", "-Xmx16m"}, 12 * kMiB) == 16 * kMiB);
-  CHECK_THROWS_WITH(max_heap_bytes_for({"-Xms64m", "-Xmx32m"}, kGiB), Catch::Contains("above the maximum"));
-  CHECK_THROWS_WITH(max_heap_bytes_for({"-Xmx1k"}, kGiB), Catch::Contains("outside the limits"));
+  CHECK_THROWS_WITH(max_heap_bytes_for({"-Xms64m", "-Xmx32m"}, kGiB), ContainsSubstring("above the maximum"));
+  CHECK_THROWS_WITH(max_heap_bytes_for({"-Xmx1k"}, kGiB), ContainsSubstring("outside the limits"));
 }
 
 }  // namespace heapstress

@@ -1,10 +1,11 @@
 #include "harness/plugin/world.hpp"
 
 #include <atomic>
-#include <catch2/catch.hpp>
 #include <set>
 #include <thread>
 #include <vector>
+
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 

@@ -1,9 +1,8 @@
 #include "harness/replay/script_reducer.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/random.hpp"
 #include "harness/replay/script_flow.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {

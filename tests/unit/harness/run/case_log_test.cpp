@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
 #include <thread>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,6 +1,5 @@
 // The judgements that follow from numbers alone.
 
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "harness/base/units.hpp"
@@ -8,6 +7,7 @@
 #include "harness/run/footprint.hpp"
 #include "harness/run/guest_indexes.hpp"
 #include "harness/run/thrashing.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {
@@ -70,9 +70,9 @@ TEST_CASE("a heap may be rounded, and no more") {
   CHECK(judge(72, 4, 0).broken_rule.empty());
   CHECK(judge(72, 4, 0).too_little_room.empty());
   CHECK(judge(96, 32, 32).broken_rule.empty());
-  CHECK_THAT(judge(73, 20, 0).broken_rule, Catch::Contains("max_heap_bytes"));
-  CHECK_THAT(judge(8, 20, 0).broken_rule, Catch::Contains("max_live_bytes"));
-  CHECK_THAT(judge(64, 3, 0).too_little_room, Catch::Contains("max_live_bytes"));
+  CHECK_THAT(judge(73, 20, 0).broken_rule, ContainsSubstring("max_heap_bytes"));
+  CHECK_THAT(judge(8, 20, 0).broken_rule, ContainsSubstring("max_live_bytes"));
+  CHECK_THAT(judge(64, 3, 0).too_little_room, ContainsSubstring("max_live_bytes"));
 }
 
 TEST_CASE("a guest's index is no other running thread's") {

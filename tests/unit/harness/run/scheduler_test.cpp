@@ -1,8 +1,8 @@
 #include "harness/run/scheduler.hpp"
 
-#include <catch2/catch.hpp>
 #include <thread>
 
+#include "tests/unit/catch.hpp"
 #include "tests/unit/harness/fake_heap.hpp"
 
 namespace heapstress {

@@ -1,10 +1,10 @@
 #include "harness/shadow/shadow_heap.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "harness/base/units.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 

@@ -1,7 +1,6 @@
 #include "harness/supervise/process.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <thread>
 
@@ -9,6 +8,7 @@
 #include "harness/base/errors.hpp"
 #include "harness/supervise/capped_output.hpp"
 #include "harness/supervise/process_table.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {
@@ -34,7 +34,7 @@ TEST_CASE("the environment can be replaced, and does not act on the keeper") {
   const ProcessResult result = run_process({.argv = {"/usr/bin/env"},
                                             .environment = {{"LD_PRELOAD", "/missing.so"}},
                                             .inherit_environment = false});
-  CHECK_THAT(result.output, Catch::EndsWith("ignored.\nLD_PRELOAD=/missing.so\n"));
+  CHECK_THAT(result.output, EndsWith("ignored.\nLD_PRELOAD=/missing.so\n"));
   CHECK(std::count(result.output.begin(), result.output.end(), '\n') == 2);
 }
 

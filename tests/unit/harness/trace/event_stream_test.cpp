@@ -1,12 +1,12 @@
 #include <malloc.h>
 
-#include <catch2/catch.hpp>
 #include <mutex>
 #include <thread>
 
 #include "checkers/events/event_checkers.hpp"
 #include "harness/trace/event_types.hpp"
 #include "harness/trace/recording.hpp"
+#include "tests/unit/catch.hpp"
 #include "tests/unit/harness/trace/scratch_file.hpp"
 
 namespace heapstress {
@@ -121,9 +121,9 @@ TEST_CASE("a recording holds the enabled events from its start to its stop") {
   REQUIRE(events.size() == 1);
   const Event& event = events[0];
   assert_field(event, "gcId").equals(1).at_least(1).at_most(1);
-  CHECK_THROWS_WITH(assert_field(event, "gcId").equals(2), Catch::Contains("is 1, but should be 2"));
-  CHECK_THROWS_WITH(assert_field(event, "cause").equals("Ergonomics"), Catch::Contains("System.gc()"));
-  CHECK_THROWS_WITH(assert_field(event, "colour").equals(1), Catch::Contains("is missing"));
+  CHECK_THROWS_WITH(assert_field(event, "gcId").equals(2), ContainsSubstring("is 1, but should be 2"));
+  CHECK_THROWS_WITH(assert_field(event, "cause").equals("Ergonomics"), ContainsSubstring("System.gc()"));
+  CHECK_THROWS_WITH(assert_field(event, "colour").equals(1), ContainsSubstring("is missing"));
   CHECK_THROWS_AS(assert_stack(event, {"main"}), EventAssertionFailure);
 }
 

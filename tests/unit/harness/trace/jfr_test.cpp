@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <sstream>
 
 #include "checkers/events/event_checkers.hpp"
@@ -7,6 +6,7 @@
 #include "harness/base/files.hpp"
 #include "harness/base/random.hpp"
 #include "harness/trace/jfr/writer.hpp"
+#include "tests/unit/catch.hpp"
 #include "tests/unit/harness/trace/scratch_file.hpp"
 
 namespace heapstress {
@@ -142,7 +142,7 @@ std::string chunk_with_pooled_class(const std::string& attribute) {
 
 TEST_CASE("a class that contains itself, or a constant that names itself, is refused") {
   std::istringstream file(chunk_with_pooled_class(GENERATE("constantPool", "inline")));
-  CHECK_THROWS_WITH(jfr::Reader().read(file, [](const Event&) {}), Catch::Contains("nested over"));
+  CHECK_THROWS_WITH(jfr::Reader().read(file, [](const Event&) {}), ContainsSubstring("nested over"));
 }
 
 TEST_CASE("the fuzzer's seeds, whole or damaged at random, are read or refused") {

@@ -1,9 +1,8 @@
-#include <catch2/catch.hpp>
-
 #include "reports/history/failure_state.hpp"
 #include "reports/history/ledger.hpp"
 #include "reports/history/signature.hpp"
 #include "reports/history/trends.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,8 +1,7 @@
 #include "reports/html/html_report.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "reports/html/page_text.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::html {
 namespace {

@@ -1,8 +1,9 @@
 #include "reports/html/pauses.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <random>
+
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::html {
 namespace {

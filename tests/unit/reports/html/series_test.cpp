@@ -1,7 +1,8 @@
 #include "reports/html/series.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
+
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::html {
 namespace {

@@ -1,9 +1,9 @@
 #include "reports/junit/junit.hpp"
 
-#include <catch2/catch.hpp>
 #include <pugixml.hpp>
 
 #include "harness/base/files.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {

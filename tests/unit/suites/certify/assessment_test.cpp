@@ -1,6 +1,6 @@
 #include "suites/certify/assessment.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 namespace {
@@ -100,7 +100,7 @@ TEST_CASE("a waiver may name one requirement") {
   CHECK(verdict_of(assessed(results, {"leak:first"})) == Verdict::kFailed);
   CHECK(assessed(results, {"leak:first"}).requirements[0].waived);
   CHECK(assessed(results, {"alignment"}).requirements[1].waived);
-  CHECK_THROWS_WITH(assessed(results, {"leak:frist"}), Catch::Contains("did you mean 'first'"));
+  CHECK_THROWS_WITH(assessed(results, {"leak:frist"}), ContainsSubstring("did you mean 'first'"));
 }
 
 TEST_CASE(

@@ -1,14 +1,14 @@
 #include "suites/engine/expression.hpp"
 
-#include <catch2/catch.hpp>
 #include <map>
 
 #include "suites/engine/text.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::suites {
 namespace {
 
-using Catch::Contains;
+using ContainsSubstring;
 
 std::string example_value(const std::string& name) {
   const std::map<std::string, std::string> values = {

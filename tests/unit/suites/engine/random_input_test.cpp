@@ -1,10 +1,9 @@
 // Properties of the parsers, checked by RapidCheck on seeded random input.
 #include <rapidcheck.h>
 
-#include <catch2/catch.hpp>
-
 #include "suites/engine/selection.hpp"
 #include "suites/engine/tags.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::suites {
 namespace {

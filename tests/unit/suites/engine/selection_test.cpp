@@ -1,8 +1,7 @@
 #include "suites/engine/selection.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "harness/base/files.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::suites {
 namespace {
@@ -56,14 +55,14 @@ TEST_CASE_METHOD(SuiteOnDisk, "targets name folders, files and variants") {
   CHECK(selected() == "a/one.sh a/two.sh#x a/two.sh#y b/three.sh");
   CHECK(selected("/b/../a/") == "a/one.sh a/two.sh#x a/two.sh#y");
   CHECK(selected("/a/two.sh#y") == "a/two.sh#y");
-  CHECK_THROWS_WITH(selected("/a/two.sh#z"), Catch::Contains("it has x, y"));
-  CHECK_THROWS_WITH(selected("/c"), Catch::Contains("is no test"));
+  CHECK_THROWS_WITH(selected("/a/two.sh#z"), ContainsSubstring("it has x, y"));
+  CHECK_THROWS_WITH(selected("/c"), ContainsSubstring("is no test"));
 }
 
 TEST_CASE_METHOD(SuiteOnDisk, "TEST.properties applies downwards only") {
   add("a/zero.sh", "# @test\n# @key local");
   const std::vector<Candidate> all = choose().candidates;
-  CHECK_THAT(all.at(3).test.error, Catch::Contains("key 'local'"));
+  CHECK_THAT(all.at(3).test.error, ContainsSubstring("key 'local'"));
   CHECK_FALSE(all.at(3).test.is_exclusive());
   CHECK(all.at(4).test.error.empty());
   CHECK(all.at(4).test.is_exclusive());
@@ -77,10 +76,10 @@ TEST_CASE_METHOD(SuiteOnDisk, "exclusions win in groups, and bad groups are refu
   CHECK(selected(":most") == "a/two.sh#x a/two.sh#y b/three.sh");
   CHECK(selected(":rest") == "a/one.sh");
   CHECK_THROWS_WITH(selected(":loop"),
-                    Catch::Contains("TEST.groups:5: groups form a cycle: loop -> back -> loop"));
-  CHECK_THROWS_WITH(selected(":lost"), Catch::Contains("names 'c'"));
-  CHECK_THROWS_WITH(selected(":id"), Catch::Contains("without #id"));
-  CHECK_THROWS_WITH(selected(":mots"), Catch::Contains("no group 'mots'"));
+                    ContainsSubstring("TEST.groups:5: groups form a cycle: loop -> back -> loop"));
+  CHECK_THROWS_WITH(selected(":lost"), ContainsSubstring("names 'c'"));
+  CHECK_THROWS_WITH(selected(":id"), ContainsSubstring("without #id"));
+  CHECK_THROWS_WITH(selected(":mots"), ContainsSubstring("no group 'mots'"));
 }
 
 TEST_CASE_METHOD(SuiteOnDisk, "groups that share groups take linear work, up to a depth") {
@@ -91,14 +90,14 @@ TEST_CASE_METHOD(SuiteOnDisk, "groups that share groups take linear work, up to 
   }
   add("TEST.groups", groups);
   CHECK(selected(":g150") == "b/three.sh");
-  CHECK_THROWS_WITH(selected(":g299"), Catch::Contains("nested more than 200"));
+  CHECK_THROWS_WITH(selected(":g299"), ContainsSubstring("nested more than 200"));
 }
 
 TEST_CASE_METHOD(SuiteOnDisk, "links are followed, but not round a loop") {
   fs::create_directory_symlink("../b", root / "a/link");
   CHECK(selected("/a/link") == "a/link/three.sh");
   fs::create_directory_symlink("../a", root / "b/back");
-  CHECK_THROWS_WITH(selected(), Catch::Contains("symbolic-link loop"));
+  CHECK_THROWS_WITH(selected(), ContainsSubstring("symbolic-link loop"));
 }
 
 TEST_CASE_METHOD(SuiteOnDisk, "keywords ignore case, and a misspelt one is reported") {
@@ -107,7 +106,7 @@ TEST_CASE_METHOD(SuiteOnDisk, "keywords ignore case, and a misspelt one is repor
   CHECK(warnings.empty());
   criteria.keyword_expressions = {"slwo"};
   CHECK(selected().empty());
-  CHECK_THAT(warnings.at(0), Catch::Contains("'slwo'"));
+  CHECK_THAT(warnings.at(0), ContainsSubstring("'slwo'"));
 }
 
 TEST_CASE_METHOD(SuiteOnDisk, "problem lists match exactly, and stale lines are reported") {
@@ -117,11 +116,11 @@ TEST_CASE_METHOD(SuiteOnDisk, "problem lists match exactly, and stale lines are 
   CHECK(selected() == "a/one.sh a/two.sh#x");
   CHECK(selected("/a/one.sh") == "a/one.sh");
   REQUIRE(warnings.size() == 2);
-  CHECK_THAT(warnings[0], Catch::Contains("list:3: stale line for a/two.sh: that file's tests need #id"));
+  CHECK_THAT(warnings[0], ContainsSubstring("list:3: stale line for a/two.sh: that file's tests need #id"));
   std::swap(criteria.exclude_lists, criteria.match_lists);
   CHECK(selected() == "a/two.sh#y b/three.sh");
   criteria.refuse_stale_lines = true;
-  CHECK_THROWS_WITH(selected(), Catch::Contains("stale"));
+  CHECK_THROWS_WITH(selected(), ContainsSubstring("stale"));
 }
 
 TEST_CASE_METHOD(SuiteOnDisk, "requirements see the run's flags and the allocator that a test would use") {

@@ -1,6 +1,6 @@
 #include "suites/engine/tags.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace heapstress::suites {
 namespace {
@@ -88,7 +88,7 @@ TEST_CASE("a .test file takes bare tags, or either kind of comment") {
     REQUIRE(file.ids() == Words{"v.test#a", "v.test#id1"});
     CHECK(file.tests.front().actions.front().words == Words{"x"});
   }
-  CHECK_THAT(ParsedFile("v.test", "@run stress x").tests.at(0).error, Catch::Contains("must be @test"));
+  CHECK_THAT(ParsedFile("v.test", "@run stress x").tests.at(0).error, ContainsSubstring("must be @test"));
 }
 
 TEST_CASE("a broken header names file, line and cause, and spares its neighbour") {
@@ -110,10 +110,10 @@ TEST_CASE("a broken header names file, line and cause, and spares its neighbour"
   };
   for (const auto& [tag, cause] : cases) {
     const ParsedFile file("a.cpp", "/* @test\n * " + tag + "\n */ /* @test */");
-    CHECK_THAT(file.tests.at(0).error, Catch::StartsWith("/suite/a.cpp:2: ") && Catch::Contains(cause));
+    CHECK_THAT(file.tests.at(0).error, StartsWith("/suite/a.cpp:2: ") && ContainsSubstring(cause));
     CHECK(file.tests.at(1).error.empty());
   }
-  CHECK_THAT(ParsedFile("a.cpp", "/* @test").tests.at(0).error, Catch::Contains("no '*/'"));
+  CHECK_THAT(ParsedFile("a.cpp", "/* @test").tests.at(0).error, ContainsSubstring("no '*/'"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-#include "harness/base/suggestion.hpp"
+#include "harness/base/text.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace heapstress {
 

@@ -1,1 +1,0 @@
-heapstress_library(hs_event_checkers LINK hs_trace)

@@ -1,1 +1,0 @@
-heapstress_library(hs_log_checker HOT LINK hs_model)

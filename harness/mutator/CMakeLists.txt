@@ -1,1 +1,0 @@
-heapstress_library(hs_mutator HOT LINK hs_plugin hs_shadow)

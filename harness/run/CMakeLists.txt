@@ -1,1 +1,0 @@
-heapstress_library(hs_run LINK hs_mutator hs_trace)

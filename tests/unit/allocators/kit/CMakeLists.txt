@@ -1,1 +1,0 @@
-heapstress_unit_test(kit LINK hs_kit_report)

@@ -1,1 +1,0 @@
-heapstress_unit_test(checkers LINK hs_event_checkers hs_log_checker)

@@ -1,1 +1,0 @@
-heapstress_unit_test(heap_checker LINK hs_heap_checker)

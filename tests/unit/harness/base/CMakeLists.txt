@@ -1,1 +1,0 @@
-heapstress_unit_test(base LINK hs_base)

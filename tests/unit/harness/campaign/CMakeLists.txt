@@ -1,1 +1,0 @@
-heapstress_unit_test(campaign LINK hs_campaign)

@@ -1,1 +1,0 @@
-heapstress_unit_test(model LINK hs_model)

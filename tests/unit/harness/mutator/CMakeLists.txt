@@ -1,1 +1,0 @@
-heapstress_unit_test(mutator LINK hs_heap_checker)

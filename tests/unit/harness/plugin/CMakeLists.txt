@@ -1,1 +1,0 @@
-heapstress_unit_test(plugin LINK hs_plugin)

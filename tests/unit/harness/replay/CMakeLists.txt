@@ -1,1 +1,0 @@
-heapstress_unit_test(replay LINK hs_replay)

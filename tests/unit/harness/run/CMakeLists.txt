@@ -1,1 +1,0 @@
-heapstress_unit_test(run LINK hs_heap_checker)

@@ -1,1 +1,0 @@
-heapstress_unit_test(shadow LINK hs_shadow)

@@ -1,1 +1,0 @@
-heapstress_unit_test(trace LINK hs_trace hs_event_checkers)

@@ -1,1 +1,0 @@
-heapstress_unit_test(history LINK hs_history)

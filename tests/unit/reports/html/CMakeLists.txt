@@ -1,1 +1,0 @@
-heapstress_unit_test(html LINK hs_html)

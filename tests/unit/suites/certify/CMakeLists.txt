@@ -1,1 +1,0 @@
-heapstress_unit_test(certify LINK hs_certify)
