@@ -8,7 +8,6 @@
 namespace heapstress::g1 {
 namespace {
 
-using ContainsSubstring;
 using kit::Flag, kit::kEnabled, kit::kKiB, kit::kMiB;
 using G1Fixture = kit::ReporterFixture<Reporter>;
 
@@ -32,7 +31,7 @@ TEST_CASE("-XX:+PrintGC writes one line for a pause") {
   G1Fixture fixture({{"PrintGC", kEnabled}});
   CHECK(fixture.report(sample_pause(), 4'889'800) ==
         "[GC pause (G1 Evacuation Pause) (young) 6144K->448K(10240K), 0.0048898 secs]\n");
-  CHECK_THAT(fixture.report(sample_pause(true), 1), Contains("(young)-- 6144K"));
+  CHECK_THAT(fixture.report(sample_pause(true), 1), ContainsSubstring("(young)-- 6144K"));
 
   FullRecord full;
   full.cause = kit::cause::kSystemGc;
@@ -45,18 +44,20 @@ TEST_CASE("-XX:+PrintGCDetails sums the workers up, and finest lists them") {
   const std::string finer = G1Fixture({{"PrintGCDetails", kEnabled}}).report(sample_pause(true), 4'889'800);
   CHECK_THAT(finer,
              StartsWith("[GC pause (G1 Evacuation Pause) (young) (to-space exhausted), 0.0048898 secs]\n"));
-  CHECK_THAT(
-      finer,
-      Contains("\n      [Ext Root Scanning (ms): Min: 0.0, Avg: 1.0, Max: 1.9, Diff: 1.9, Sum: 1.9]\n"));
-  CHECK_THAT(finer, Contains("\n   [Eden: 6144.0K(6144.0K)->0.0B(5120.0K) Survivors: 0.0B->1024.0K Heap: "
-                             "6144.0K(10240.0K)->448.1K(10240.0K)]\n [Times: user="));
+  CHECK_THAT(finer,
+             ContainsSubstring(
+                 "\n      [Ext Root Scanning (ms): Min: 0.0, Avg: 1.0, Max: 1.9, Diff: 1.9, Sum: 1.9]\n"));
+  CHECK_THAT(finer,
+             ContainsSubstring("\n   [Eden: 6144.0K(6144.0K)->0.0B(5120.0K) Survivors: 0.0B->1024.0K Heap: "
+                               "6144.0K(10240.0K)->448.1K(10240.0K)]\n [Times: user="));
   CHECK_THAT(finer, EndsWith(", real=0.00 secs] \n"));
-  CHECK_THAT(finer, Contains("[Evacuation Failure:") && !Contains("Remove Self Forwards"));
+  CHECK_THAT(finer, ContainsSubstring("[Evacuation Failure:") && !ContainsSubstring("Remove Self Forwards"));
 
   const std::string finest = G1Fixture({{"G1LogLevel", "Finest"}}).report(sample_pause(), 1);
-  CHECK_THAT(finest, Contains("\n         [Redirtied Cards:  294  0\n          Min: 0, Avg: 147.0, Max: 294, "
-                              "Diff: 294, Sum: 294]\n"));
-  CHECK_THAT(finest, !Contains("Evacuation Failure") && !Contains("String Dedup"));
+  CHECK_THAT(finest, ContainsSubstring(
+                         "\n         [Redirtied Cards:  294  0\n          Min: 0, Avg: 147.0, Max: 294, "
+                         "Diff: 294, Sum: 294]\n"));
+  CHECK_THAT(finest, !ContainsSubstring("Evacuation Failure") && !ContainsSubstring("String Dedup"));
 }
 
 TEST_CASE("the unified log widens its columns, and shows the MMU window that the event does") {
@@ -66,17 +67,18 @@ TEST_CASE("the unified log widens its columns, and shows the MMU window that the
         "[0.003s][debug][gc,mmu] GC(0) MMU: 3.5ms (75.0ms/150.0ms)\n"
         "[0.003s][info ][gc    ] GC(0) Pause Young (Normal) (G1 Evacuation Pause) 6M->0M(10M) 3.461ms\n");
   CHECK_THAT(fixture.report(sample_pause(true), 80'000'000),
-             Contains("GC(1) MMU target violated: 83.5ms (75.0ms/150.0ms)\n") &&
-                 Contains("GC(1) To-space exhausted\n"));
+             ContainsSubstring("GC(1) MMU target violated: 83.5ms (75.0ms/150.0ms)\n") &&
+                 ContainsSubstring("GC(1) To-space exhausted\n"));
   CHECK(fixture.host.events_of("jdk.G1MMU").at(1).numbers ==
         std::map<std::string, uint64_t>{
             {"gcId", 1}, {"gcTime", 83'461'000}, {"pauseTarget", 75'000'000}, {"timeSlice", 150'000'000}});
 }
 
 TEST_CASE("a worker row of the unified log has JDK 17's columns") {
-  CHECK_THAT(G1Fixture({{"Xlog", "gc+phases=debug::none"}}).report(sample_pause(), 1),
-             Contains("\nGC(0)     Ext Root Scanning (ms):        Min:  0.0, Avg:  1.0, Max:  1.9, Diff:  "
-                      "1.9, Sum:  1.9, Workers: 2\n"));
+  CHECK_THAT(
+      G1Fixture({{"Xlog", "gc+phases=debug::none"}}).report(sample_pause(), 1),
+      ContainsSubstring("\nGC(0)     Ext Root Scanning (ms):        Min:  0.0, Avg:  1.0, Max:  1.9, Diff:  "
+                        "1.9, Sum:  1.9, Workers: 2\n"));
 }
 
 TEST_CASE("a recording shows a pause target only if one was chosen") {

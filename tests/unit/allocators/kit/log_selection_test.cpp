@@ -31,13 +31,12 @@ TEST_CASE("later selectors and flags win") {
 }
 
 TEST_CASE("an -Xlog flag that cannot be honoured is refused with its cause") {
-  using ContainsSubstring;
   CHECK_THROWS_WITH(tag_sets_shown("gc gc+hep"),
-                    Contains("-Xlog:gc+hep: nothing is logged") && Contains("gc+heap"));
-  CHECK_THROWS_WITH(tag_sets_shown("gc=loud"), Contains("'loud' is not one of"));
-  CHECK_THROWS_WITH(tag_sets_shown("gc:other.log"), Contains("always goes to gc.log"));
-  CHECK_THROWS_WITH(tag_sets_shown("gc::hostname"), Contains("decorator 'hostname'"));
-  CHECK_THROWS_WITH(tag_sets_shown("gc:::filecount=2"), Contains("output options"));
+                    ContainsSubstring("-Xlog:gc+hep: nothing is logged") && ContainsSubstring("gc+heap"));
+  CHECK_THROWS_WITH(tag_sets_shown("gc=loud"), ContainsSubstring("'loud' is not one of"));
+  CHECK_THROWS_WITH(tag_sets_shown("gc:other.log"), ContainsSubstring("always goes to gc.log"));
+  CHECK_THROWS_WITH(tag_sets_shown("gc::hostname"), ContainsSubstring("decorator 'hostname'"));
+  CHECK_THROWS_WITH(tag_sets_shown("gc:::filecount=2"), ContainsSubstring("output options"));
 }
 
 TEST_CASE("any -Xlog text is accepted, or refused in one line") {

@@ -29,12 +29,12 @@ TEST_CASE("a script reads the same however it was saved") {
 }
 
 TEST_CASE("a bad script names the line and the cause") {
-  using ContainsSubstring;
-  CHECK_THROWS_WITH(parse_script("\r\nt0 alocate r1 2 0"), Contains("line 2") && Contains("'allocate'"));
-  CHECK_THROWS_WITH(parse_script("t0 drop"), Contains("takes 1 arguments"));
-  CHECK_THROWS_WITH(parse_script("t0 drop r126"), Contains("r0 to r125"));
-  CHECK_THROWS_WITH(parse_script("t1024 check"), Contains("t0 to t1023"));
-  CHECK_THROWS_WITH(parse_script("t0 churn 4294967296 1"), Contains("4294967295"));
+  CHECK_THROWS_WITH(parse_script("\r\nt0 alocate r1 2 0"),
+                    ContainsSubstring("line 2") && ContainsSubstring("'allocate'"));
+  CHECK_THROWS_WITH(parse_script("t0 drop"), ContainsSubstring("takes 1 arguments"));
+  CHECK_THROWS_WITH(parse_script("t0 drop r126"), ContainsSubstring("r0 to r125"));
+  CHECK_THROWS_WITH(parse_script("t1024 check"), ContainsSubstring("t0 to t1023"));
+  CHECK_THROWS_WITH(parse_script("t0 churn 4294967296 1"), ContainsSubstring("4294967295"));
 }
 
 }  // namespace heapstress

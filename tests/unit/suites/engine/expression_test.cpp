@@ -8,8 +8,6 @@
 namespace heapstress::suites {
 namespace {
 
-using ContainsSubstring;
-
 std::string example_value(const std::string& name) {
   const std::map<std::string, std::string> values = {
       {"yes", "true"}, {"no", "false"}, {"os.family", "linux"}, {"memory", "2147483648"}, {"raw", "2m"}};
@@ -63,7 +61,8 @@ TEST_CASE("bad requirements name their fault") {
       {"99999999999999g > 0", "does not fit"},
       {R"(raw ~= "(")", "bad pattern"},
   };
-  for (const auto& [source, message] : cases) CHECK_THROWS_WITH(requirement_holds(source), Contains(message));
+  for (const auto& [source, message] : cases)
+    CHECK_THROWS_WITH(requirement_holds(source), ContainsSubstring(message));
 }
 
 TEST_CASE("a false requirement names the clause and its values") {
@@ -78,9 +77,9 @@ TEST_CASE("a false requirement names the clause and its values") {
 TEST_CASE("nesting is limited, and length is not") {
   const auto nested = [](size_t depth) { return std::string(depth, '(') + "yes" + std::string(depth, ')'); };
   CHECK(requirement_holds(nested(kMaxExpressionDepth)));
-  CHECK_THROWS_WITH(requirement_holds(nested(1'000'000)), Contains("nested more than 100"));
+  CHECK_THROWS_WITH(requirement_holds(nested(1'000'000)), ContainsSubstring("nested more than 100"));
   CHECK_THROWS_WITH(Expression::parse_keywords(std::string(1'000'000, '!')),
-                    Contains("nested more than 100"));
+                    ContainsSubstring("nested more than 100"));
   std::string alternatives;
   for (int count = 0; count < 20'000; ++count) alternatives += "(no) | ";
   CHECK(requirement_holds(alternatives + "yes"));
