@@ -151,6 +151,7 @@ PluginLibrary::PluginLibrary(const std::filesystem::path& name_or_path)
     : path_(name_or_path.has_parent_path() ? name_or_path
                                            : installation::plugin_folder() / (name_or_path.string() + ".so")),
       core_(open_plugin(path_)) {
+  share_malloc_arenas_if_limited();
   require_core_members(*core_, path_);
   tables_ = find_tables(core_->capabilities);
 }

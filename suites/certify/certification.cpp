@@ -130,7 +130,7 @@ class Certifier {
 
   Certificate certify_malloc() {
     if (is_instrumented_) certificate_.identity[kInstrumentedPart] = "threads delayed at random";
-    const Profile profile = malloc_profile(request_.depth, request_.common.seed);
+    const Profile profile = malloc_profile(request_.depth, request_.common.seed, is_instrumented_);
     assessment_.emplace(profile, true, request_.waivers);
     std::vector<CaseSpec> specs = in_rounds(chosen_from(profile, request_.only_requirements), {});
     // The first case runs alone: a library that cannot get through one call would only fail all others alike.

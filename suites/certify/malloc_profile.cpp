@@ -51,12 +51,13 @@ CaseSpec malloc_case(const MallocWorkload& workload, ProfileDepth depth, uint64_
 
 }  // namespace
 
-Profile malloc_profile(ProfileDepth depth, uint64_t seed) {
+Profile malloc_profile(ProfileDepth depth, uint64_t seed, bool is_instrumented) {
   Profile profile;
   for (const MallocPromise& promise : kMallocPromises) {
     Requirement& requirement = profile.emplace_back(Requirement{
         .name = fmt::format("{} {}", promise.fault_kind, promise.name), .description = promise.description});
     for (const MallocWorkload& workload : malloc_workloads()) {
+      if (is_instrumented && workload.traits == MallocWorkload::kHeld) continue;
       if (workload.fault_kind == promise.fault_kind)
         requirement.cases.push_back(malloc_case(workload, depth, seed));
     }

@@ -30,7 +30,8 @@ struct Requirement {
 // cheapest and likeliest to fail first, both among requirements and within each.
 using Profile = std::vector<Requirement>;
 
-Profile malloc_profile(ProfileDepth depth, uint64_t seed);
+// An instrumented library delays its own threads, and so does without the cases that hold them.
+Profile malloc_profile(ProfileDepth depth, uint64_t seed, bool is_instrumented);
 
 // Joins the profile of any collector that has the capability "jdk".
 Profile jvm_profile(ProfileDepth depth, uint64_t seed);

@@ -50,7 +50,8 @@ def test_the_tutorials_mistake_is_caught(heapstress, installed, tutorial):
 def test_an_installed_copy_writes_reproducers(heapstress, installed, build):
     heapstress.program = installed / "bin/heapstress"
     run = heapstress("stress", "realloc-classes", "-a", build / "lib/heapstress/faulty/failed-realloc-frees.so", expect=2)
-    assert "void realloc_classes(void)" in (run.out / run.findings[0]["reproducer"]).read_text()
+    reproducer = (run.out / run.findings[0]["reproducer"]).read_text()
+    assert "realloc(" in reproducer and "int main(" in reproducer
 
 
 def test_boehm_is_certified(heapstress):

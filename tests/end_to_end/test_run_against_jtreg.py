@@ -27,7 +27,7 @@ SUITE = {
     "fail/exit.sh": "# @test\nexit 1\n",
     "fail/second.sh": '# @test\n# @run shell second.sh 0\n# @run shell second.sh 2\n# @ignore not reached\nexit "$1"\n',
     "fail/unexpected.sh": "# @test\n# @run shell/fail unexpected.sh\n",
-    "fail/signal.sh": "# @test\nkill -KILL $$\n",
+    "fail/signal.sh": "# @test\nkill -USR1 $$\n",
     "broken/tag.sh": "# @test\n# @bogus\n",
     "broken/key.sh": "# @test\n# @key local\n",
     "broken/bug.sh": "# @test\n# @bug 12\n",

@@ -13,7 +13,10 @@ TEST_CASE("every operation survives being written and read") {
     operation.thread = random.below(1024);
     const std::string_view kinds = argument_kinds(operation.code);
     for (size_t index = 0; index < kinds.size(); ++index) {
-      const uint32_t limit = kinds[index] == 'r' ? kNullRegister + 1 : kinds[index] == 'n' ? UINT32_MAX : 3;
+      const uint32_t names = kinds[index] == 'a' ? 2 : 3;
+      const uint32_t limit = kinds[index] == 'r'   ? kNullRegister + 1
+                             : kinds[index] == 'n' ? UINT32_MAX
+                                                   : names;
       operation.arguments[index] = random.below(limit);
     }
     script.push_back(operation);
