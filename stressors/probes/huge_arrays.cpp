@@ -21,8 +21,8 @@ std::vector<uint32_t> edge_slots(uint32_t slots) {
   return edges;
 }
 
-void plant_markers(Mutator& mutator, Controller& controller, const std::vector<uint32_t>& slots) {
-  const std::vector<Write> writes = offered_writes(controller);
+void plant_markers(Mutator& mutator, Controller& controller, const std::vector<uint32_t>& slots,
+                   const std::vector<Write>& writes) {
   for (const uint32_t slot : slots) {
     allocate_marker(mutator, kMarker);
     write_slot(mutator, any_of(writes, controller.random()), kArray, slot, kMarker);
@@ -56,7 +56,7 @@ void try_array_of_slots(Mutator& mutator, Controller& controller, uint32_t words
   const std::vector<uint32_t> edges = edge_slots(words);
   mutator.allocate(kArray, words);
   mutator.drop(kGarbage);
-  plant_markers(mutator, controller, edges);
+  plant_markers(mutator, controller, edges, offered_writes(controller));
   copy_long_range(mutator, controller);
   if (controller.has("generational")) {
     mutator.allocate(kNeighbour, 0);
@@ -67,9 +67,12 @@ void try_array_of_slots(Mutator& mutator, Controller& controller, uint32_t words
   mutator.collect(Collection::kFull);
   fetch_markers(mutator, controller, edges);
   if (!controller.has("generational")) return;
-  plant_markers(mutator, controller, edges);
-  collect_young(mutator);
-  fetch_markers(mutator, controller, edges);
+  // Few slots lie past the last power of two, so each kind of write must reach them.
+  for (const Write write : offered_writes(controller)) {
+    plant_markers(mutator, controller, edges, {write});
+    collect_young(mutator);
+    fetch_markers(mutator, controller, edges);
+  }
 }
 
 void try_array_of_payload(Mutator& mutator, Controller& controller, uint32_t words) {
@@ -77,7 +80,7 @@ void try_array_of_payload(Mutator& mutator, Controller& controller, uint32_t wor
   mutator.drop(kGarbage);
   mutator.write(kArray, words - 2, controller.random().next());
   if (controller.has(HS_TABLE_HASH)) mutator.identity_hash(kArray);
-  plant_markers(mutator, controller, {0});
+  plant_markers(mutator, controller, {0}, offered_writes(controller));
   allocate_marker(mutator, kNeighbour);
   mutator.collect(Collection::kFull);
   mutator.check();
