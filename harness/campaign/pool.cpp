@@ -84,7 +84,7 @@ class Pool {
 void run_jobs(const JobSource& next, const Capacity& capacity) { Pool(next, capacity).run(); }
 
 void run_jobs(std::vector<Job> jobs, Capacity capacity) {
-  std::ranges::stable_partition(jobs, [](const Job& job) { return !job.needs.exclusive; });
+  std::stable_partition(jobs.begin(), jobs.end(), [](const Job& job) { return !job.needs.exclusive; });
   capacity.jobs = std::clamp<uint64_t>(jobs.size(), 1, capacity.jobs);
   size_t taken = 0;
   run_jobs([&] { return taken < jobs.size() ? std::optional(std::move(jobs[taken++])) : std::nullopt; },

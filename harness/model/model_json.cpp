@@ -42,6 +42,7 @@ void write_field(Json& object, std::string_view name, const Value& value) {
   // A seed exceeds what many JSON readers keep exactly.
   Json json = value;
   if (name == "seed") json = json.dump();
+  // NOLINTNEXTLINE(readability-container-size-empty): to this library, no string is empty.
   const bool is_blank = json.empty() || json == "" || json == 0 || json == false;
   if (!is_blank || std::ranges::count(kAlwaysWritten, name) != 0) object[name] = std::move(json);
 }
