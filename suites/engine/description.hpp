@@ -19,6 +19,7 @@ struct FolderSettings {
   std::set<std::string> keys;               // as keyword_form() gives them
   std::set<std::string> requirement_names;  // beyond the built-in ones
   std::vector<std::filesystem::path> exclusive_folders;
+  std::vector<std::filesystem::path> framework_folders;  // TestNG's and JUnit's, whose classes need no @test
   uint64_t timeout_seconds = 120;
   uint64_t max_output_bytes = 100'000;
 };

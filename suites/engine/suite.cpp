@@ -40,10 +40,10 @@ void apply_property(const Property& property, const fs::path& folder, FolderSett
   for (const std::string& word : property.words) {
     if (name == "keys") settings.keys.insert(keyword_form(word));
     if (name == "requires.properties") settings.requirement_names.insert(word);
-    if (name == "exclusiveAccess.dirs") {
-      const fs::path& base = word.starts_with('/') ? settings.root : folder;
-      settings.exclusive_folders.push_back(plain_path(base / fs::path(word).relative_path()));
-    }
+    const fs::path& base = word.starts_with('/') ? settings.root : folder;
+    const auto named_folder = [&] { return plain_path(base / fs::path(word).relative_path()); };
+    if (name == "exclusiveAccess.dirs") settings.exclusive_folders.push_back(named_folder());
+    if (name == "TestNG.dirs" || name == "JUnit.dirs") settings.framework_folders.push_back(named_folder());
   }
 }
 
@@ -104,10 +104,6 @@ void Suite::read_settings(const fs::path& file, FolderSettings& settings) {
     }
     if (property.name == "groups" && file.filename() == "TEST.ROOT") {
       group_files_ = group_files_in(property, root_);
-    }
-    if (property.name == "TestNG.dirs" || property.name == "JUnit.dirs") {
-      warnings_.push_back(fmt::format("{}: of the tests that {} names, those without @test are not run",
-                                      place, property.name));
     }
     if (std::ranges::find(known, property.name) == known.end() &&
         !property.name.starts_with("requires.extra")) {

@@ -174,6 +174,12 @@ TestDescription blank_description(const std::filesystem::path& file, int line,
   return {.id = file.lexically_relative(settings->root), .file = file, .line = line, .settings = settings};
 }
 
+bool is_framework_class(const std::filesystem::path& file, const FolderSettings& settings) {
+  return file.extension() == ".java" && file.filename() != "module-info.java" &&
+         std::ranges::any_of(settings.framework_folders,
+                             [&](const std::filesystem::path& folder) { return is_within(file, folder); });
+}
+
 }  // namespace
 
 std::vector<TestDescription> parse_descriptions(const std::filesystem::path& file, std::string_view text,
@@ -193,6 +199,8 @@ std::vector<TestDescription> parse_descriptions(const std::filesystem::path& fil
   if (tests.empty() && file.extension() == ".test") {
     tests.emplace_back(blank_description(file, 1, settings)).set_error(1, "the first tag must be @test");
   }
+  if (tests.empty() && is_framework_class(file, *settings))
+    tests.push_back(blank_description(file, 1, settings));
   give_ids(tests, warnings);
   return tests;
 }

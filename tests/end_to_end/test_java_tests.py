@@ -58,12 +58,19 @@ def test_java_tests_get_the_verdicts_that_jtreg_gives(heapstress, tmp_path):
     "arguments, env, words", [([], {"JT_HOME": "/nonexistent"}, "install jtreg7"), (["-a", "g1"], {}, "needs a JVM")]
 )
 def test_every_kind_of_java_test_says_why_it_cannot_run(heapstress, tmp_path, arguments, env, words):
-    files = {"TEST.ROOT": "TestNG.dirs = ng", "A.jasm": "/* @test */", "B.jcod": "/* @test */"}
+    files = {"TEST.ROOT": "", "A.jasm": "/* @test */", "B.jcod": "/* @test */"}
     files |= {"C.html": "<p>\n<!-- @test\n @run applet C.html -->", "D.java": "/* @test */", "plain.html": "<!-- hello -->"}
     run = heapstress("run", write_suite(tmp_path, files), *arguments, env=env, expect=1)
     assert set(run.cases) == {"A.jasm", "B.jcod", "C.html", "D.java"}
     assert all(words in case["reason"] for case in run.cases.values())
-    assert "TestNG.dirs" in run.stderr
+
+
+def test_a_class_in_a_testng_folder_needs_no_tag(heapstress, tmp_path):
+    text = "import org.testng.annotations.Test;\npublic class %s { @Test public void it() { %s } }"
+    files = {"TEST.ROOT": "", "ng/TEST.properties": "TestNG.dirs = .", "Library.java": "class Library {}"}
+    files |= {"ng/Good.java": text % ("Good", ""), "ng/Bad.java": text % ("Bad", "throw new Error();")}
+    run = heapstress("run", write_suite(tmp_path, files), expect=2)
+    assert {name: case["verdict"] for name, case in run.cases.items()} == {"ng/Good.java": "passed", "ng/Bad.java": "failed"}
 
 
 @pytest.mark.parametrize(
