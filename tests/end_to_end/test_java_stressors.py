@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-JDK = Path(shutil.which("java")).resolve().parents[1]
+JDK = Path(shutil.which("java") or "java").resolve().parents[1]
 
 
 def stress(heapstress, stressor, *arguments, **keywords):
