@@ -114,10 +114,12 @@ class Watchdog {
     const bool is_waiting = is_slow && is_asleep(holder) && count_other_threads().are_all_asleep;
     waiting_score_ = std::max(0, waiting_score_ + (is_waiting ? 1 : -1));
     if (waiting_score_ < kPatienceTicks) return;
+    const Text call = read_task_file(holder, "syscall");
+    if (call[0] == 'r') return;  // "running": it has just woken, and its next wait will name the call
     Text name = read_task_file(holder, "comm");
     name[std::strcspn(name.data(), "\n")] = '\0';
     std::snprintf(reason_.data(), reason_.size(), "thread '%.16s' blocked in system call %ld", name.data(),
-                  std::strtol(read_task_file(holder, "syscall").data(), nullptr, 10));
+                  std::strtol(call.data(), nullptr, 10));
     abandon_schedule(reason_.data());
   }
 
