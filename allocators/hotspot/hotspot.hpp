@@ -55,6 +55,7 @@ void read_stats(hs_thread* thread, hs_stats* stats) noexcept;
 extern const hs_counters_table kCountersTable;
 
 // metaspace.cpp
+inline StaticMethod<jlong> metaspace_committed("heapstress/Beans", "metaspaceCommitted", "()J");
 void release_loaders_of_dead_owners();
 extern const hs_metaspace_table kMetaspaceTable;
 

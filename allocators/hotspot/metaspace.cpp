@@ -14,7 +14,6 @@ namespace {
 
 Constructor new_loader("heapstress/Loader", "()V");
 StaticMethod<jlong> metaspace_used("heapstress/Beans", "metaspaceUsed", "()J");
-StaticMethod<jlong> metaspace_committed("heapstress/Beans", "metaspaceCommitted", "()J");
 WhiteBoxHook<jlong> allocate_metadata("allocateMetaspace", "(Ljava/lang/ClassLoader;J)J");
 WhiteBoxHook<jlong> largest_metadata_bytes("maxMetaspaceAllocationSize", "()J");
 WhiteBoxHook<jlong> metaspace_threshold("metaspaceCapacityUntilGC", "()J");

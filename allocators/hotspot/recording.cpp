@@ -63,7 +63,10 @@ hs_status start_recording(hs_thread* /*thread*/) noexcept {
     if (jvm.host->wants_event(type) != 0) types.append(type).append(" ");
   }
   return status_of([&] {
-    run_aside(*jvm.vm, [&] { recorder_start(java_string(types.c_str())); });
+    run_aside(*jvm.vm, [&] {
+      recorder_start(java_string(types.c_str()));
+      reserve::set_aside_metaspace();
+    });
     count_collections_from_now();
   });
 }

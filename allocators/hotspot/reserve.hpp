@@ -1,6 +1,6 @@
-// A workload may fill the heap, but a weak reference, a frame or a dump of the recording needs a little of it
-// and cannot fail. So the plugin keeps some arrays that it drops for such work. Until they have been made
-// again, no mutator allocates.
+// A workload may fill the heap or metaspace, but a weak reference, a frame or a dump of the recording needs a
+// little of both and cannot fail. So the plugin keeps some arrays that it drops for such work, and keeps
+// MaxMetaspaceSize below the user's except during it. Until the reserve is back, no mutator allocates.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,8 @@
 namespace heapstress::hotspot::reserve {
 
 void set_aside(uint64_t bytes);
+// Once the recorder has started, so that it takes only of what that has left.
+void set_aside_metaspace();
 
 // Before each allocation for the workload. Waits while the reserve is lent, and may throw OutOfMemory.
 void restore();
@@ -23,7 +25,7 @@ void lend_to(const std::function<void()>& work);
 // would.
 void take_back_early();
 
-// Runs `work`, and once more with the reserve dropped if the heap was full.
+// Runs `work`, and once more with the reserve dropped if memory ran out.
 void ensure(const auto& work) {
   const cycle_control::PossibleStall stall;
   try {

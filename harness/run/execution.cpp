@@ -241,6 +241,14 @@ void Execution::flush_events(Mutator& mutator) {
   mutator.leave_heap_for([&] { observer.events().flush(); });
 }
 
+void Execution::try_to_flush_events(Mutator& mutator) {
+  try {
+    flush_events(mutator);
+  } catch (const FileError&) {
+    // A finding stands without the events that led to it.
+  }
+}
+
 Counts Execution::collector_counts(Mutator& mutator) {
   const hs_counters_table* counters = heap.tables().counters;
   return counters == nullptr ? Counts{} : read_counters(counters->collectors, mutator, "");
@@ -260,7 +268,8 @@ void Execution::read_plugin_counts(Mutator& mutator) {
 Proof Execution::prove(Mutator& mutator) {
   if (plan.stressor.prove == nullptr) return {{}, heap};
   read_plugin_counts(mutator);
-  flush_events(mutator);
+  // The final readings ask again, after the checks that may find out why it failed.
+  try_to_flush_events(mutator);
   Proof proof(counts(), heap);
   plan.stressor.prove(proof);
   return proof;
@@ -300,11 +309,7 @@ void Execution::fail(const HeapFault& fault, Mutator& mutator) {
   }
   reporter_.add_finding(finding);
   note_stats(mutator.stats());
-  try {
-    if (heap.tables().recording != nullptr) flush_events(mutator);
-  } catch (const FileError&) {
-    // The finding stands without the events that led to it.
-  }
+  if (heap.tables().recording != nullptr) try_to_flush_events(mutator);
   outcome.cut_short();
 }
 

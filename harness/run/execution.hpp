@@ -73,6 +73,7 @@ class Execution {
 
  private:
   void describe_run();
+  void try_to_flush_events(Mutator& mutator);
   void start_threads();
   Counts counts() const;
   void read_plugin_counts(Mutator& mutator);

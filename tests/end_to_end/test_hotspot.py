@@ -95,14 +95,26 @@ def test_concurrent_collectors_pass_with_their_log(heapstress, collector, stress
 FAULTY_JVM = r"""
 #include <dlfcn.h>
 #include <heapstress/tables.h>
+#include <string.h>
 static hs_plugin jvm, faulty;
 static void store(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
   static _Thread_local unsigned stores;
   if (++stores % 1000 != 0) jvm.store(thread, holder, slot, value);
 }
+static hs_status fail_to_dump(hs_thread* thread, const char* path) { return HS_FAILED; }
+static const void* find_table(const char* name) {
+  static hs_recording_table recording;
+  if (strcmp(name, HS_TABLE_RECORDING) != 0) return jvm.find_table(name);
+  recording = *(const hs_recording_table*)jvm.find_table(name);
+  recording.dump = fail_to_dump;
+  return &recording;
+}
 const hs_plugin* heapstress_plugin(void) {
   const hs_plugin* (*entry)(void) = dlsym(dlopen(JVM_PLUGIN, RTLD_NOW), "heapstress_plugin");
   faulty = jvm = *entry();
+#ifdef CANNOT_DUMP
+  faulty.find_table = find_table;
+#endif
 #ifdef LOSES_STORES
   faulty.store = store;
 #else
@@ -129,14 +141,50 @@ def test_the_oracle_sees_a_lost_store_through_handles(heapstress, build, tmp_pat
     assert run.kinds == {"stale-edge"}
 
 
-def test_a_jvm_that_keeps_dead_loaders_fails_though_its_metaspace_is_full(heapstress, build, tmp_path):
-    run = heapstress(
-        "stress", "metaspace", "-a", faulty_jvm(build, tmp_path), "-XX:-ClassUnloading", "-XX:MaxMetaspaceSize=16m",
+def keep_dead_loaders(heapstress, plugin):
+    return heapstress(
+        "stress", "metaspace", "-a", plugin, "-XX:-ClassUnloading", "-XX:MaxMetaspaceSize=16m",
         "-t", 1, "--iterations", 2, "--classes", 500, "--seed", 1, expect=2,
     )  # fmt: skip
+
+
+def test_a_jvm_that_keeps_dead_loaders_fails_though_its_metaspace_is_full(heapstress, build, tmp_path):
+    run = keep_dead_loaders(heapstress, faulty_jvm(build, tmp_path))
     assert run.kinds == {"not-reclaimed"}
     assert run.case["counts"]["metaspace_exhaustions"] > 0
     assert run.case["counts"]["cause.Metadata GC Threshold"] > 0  # the recording could be read
+
+
+def test_a_recording_that_cannot_be_written_hides_no_finding_and_lets_nothing_pass(heapstress, build, tmp_path):
+    plugin = faulty_jvm(build, tmp_path, "-DCANNOT_DUMP")
+    assert keep_dead_loaders(heapstress, plugin).kinds == {"not-reclaimed"}
+    run = heapstress("stress", "letting-go", "-a", plugin, "--iterations", 2, expect=5)
+    assert "cannot write its recording" in run.stderr
+
+
+FILLS_METASPACE = """
+/* @test
+ * @run main/othervm -XX:MaxMetaspaceSize=16m Fill
+ */
+#include <heapstress/test.hpp>
+using namespace heapstress;
+HEAPSTRESS_TEST(mutator, controller) {
+  mutator.allocate(r0, 1);
+  for (int round = 0; round < 3; ++round) {
+    while (mutator.define_class(r0, 600)) continue;
+    // Each new frame is a class of the boot loader, as is whatever a dump has yet to load.
+    for (int frame = 0; frame < 200; ++frame)
+      mutator.in_frame(("frame" + std::to_string(1000 * round + frame)).c_str(), [] {});
+    controller.flush_events();
+  }
+}
+"""
+
+
+def test_the_plugin_can_load_classes_while_live_loaders_fill_metaspace(heapstress, tmp_path):
+    (tmp_path / "t").mkdir()
+    (tmp_path / "t/Fill.cpp").write_text(FILLS_METASPACE)
+    assert heapstress("run", "t", "-a", "hotspot").case["verdict"] == "passed"
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,10 @@ final class Recorder implements Thread.UncaughtExceptionHandler {
       recording.enable(type).withStackTrace().withoutThreshold();
     }
     recording.start();
-    // The first dump loads classes, for which a workload may leave no metaspace.
+    // Dumps load classes, and no reserve helps once a workload has filled the class space. The first loads most.
     recording.dump(Path.of(System.getProperty("java.io.tmpdir"), "first.jfr"));
+    // Before JDK 21 the second chunk of any one second is named by a format, which loads the locale.
+    if (Runtime.version().feature() < 21) String.format("%s_%02d", "", 1);
   }
 
   /** False if the JVM has no such type. */

@@ -8,6 +8,8 @@ final class WhiteBox {
 
   native Boolean getBooleanVMFlag(String name);
   native String getStringVMFlag(String name);
+  native Long getSizeTVMFlag(String name);
+  native void setSizeTVMFlag(String name, long value);
 
   native long getObjectAddress0(Object object);
   native long getObjectSize0(Object object);
