@@ -52,11 +52,11 @@ std::string ObjectInspector::describe(hs_ref ref) const {
 }
 
 void ObjectInspector::reject(const char* kind, const std::string& place, hs_ref found, ShadowIndex expected,
-                             ShadowIndex subject) const {
+                             ShadowIndex victim) const {
   throw HeapFault{kind,
                   fmt::format("{} should hold {}, but holds {}.", place, describe_object(shadow_, expected),
                               describe(found)),
-                  subject, expected};
+                  victim, expected};
 }
 
 void ObjectInspector::reject_slot(ShadowIndex holder, uint32_t slot, hs_ref found,

@@ -39,7 +39,7 @@ class ObjectInspector {
 
   // For a reference that `is` not the expected object. `place` says where it came from.
   [[noreturn, gnu::noinline]] void reject(const char* kind, const std::string& place, hs_ref found,
-                                          ShadowIndex expected, ShadowIndex subject) const;
+                                          ShadowIndex expected, ShadowIndex victim) const;
   [[noreturn, gnu::noinline]] void reject_slot(ShadowIndex holder, uint32_t slot, hs_ref found,
                                                ShadowIndex expected) const;
   [[noreturn, gnu::noinline]] void reject_root(const Root& root, hs_ref found) const;

@@ -294,10 +294,10 @@ void Execution::take_final_readings(Mutator& mutator) {
 void Execution::fail(const HeapFault& fault, Mutator& mutator) {
   if (!outcome.claim()) return;
   Finding finding{.kind = fault.kind, .message = fault.message};
-  if (fault.subject != 0) {
-    const std::string path = describe_path(*shadow, thread_models, fault.subject);
+  if (fault.victim != 0) {
+    const std::string path = describe_path(*shadow, thread_models, fault.victim);
     finding.message += path.empty() ? "\nNo root leads to it." : "\nPath: " + path;
-    for (const ShadowIndex object : std::set{fault.subject, fault.missing}) {
+    for (const ShadowIndex object : std::set{fault.victim, fault.missing}) {
       const std::string holds = object == 0 ? "" : describe_other_holds(*shadow, thread_models, object);
       if (!holds.empty()) finding.message += "\n" + holds;
     }

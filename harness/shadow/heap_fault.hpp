@@ -11,7 +11,7 @@ namespace heapstress {
 struct HeapFault {
   std::string kind;
   std::string message;
-  ShadowIndex subject = 0;  // the object whose path from a root explains the fault
+  ShadowIndex victim = 0;   // the object whose path from a root explains the fault
   ShadowIndex missing = 0;  // the object that a reference should have led to
 };
 

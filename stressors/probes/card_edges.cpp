@@ -1,20 +1,20 @@
-// Old holders of all sizes get one young marker each, by every kind of write, in a slot at the edge of the
+// Old holders of all sizes get one young canary each, by every kind of write, in a slot at the edge of the
 // holder, a card or a work chunk. Collections follow with no store in between. Writes are sparse, since any
 // other write to a card would make up for the one that a barrier missed.
 //
-// Markers stay, and grow old. Holders are replaced now and then, so that old regions are evacuated too.
+// Canaries stay, and grow old. Holders are replaced now and then, so that old regions are evacuated too.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "harness/model/case_spec.hpp"
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::card_edges {
 namespace {
 
-constexpr Reg kHolders = r0, kHolder = r1, kMarker = r2, kWitnesses = r3, kSource = r4;
+constexpr Reg kHolders = r0, kHolder = r1, kCanary = r2, kWitnesses = r3, kSource = r4;
 constexpr uint32_t kHolderCount = kReferenceCount, kRoundsInGeneration = 8;
 
 class CardEdges {
@@ -30,10 +30,10 @@ class CardEdges {
   void run_round() {
     if (controller_.iteration() % kRoundsInGeneration == 0) renew_holders();
     if (controller_.iteration() % 3 == 2) run_cycle(mutator_, controller_);
-    attach_markers();
+    attach_canaries();
     for (uint32_t count = random_.between(1, 3); count > 0; --count) mutator_.collect(Collection::kYoung);
     if (random_.one_in(4)) share_one_target();
-    overwrite_freed_markers(mutator_, controller_, 128 * kKiB);
+    overwrite_freed_canaries(mutator_, controller_, 128 * kKiB);
     mutator_.check();
   }
 
@@ -78,7 +78,7 @@ class CardEdges {
 
   // A second path makes a moving collector that misses the slot leave two copies. A weak reference shows the
   // loss in any collector. With neither, the slot's reference is all that a collector can have gone by.
-  void attach_markers() {
+  void attach_canaries() {
     const bool has_second_path = random_.one_in(3);
     const bool is_watched = controller_.has(HS_TABLE_WEAK) && random_.one_in(2);
     const uint32_t sparseness = 1U << random_.below(4);
@@ -87,28 +87,28 @@ class CardEdges {
     for (uint32_t index = 0; index < kHolderCount; ++index) {
       if (index >= 16 && !random_.one_in(sparseness)) continue;
       mutator_.load(kHolder, kHolders, index);
-      allocate_marker(mutator_, kMarker);
-      if (has_second_path) mutator_.store(kWitnesses, index, kMarker);
-      if (is_watched) mutator_.set_weak(index, kMarker);
+      allocate_canary(mutator_, kCanary);
+      if (has_second_path) mutator_.store(kWitnesses, index, kCanary);
+      if (is_watched) mutator_.set_weak(index, kCanary);
       attached +=
-          mutator_.space(kHolder) != HS_SPACE_YOUNG && mutator_.space(kMarker) == HS_SPACE_YOUNG ? 1 : 0;
+          mutator_.space(kHolder) != HS_SPACE_YOUNG && mutator_.space(kCanary) == HS_SPACE_YOUNG ? 1 : 0;
       attach(index, edge_slot());
     }
-    mutator_.drop(kMarker);
+    mutator_.drop(kCanary);
     controller_.add("writes_to_old_holders", attached);
   }
 
   void attach(uint32_t index, uint32_t slot) {
     const Write how = any_of(writes_, random_);
-    if (how != Write::kCopy) return write_slot(mutator_, how, kHolder, slot, kMarker);
+    if (how != Write::kCopy) return write_slot(mutator_, how, kHolder, slot, kCanary);
     if (random_.one_in(index < 2 ? 3 : 8)) return attach_to_clone(index, slot);
-    // The marker is often first or last in the range.
+    // The canary is often first or last in the range.
     const uint32_t slots_after = mutator_.slot_count(kHolder) - 1 - slot;
     const uint32_t before = random_.one_in(3) ? 0 : random_.skewed(std::min(slot, 2000U));
     const uint32_t after = random_.one_in(3) ? 0 : random_.skewed(std::min(slots_after, 2000U));
     if (random_.one_in(3)) return attach_by_sliding(slot, before, after);
     mutator_.allocate(kSource, before + 1 + after);
-    mutator_.store(kSource, before, kMarker);
+    mutator_.store(kSource, before, kCanary);
     mutator_.copy_slots(kSource, 0, kHolder, slot - before, before + 1 + after);
     mutator_.drop(kSource);
   }
@@ -119,12 +119,12 @@ class CardEdges {
     const uint32_t from = random_.one_in(2)
                               ? first - random_.skewed(first)
                               : first + random_.skewed(mutator_.slot_count(kHolder) - count - first);
-    mutator_.store(kHolder, from + before, kMarker);
+    mutator_.store(kHolder, from + before, kCanary);
     mutator_.copy_slots(kHolder, from, kHolder, first, count);
   }
 
   void attach_to_clone(uint32_t index, uint32_t slot) {
-    mutator_.store(kHolder, slot, kMarker);
+    mutator_.store(kHolder, slot, kCanary);
     mutator_.clone(kSource, kHolder);
     mutator_.store(kHolder, slot, kNull);
     mutator_.store(kHolders, index, kSource);
@@ -134,22 +134,22 @@ class CardEdges {
   // Many cards come to refer to one object, which is often large, and then all but one cease to.
   void share_one_target() {
     std::vector<std::pair<uint32_t, uint32_t>> places(1 + random_.skewed(200));
-    mutator_.allocate(kMarker, 0, random_.one_in(2) ? large_array_slots(controller_) : 2);
+    mutator_.allocate(kCanary, 0, random_.one_in(2) ? large_array_slots(controller_) : 2);
     for (auto& [index, slot] : places) {
       index = random_.skewed(kHolderCount - 1);
       mutator_.load(kHolder, kHolders, index);
       slot = edge_slot();
-      mutator_.store(kHolder, slot, kMarker);
+      mutator_.store(kHolder, slot, kCanary);
     }
-    mutator_.drop(kMarker);
+    mutator_.drop(kCanary);
     std::swap(places.back(), places[random_.below(places.size())]);
     for (size_t count = 0; count < places.size(); ++count) {
       if (count == 0 || count + 1 == places.size()) mutator_.collect(Collection::kYoung);
       mutator_.load(kHolder, kHolders, places[count].first);
-      if (count + 1 == places.size()) mutator_.load(kMarker, kHolder, places[count].second);
+      if (count + 1 == places.size()) mutator_.load(kCanary, kHolder, places[count].second);
       mutator_.store(kHolder, places[count].second, kNull);
     }
-    mutator_.drop(kMarker);
+    mutator_.drop(kCanary);
   }
 
   Mutator& mutator_;

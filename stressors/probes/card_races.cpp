@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::card_races {
 namespace {
@@ -21,7 +21,7 @@ void race_with_refinement(Mutator& mutator, Controller& controller) {
   const uint32_t cards =
       std::clamp<uint64_t>(controller.live_share_bytes() / 2 / kUsualCardBytes, 1, kMostCards);
   mutator.allocate(kArray, (cards + 1) * kCardSlots);
-  allocate_marker(mutator, kOld);
+  allocate_canary(mutator, kOld);
   for (uint32_t slot = 0; slot < mutator.slot_count(kArray); ++slot) mutator.store(kArray, slot, kOld);
   promote(mutator, kOld);
 
@@ -33,7 +33,7 @@ void race_with_refinement(Mutator& mutator, Controller& controller) {
       for (uint32_t step = 0; step < count; ++step)
         mutator.store(kArray, offset + (first + (backwards ? count - 1 - step : step)) * kCardSlots, value);
     };
-    allocate_marker(mutator, kYoung);
+    allocate_canary(mutator, kYoung);
     for (uint32_t first = 0; first < cards;) {
       const uint32_t count = std::min(cards - first, kMostCards >> random.below(5));
       sweep(first, count, false, kOld);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::ephemeron_chains {
 namespace {
@@ -40,7 +40,7 @@ uint32_t build_chain(Mutator& mutator, Random& random) {
   const uint32_t length = random.one_in(4) ? kReferenceCount : 1 + random.skewed(kReferenceCount - 1);
   mutator.allocate(kKeys, length + 1);
   for (uint32_t position = 0; position <= length; ++position) {
-    allocate_marker(mutator, kKey);
+    allocate_canary(mutator, kKey);
     mutator.store(kKeys, position, kKey);
     if (random.one_in(length)) promote(mutator, kKey);
   }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "stressors/probes/holds.hpp"
+#include "stressors/probes/root_kinds.hpp"
 
 namespace heapstress::probes {
 namespace {
@@ -103,10 +103,10 @@ void FeaturedObjects::give_features() {
   mutator_.drop(kChild);
 }
 
-// Every object is the only path to a young marker, and a few refer to an object of another kind.
+// Every object is the only path to a young canary, and a few refer to an object of another kind.
 void FeaturedObjects::give_features_to(uint32_t number) {
   mutator_.load(kObject, kTable, number);
-  allocate_marker(mutator_, kChild);
+  allocate_canary(mutator_, kChild);
   mutator_.store(kObject, random_.one_in(2) ? kChildSlot : mutator_.slot_count(kObject) - 1, kChild);
   mutator_.load(kChild, kTable, random_.below(intended_kinds_.size()));
   if (random_.one_in(4)) mutator_.store(kObject, kLinkSlot, kChild);
@@ -132,7 +132,7 @@ bool FeaturedObjects::give(Feature feature, uint32_t number) {
       mutator_.set_weak(number, kObject);
       return true;
     case Feature::kEphemeron:
-      allocate_marker(mutator_, kChild);
+      allocate_canary(mutator_, kChild);
       random_.one_in(2) ? mutator_.set_ephemeron(number, kObject, kChild)
                         : mutator_.set_ephemeron(number, random_.one_in(2) ? kTable : kChild, kObject);
       return true;
@@ -162,13 +162,13 @@ void FeaturedObjects::inspect() {
     mutator_.load(kObject, kTable, number);
     note_address();
     if (mutator_.is_null(kObject) || !random_.one_in(4)) continue;
-    allocate_marker(mutator_, kChild);
+    allocate_canary(mutator_, kChild);
     mutator_.store(kObject, kLinkSlot, kChild);
   }
   mutator_.drop(kObject);
   mutator_.drop(kChild);
   if (!random_.one_in(3) || !run_cycle(mutator_, controller_)) collect_young(mutator_);
-  overwrite_freed_markers(mutator_, controller_, 32 * kKiB);
+  overwrite_freed_canaries(mutator_, controller_, 32 * kKiB);
   if (controller_.has(HS_TABLE_FINALIZER)) mutator_.run_finalizers(kNull);
   mutator_.check();
 }

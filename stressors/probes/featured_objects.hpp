@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes {
 

@@ -6,13 +6,13 @@
 #include <chrono>
 #include <thread>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::heap_resizing {
 namespace {
 
-constexpr Reg kChain = r0, kLink = r1, kSurvivors = r2, kMarker = r3;
-constexpr uint32_t kSurvivorCount = 64, kNextSlot = 0, kMarkerSlot = 1;
+constexpr Reg kChain = r0, kLink = r1, kSurvivors = r2, kCanary = r3;
+constexpr uint32_t kSurvivorCount = 64, kNextSlot = 0, kCanarySlot = 1;
 
 class HeapResizing {
  public:
@@ -67,11 +67,11 @@ class HeapResizing {
   void write_to_survivors() {
     for (uint32_t number = random_.below(4); number < kSurvivorCount; number += 4) {
       mutator_.load(kLink, kSurvivors, number);
-      allocate_marker(mutator_, kMarker);
-      mutator_.store(kLink, kMarkerSlot, kMarker);
+      allocate_canary(mutator_, kCanary);
+      mutator_.store(kLink, kCanarySlot, kCanary);
     }
     mutator_.drop(kLink);
-    mutator_.drop(kMarker);
+    mutator_.drop(kCanary);
   }
 
   // Some collectors shrink in steps, and some only when a cycle ends.

@@ -1,15 +1,15 @@
-// One array of more than 2^28 bytes at a time, of slots and of payload in turn. Markers sit on both sides of
+// One array of more than 2^28 bytes at a time, of slots and of payload in turn. Canaries sit on both sides of
 // each power of two, where a narrow index, offset or length wraps. The slots are read back one by one, since
 // a walk of the whole array after each collection would cost more than all the rest.
 
 #include <algorithm>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::huge_arrays {
 namespace {
 
-constexpr Reg kArray = r0, kMarker = r1, kGarbage = r2, kNeighbour = r3;
+constexpr Reg kArray = r0, kCanary = r1, kGarbage = r2, kNeighbour = r3;
 
 std::vector<uint32_t> edge_slots(uint32_t slots) {
   // Less the header too, since it may be the offset in the object that wraps.
@@ -21,57 +21,57 @@ std::vector<uint32_t> edge_slots(uint32_t slots) {
   return edges;
 }
 
-void plant_markers(Mutator& mutator, Controller& controller, const std::vector<uint32_t>& slots,
-                   const std::vector<Write>& writes) {
+void plant_canaries(Mutator& mutator, Controller& controller, const std::vector<uint32_t>& slots,
+                    const std::vector<Write>& writes) {
   for (const uint32_t slot : slots) {
-    allocate_marker(mutator, kMarker);
-    write_slot(mutator, any_of(writes, controller.random()), kArray, slot, kMarker);
+    allocate_canary(mutator, kCanary);
+    write_slot(mutator, any_of(writes, controller.random()), kArray, slot, kCanary);
   }
-  mutator.drop(kMarker);
+  mutator.drop(kCanary);
 }
 
-void fetch_markers(Mutator& mutator, Controller& controller, const std::vector<uint32_t>& slots) {
-  overwrite_freed_markers(mutator, controller, 64 * kKiB);
+void fetch_canaries(Mutator& mutator, Controller& controller, const std::vector<uint32_t>& slots) {
+  overwrite_freed_canaries(mutator, controller, 64 * kKiB);
   for (const uint32_t slot : slots) {
-    mutator.load(kMarker, kArray, slot);
-    mutator.load(kMarker, kMarker, 0);
+    mutator.load(kCanary, kArray, slot);
+    mutator.load(kCanary, kCanary, 0);
   }
-  mutator.drop(kMarker);
+  mutator.drop(kCanary);
 }
 
-// Only the copy's barrier knows of the marker at the far end of a range of more than 2^16 slots.
+// Only the copy's barrier knows of the canary at the far end of a range of more than 2^16 slots.
 void copy_long_range(Mutator& mutator, Controller& controller) {
   const uint32_t slots = mutator.slot_count(kArray);
   const uint32_t count = std::min(slots / 4, (1U << 17) + controller.random().below(1000));
   if (!controller.has(HS_TABLE_BULK) || count == 0) return;
   const uint32_t from = slots - 3 * count, to = slots - count;
-  allocate_marker(mutator, kMarker);
-  mutator.store(kArray, from + count - 1, kMarker);
+  allocate_canary(mutator, kCanary);
+  mutator.store(kArray, from + count - 1, kCanary);
   mutator.copy_slots(kArray, from, kArray, to, count);
   mutator.store(kArray, from + count - 1, kNull);
-  mutator.drop(kMarker);
+  mutator.drop(kCanary);
 }
 
 void try_array_of_slots(Mutator& mutator, Controller& controller, uint32_t words) {
   const std::vector<uint32_t> edges = edge_slots(words);
   mutator.allocate(kArray, words);
   mutator.drop(kGarbage);
-  plant_markers(mutator, controller, edges, offered_writes(controller));
+  plant_canaries(mutator, controller, edges, offered_writes(controller));
   copy_long_range(mutator, controller);
   if (controller.has("generational")) {
     mutator.allocate(kNeighbour, 0);
     promote(mutator, kNeighbour);
-    fetch_markers(mutator, controller, edges);
+    fetch_canaries(mutator, controller, edges);
   }
-  if (run_cycle(mutator, controller)) fetch_markers(mutator, controller, edges);
+  if (run_cycle(mutator, controller)) fetch_canaries(mutator, controller, edges);
   mutator.collect(Collection::kFull);
-  fetch_markers(mutator, controller, edges);
+  fetch_canaries(mutator, controller, edges);
   if (!controller.has("generational")) return;
   // Few slots lie past the last power of two, so each kind of write must reach them.
   for (const Write write : offered_writes(controller)) {
-    plant_markers(mutator, controller, edges, {write});
+    plant_canaries(mutator, controller, edges, {write});
     collect_young(mutator);
-    fetch_markers(mutator, controller, edges);
+    fetch_canaries(mutator, controller, edges);
   }
 }
 
@@ -80,8 +80,8 @@ void try_array_of_payload(Mutator& mutator, Controller& controller, uint32_t wor
   mutator.drop(kGarbage);
   mutator.write(kArray, words - 2, controller.random().next());
   if (controller.has(HS_TABLE_HASH)) mutator.identity_hash(kArray);
-  plant_markers(mutator, controller, {0}, offered_writes(controller));
-  allocate_marker(mutator, kNeighbour);
+  plant_canaries(mutator, controller, {0}, offered_writes(controller));
+  allocate_canary(mutator, kNeighbour);
   mutator.collect(Collection::kFull);
   mutator.check();
 }

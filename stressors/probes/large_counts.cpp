@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::large_counts {
 namespace {
@@ -53,7 +53,7 @@ class LargeCounts {
 
   void collect_and_check() {
     collect_young(mutator_);
-    overwrite_freed_markers(mutator_, controller_, 64 * kKiB);
+    overwrite_freed_canaries(mutator_, controller_, 64 * kKiB);
     mutator_.check();
   }
 
@@ -61,7 +61,7 @@ class LargeCounts {
   void share_one_object() {
     fill_table(1);
     promote(mutator_, kObject);
-    allocate_marker(mutator_, kShared);
+    allocate_canary(mutator_, kShared);
     for (const uint32_t holders : {count_, count_ - std::min(count_, kPastSixteenBits)}) {
       for (uint32_t index = 0; index < count_; ++index) {
         mutator_.load(kObject, kTable, index);
@@ -118,7 +118,7 @@ class LargeCounts {
   }
 
   void nest_pins() {
-    allocate_marker(mutator_, kObject);
+    allocate_canary(mutator_, kObject);
     for (uint32_t number = 0; number < kReferenceCount; ++number) mutator_.pin(number, kObject);
     mutator_.drop(kObject);
     for (const uint32_t pins_left : {kReferenceCount, 1U, 0U}) {
@@ -147,7 +147,7 @@ class LargeCounts {
     mutator_.allocate(kTable, kSteps);
     for (uint32_t step = 0; step < kSteps; ++step) {
       mutator_.churn(bytes / kSteps / object_bytes(0, words) + 1, words + 1);
-      allocate_marker(mutator_, kObject);
+      allocate_canary(mutator_, kObject);
       mutator_.store(kTable, step, kObject);
     }
     collect_and_check();
@@ -192,11 +192,11 @@ const Registration kLargeCounts({
 void collect_often(Mutator& mutator, Controller& controller) {
   constexpr uint32_t kCollectionsInIteration = 256;
   mutator.allocate(kTable, 2);
-  allocate_marker(mutator, kObject);
+  allocate_canary(mutator, kObject);
   mutator.store(kTable, 1, kObject);
   while (controller.next_iteration()) {
     for (uint32_t count = 0; count < kCollectionsInIteration; ++count) {
-      allocate_marker(mutator, kObject);
+      allocate_canary(mutator, kObject);
       mutator.store(kTable, 0, kObject);
       mutator.drop(kObject);
       collect_young(mutator);

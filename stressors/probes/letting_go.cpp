@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "stressors/probes/holds.hpp"
+#include "stressors/probes/root_kinds.hpp"
 
 namespace heapstress::probes::letting_go {
 namespace {
@@ -17,13 +17,13 @@ void allocate_held_object(Mutator& mutator, Controller& controller, uint32_t num
   const uint32_t large_words = large_array_slots(controller);
   const uint32_t words = random.one_in(2) ? random.below(4) : random.skewed(large_words / 8);
   mutator.allocate(kObject, 1, number == controller.iteration() % 4 ? large_words : words);
-  allocate_marker(mutator, kChild);
+  allocate_canary(mutator, kChild);
   mutator.store(kObject, 0, kChild);
   if (random.one_in(2)) mutator.store(kChild, 0, kObject);
   mutator.drop(kChild);
   if (controller.has(HS_TABLE_HASH) && random.one_in(2)) mutator.identity_hash(kObject);
   if (controller.has(HS_TABLE_FINALIZER) && random.one_in(3)) mutator.add_finalizer(kObject);
-  if (controller.has(HS_TABLE_WEAK)) mutator.set_weak(Holds::kFirstFreeReference + number, kObject);
+  if (controller.has(HS_TABLE_WEAK)) mutator.set_weak(NumberedRoots::kFirstFreeReference + number, kObject);
 }
 
 void collect_somehow(Mutator& mutator, Controller& controller) {
@@ -37,23 +37,23 @@ void collect_somehow(Mutator& mutator, Controller& controller) {
     }
   }
   mutator.fail_copies(0);
-  overwrite_freed_markers(mutator, controller, 256 * kKiB);
+  overwrite_freed_canaries(mutator, controller, 256 * kKiB);
   // A finalizer that was queued early shows only while its object is still held.
   if (controller.has(HS_TABLE_FINALIZER)) mutator.run_finalizers(kNull);
   mutator.check();
 }
 
 void hold_and_let_go(Mutator& mutator, Controller& controller) {
-  Holds holds(mutator, controller);
+  NumberedRoots roots(mutator, controller);
   while (controller.next_iteration()) {
-    const Hold hold = holds.usual()[controller.iteration() % holds.usual().size()];
-    std::vector<Hold> used;
+    const RootKind kind = roots.usual()[controller.iteration() % roots.usual().size()];
+    std::vector<RootKind> used;
     for (uint32_t number = 0; number < kObjectCount; ++number) {
       allocate_held_object(mutator, controller, number);
-      used.push_back(holds.put(hold, number, kObject));
+      used.push_back(roots.put(kind, number, kObject));
     }
     collect_somehow(mutator, controller);
-    for (uint32_t number = 0; number < kObjectCount; ++number) holds.take(used[number], number, kObject);
+    for (uint32_t number = 0; number < kObjectCount; ++number) roots.take(used[number], number, kObject);
     mutator.drop(kObject);
     // Some wait in the finalizer queue, or as floating garbage, through further collections.
     if (controller.random().one_in(2)) collect_somehow(mutator, controller);

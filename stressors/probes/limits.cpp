@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "harness/plugin/heap_flags.hpp"
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::limits {
 namespace {

@@ -1,6 +1,6 @@
-// Moves the only reference to each of many markers while a concurrent cycle runs: out of every kind of place,
-// into every kind, at every phase. A marker moves once in a cycle, since a second move would give a barrier a
-// second chance.
+// Moves the only reference to each of many canaries while a concurrent cycle runs: out of every kind of
+// place, into every kind, at every phase. A canary moves once in a cycle, since a second move would give a
+// barrier a second chance.
 //
 // Long-lived places are cells of shelves. The shelves form a chain with a long list on either side of each
 // link, so at most moments the collector has scanned some of them and not others.
@@ -13,21 +13,21 @@
 #include <optional>
 
 #include "harness/model/case_spec.hpp"
-#include "stressors/probes/holds.hpp"
+#include "stressors/probes/root_kinds.hpp"
 
 namespace heapstress::probes::moves_during_marking {
 namespace {
 
-constexpr Reg kFirstShelf = r0, kShelf = r1, kOtherShelf = r2, kMarker = r3, kNode = r4;
+constexpr Reg kFirstShelf = r0, kShelf = r1, kOtherShelf = r2, kCanary = r3, kNode = r4;
 constexpr uint32_t kShelfCount = 16, kLinkSlot = 1, kFirstCellSlot = 3, kCellSlots = 3;
-constexpr uint32_t kMostMarkers = 600, kFreeBeats = 6, kCyclesForEachChain = 6;
+constexpr uint32_t kMostCanaries = 600, kFreeBeats = 6, kCyclesForEachChain = 6;
 
 struct Cell {
   uint32_t shelf, first_slot;
 };
 
 struct Place {
-  std::optional<Hold> hold;  // without one, a slot of the cell
+  std::optional<RootKind> root_kind;  // without one, a slot of the cell
   Cell cell;
   uint32_t offset;
 };
@@ -39,20 +39,20 @@ class MarkingProbe {
         controller_(controller),
         random_(controller.random()),
         writes_(offered_writes(controller)),
-        holds_(mutator, controller),
+        roots_(mutator, controller),
         phases_(mutator.cycle_phases().size()),
         is_leader_(controller.thread_index() == 0),
-        places_(std::clamp<uint64_t>(controller.live_share_bytes() / (2 * kKiB), 1, kMostMarkers)) {}
+        places_(std::clamp<uint64_t>(controller.live_share_bytes() / (2 * kKiB), 1, kMostCanaries)) {}
 
   void run_cycle() {
     if (controller_.iteration() % kCyclesForEachChain == 0) build_shelves();
-    plant_markers();
-    run_on_first_thread(controller_, [&] { age_markers(); });
-    // Some holders are young at the start, and some markers only weakly reachable.
+    plant_canaries();
+    run_on_first_thread(controller_, [&] { age_canaries(); });
+    // Some holders are young at the start, and some canaries only weakly reachable.
     for (uint32_t number = 0; number < places_.size(); ++number) {
       if (random_.one_in(3)) move(number, pick_place(number, true));
     }
-    holds_.drop_doomed_key();
+    roots_.drop_doomed_key();
     move_during_cycle();
     run_on_first_thread(controller_, [&] { inspect_heap(); });
     for (uint32_t number = 0; number < places_.size(); ++number) take(number, Write::kStore);
@@ -77,10 +77,10 @@ class MarkingProbe {
   }
 
   void prepend_node(uint32_t list_slot) {
-    mutator_.allocate(kMarker, 1);
+    mutator_.allocate(kCanary, 1);
     mutator_.load(kNode, kShelf, list_slot);
-    mutator_.store(kMarker, 0, kNode);
-    mutator_.store(kShelf, list_slot, kMarker);
+    mutator_.store(kCanary, 0, kNode);
+    mutator_.store(kShelf, list_slot, kCanary);
   }
 
   void find_shelf(Reg to, const Place& place) {
@@ -90,36 +90,36 @@ class MarkingProbe {
 
   // No cell is used twice in a cycle. Those from `used_cells_` on are free.
   Place pick_place(uint32_t number, bool may_be_weak) {
-    if (number < 2 && random_.one_in(2)) return {Hold::kLargeHolder};
-    if (may_be_weak && controller_.has(HS_TABLE_WEAK) && random_.one_in(2)) return {Hold::kWeak};
+    if (number < 2 && random_.one_in(2)) return {RootKind::kLargeHolder};
+    if (may_be_weak && controller_.has(HS_TABLE_WEAK) && random_.one_in(2)) return {RootKind::kWeak};
     if (may_be_weak && controller_.has(HS_TABLE_EPHEMERON) && random_.one_in(3))
-      return {Hold::kDoomedEphemeron};
-    if (used_cells_ == cells_.size() || random_.one_in(2)) return {any_of(holds_.usual(), random_)};
+      return {RootKind::kDoomedEphemeron};
+    if (used_cells_ == cells_.size() || random_.one_in(2)) return {any_of(roots_.usual(), random_)};
     std::swap(cells_[used_cells_], cells_[random_.between(used_cells_, cells_.size() - 1)]);
     return {std::nullopt, cells_[used_cells_++], random_.below(kCellSlots)};
   }
 
   // The first few also are the keys of ephemerons, and in some cycles are watched.
-  void plant_markers() {
+  void plant_canaries() {
     const bool is_watched = random_.one_in(2);
     used_cells_ = 0;
-    holds_.make_doomed_key();
+    roots_.make_doomed_key();
     for (uint32_t number = 0; number < places_.size(); ++number) {
-      allocate_marker(mutator_, kMarker);
-      const uint32_t reference = Holds::kFirstFreeReference + number;
+      allocate_canary(mutator_, kCanary);
+      const uint32_t reference = NumberedRoots::kFirstFreeReference + number;
       if (reference < kReferenceCount && controller_.has(HS_TABLE_WEAK))
-        mutator_.set_weak(reference, is_watched ? kMarker : kNull);
+        mutator_.set_weak(reference, is_watched ? kCanary : kNull);
       if (reference < kReferenceCount && controller_.has(HS_TABLE_EPHEMERON)) {
-        allocate_marker(mutator_, kNode);
-        mutator_.set_ephemeron(reference, kMarker, kNode);
+        allocate_canary(mutator_, kNode);
+        mutator_.set_ephemeron(reference, kCanary, kNode);
       }
       put(number, pick_place(number, false), Write::kStore);
     }
     mutator_.drop(kNode);
   }
 
-  void age_markers() {
-    allocate_marker(mutator_, kNode);
+  void age_canaries() {
+    allocate_canary(mutator_, kNode);
     if (random_.one_in(4)) {
       mutator_.collect(Collection::kFull);
     } else if (!random_.one_in(8)) {
@@ -132,7 +132,7 @@ class MarkingProbe {
     mutator_.limit_mark_stack(random_.one_in(3) ? random_.between(2, 32) : 0);
   }
 
-  // Long copies are rare, since their barriers see other markers too.
+  // Long copies are rare, since their barriers see other canaries too.
   void write(Write how, const Place& place, Reg value) {
     const uint32_t slot = place.cell.first_slot + place.offset;
     if (how == Write::kCopy && random_.one_in(8))
@@ -140,24 +140,24 @@ class MarkingProbe {
     write_slot(mutator_, how, kShelf, slot, value);
   }
 
-  // Both leave nothing but `kMarker` or the new place referring to the marker.
+  // Both leave nothing but `kCanary` or the new place referring to the canary.
   void take(uint32_t number, Write how) {
     const Place& place = places_[number];
-    if (place.hold) return holds_.take(*place.hold, number, kMarker);
+    if (place.root_kind) return roots_.take(*place.root_kind, number, kCanary);
     find_shelf(kShelf, place);
-    mutator_.load(kMarker, kShelf, place.cell.first_slot + place.offset);
+    mutator_.load(kCanary, kShelf, place.cell.first_slot + place.offset);
     // Overwriting with null and with a reference may take different paths.
     write(how, place, random_.one_in(2) ? kNull : kFirstShelf);
     drop_shelves();
   }
 
   void put(uint32_t number, Place place, Write how) {
-    if (place.hold) {
-      place.hold = holds_.put(*place.hold, number, kMarker);
+    if (place.root_kind) {
+      place.root_kind = roots_.put(*place.root_kind, number, kCanary);
     } else {
       find_shelf(kShelf, place);
-      write(how, place, kMarker);
-      mutator_.drop(kMarker);
+      write(how, place, kCanary);
+      mutator_.drop(kCanary);
       drop_shelves();
     }
     places_[number] = place;
@@ -166,13 +166,13 @@ class MarkingProbe {
   void move(uint32_t number, Place to) {
     const Write how = any_of(writes_, random_);
     const Place from = places_[number];
-    if (how == Write::kCopy && !from.hold && !to.hold) return move_whole_cell(number, to);
+    if (how == Write::kCopy && !from.root_kind && !to.root_kind) return move_whole_cell(number, to);
     take(number, any_of(writes_, random_));
-    if (mutator_.is_null(kMarker)) to = {Hold::kRoot};  // a weak hold has lost it
+    if (mutator_.is_null(kCanary)) to = {RootKind::kRoot};  // a weak root has lost it
     put(number, to, how);
   }
 
-  // The marker passes through no register and no other store.
+  // The canary passes through no register and no other store.
   void move_whole_cell(uint32_t number, Place to) {
     const Place from = places_[number];
     find_shelf(kOtherShelf, from);
@@ -206,17 +206,17 @@ class MarkingProbe {
       }
       controller_.add("moves_during_cycles", is_in_cycle ? std::ranges::count(beat_of, beat) : 0);
       if (is_leader_ && random_.one_in(4)) mutator_.collect(Collection::kYoung);
-      if (!is_held) overwrite_freed_markers(mutator_, controller_, 8 * kKiB << beat);
+      if (!is_held) overwrite_freed_canaries(mutator_, controller_, 8 * kKiB << beat);
     }
     run_on_first_thread(controller_, [&] { await_cycle(mutator_, controller_, before); });
   }
 
-  // A marker that was missed is freed by the cycle's sweep, or by the evacuations that follow it.
+  // A canary that was missed is freed by the cycle's sweep, or by the evacuations that follow it.
   void inspect_heap() {
     mutator_.check();
     for (uint32_t count = 0; count < 2; ++count) mutator_.collect(Collection::kYoung);
-    overwrite_freed_markers(mutator_, controller_,
-                            random_.one_in(4) ? controller_.heap().max_heap_bytes : kMiB);
+    overwrite_freed_canaries(mutator_, controller_,
+                             random_.one_in(4) ? controller_.heap().max_heap_bytes : kMiB);
     mutator_.check();
   }
 
@@ -224,10 +224,10 @@ class MarkingProbe {
   Controller& controller_;
   Random& random_;
   const std::vector<Write> writes_;
-  Holds holds_;
+  NumberedRoots roots_;
   const uint32_t phases_;
   const bool is_leader_;
-  std::vector<Place> places_;  // by the marker's number
+  std::vector<Place> places_;  // by the canary's number
   std::vector<Cell> cells_;
   uint32_t used_cells_ = 0;
 };

@@ -10,12 +10,12 @@
 
 #include <algorithm>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::pending_work {
 namespace {
 
-constexpr Reg kHolders = r0, kHolder = r1, kMarker = r2, kOldTarget = r3, kSuccessors = r4;
+constexpr Reg kHolders = r0, kHolder = r1, kCanary = r2, kOldTarget = r3, kSuccessors = r4;
 constexpr uint32_t kLargeHolders = 2, kMostHolderSlots = 1000, kSlotsForEachWrite = 32;
 
 class PendingWork {
@@ -41,7 +41,7 @@ class PendingWork {
     run_on_first_thread(controller_, [&] {
       if (small_holders_ > 4 && random_.one_in(2)) promote(mutator_, kHolder);
     });
-    write_lone_markers();
+    write_lone_canaries();
     run_on_first_thread(controller_, [&] { meet_pending_work(); });
   }
 
@@ -64,9 +64,9 @@ class PendingWork {
     freed_.clear();
     for (uint32_t index = 0; index < mutator_.slot_count(kHolders); ++index) {
       mutator_.load(kHolder, kHolders, index);
-      has_strings ? mutator_.allocate_string(kMarker, random_.below(16)) : allocate_marker(mutator_, kMarker);
+      has_strings ? mutator_.allocate_string(kCanary, random_.below(16)) : allocate_canary(mutator_, kCanary);
       for (uint32_t slot = 0; slot < mutator_.slot_count(kHolder); slot += kSlotsForEachWrite)
-        mutator_.store(kHolder, slot, kMarker);
+        mutator_.store(kHolder, slot, kCanary);
       mutator_.store(kHolder, mutator_.slot_count(kHolder) - 1, kOldTarget);
       if (controller_.has(HS_TABLE_WEAK) && index < kReferenceCount && random_.one_in(8))
         mutator_.set_weak(index, kHolder);
@@ -75,7 +75,7 @@ class PendingWork {
       mutator_.store(kHolders, index, kNull);
     }
     mutator_.drop(kHolder);
-    mutator_.drop(kMarker);
+    mutator_.drop(kCanary);
   }
 
   void free_holders() {
@@ -92,24 +92,24 @@ class PendingWork {
     for (uint32_t count = random_.below(3); count > 0; --count) collect_young(mutator_);
   }
 
-  void write_lone_markers() {
+  void write_lone_canaries() {
     uint64_t in_freed_memory = 0;
     for (uint32_t index = 0; index < mutator_.slot_count(kSuccessors); ++index) {
       mutator_.load(kHolder, kSuccessors, index);
       in_freed_memory += freed_.overlaps(mutator_, kHolder) ? 1 : 0;
       if (mutator_.slot_count(kHolder) == 0 || (index >= kLargeHolders && !random_.one_in(16))) continue;
-      allocate_marker(mutator_, kMarker);
-      mutator_.store(kHolder, random_.below(mutator_.slot_count(kHolder)), kMarker);
+      allocate_canary(mutator_, kCanary);
+      mutator_.store(kHolder, random_.below(mutator_.slot_count(kHolder)), kCanary);
     }
     mutator_.drop(kHolder);
-    mutator_.drop(kMarker);
+    mutator_.drop(kCanary);
     controller_.add("objects_in_freed_holders", in_freed_memory);
   }
 
   void meet_pending_work() {
     if (holds_cycle_) mutator_.finish_cycle();
     for (uint32_t count = 0; count < 2; ++count) collect_young(mutator_);
-    overwrite_freed_markers(mutator_, controller_, 16 * kKiB);
+    overwrite_freed_canaries(mutator_, controller_, 16 * kKiB);
     mutator_.check();
   }
 

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::size_classes {
 namespace {

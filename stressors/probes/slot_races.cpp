@@ -9,7 +9,7 @@
 
 #include <thread>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::slot_races {
 namespace {

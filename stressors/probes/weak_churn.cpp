@@ -6,7 +6,7 @@
 
 #include <fstream>
 
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::weak_churn {
 namespace {

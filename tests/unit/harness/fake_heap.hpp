@@ -49,7 +49,7 @@ class FakeHeap final : HeapObserver, MutatorHooks {
   std::string verdict() {
     return verdict_on([&] { mutator().check(); });
   }
-  std::string path_to_fault() { return describe_path(shadow_, models_, fault.subject); }
+  std::string path_to_fault() { return describe_path(shadow_, models_, fault.victim); }
 
   // Leaves the original as it is, and all references to it.
   hs_ref copy(hs_ref original) {

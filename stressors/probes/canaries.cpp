@@ -1,4 +1,4 @@
-#include "stressors/probes/markers.hpp"
+#include "stressors/probes/canaries.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -19,14 +19,14 @@ std::pair<uint64_t, uint64_t> pages_of(Mutator& mutator, Reg object) {
 
 }  // namespace
 
-void allocate_marker(Mutator& mutator, Reg to) {
+void allocate_canary(Mutator& mutator, Reg to) {
   mutator.allocate(to, 1, 1);
   mutator.allocate(kScratch, 0, 2);
   mutator.store(to, 0, kScratch);
   mutator.drop(kScratch);
 }
 
-void overwrite_freed_markers(Mutator& mutator, Controller& controller, uint64_t most_bytes) {
+void overwrite_freed_canaries(Mutator& mutator, Controller& controller, uint64_t most_bytes) {
   constexpr uint32_t kObjectsInStep = 1024, kWordsAfterHeader = 3;
   // Each allocation is a hundred times dearer through handles.
   if (controller.has(HS_TABLE_HANDLES)) most_bytes = std::min(most_bytes, 64 * kKiB);
@@ -43,8 +43,8 @@ void await_cycle(Mutator& mutator, Controller& controller, const CollectionCount
   for (uint32_t round = 0; round < kMostRounds; ++round) {
     const CollectionCounts now = controller.collections();
     if (now.marking_cycles > before.marking_cycles || now.full > before.full) return;
-    overwrite_freed_markers(mutator, controller,
-                            std::min(controller.heap().max_heap_bytes, 256 * kMiB) / kMostRounds);
+    overwrite_freed_canaries(mutator, controller,
+                             std::min(controller.heap().max_heap_bytes, 256 * kMiB) / kMostRounds);
   }
 }
 

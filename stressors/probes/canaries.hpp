@@ -1,9 +1,9 @@
 // What the probes share. A probe is a stressor that aims at one kind of fault, where graph-fuzz relies on
 // luck.
 //
-// Probes hide markers: small objects of one size, each with a child, so that a marker which was kept but
-// never scanned shows too. A freed marker may go on looking right, so probes refill the heap with objects of
-// that size, and watch some markers through weak references, which a collector clears when it loses them.
+// Probes hide canaries: small objects of one size, each with a child, so that a canary which was kept but
+// never scanned shows too. A freed canary may go on looking right, so probes refill the heap with objects of
+// that size, and watch some canaries through weak references, which a collector clears when it loses them.
 #pragma once
 
 #include <set>
@@ -15,9 +15,9 @@ namespace heapstress::probes {
 // The functions below use these two, and leave them null.
 constexpr Reg kScratch{30}, kOtherScratch{31};
 
-void allocate_marker(Mutator& mutator, Reg to);
-// Allocates garbage of the markers' size until the next collection, or for at most `most_bytes`.
-void overwrite_freed_markers(Mutator& mutator, Controller& controller, uint64_t most_bytes);
+void allocate_canary(Mutator& mutator, Reg to);
+// Allocates garbage of the canaries' size until the next collection, or for at most `most_bytes`.
+void overwrite_freed_canaries(Mutator& mutator, Controller& controller, uint64_t most_bytes);
 
 // Waits for the end of the cycle that began after `before`: by allocating, if the plugin cannot be asked to.
 void await_cycle(Mutator& mutator, Controller& controller, const CollectionCounts& before);
