@@ -1,6 +1,8 @@
 // A table of strings in equal pairs, replaced slowly enough that they age. Many other pairs have contents
 // that differ only in the last word, and must not be shared.
 
+#include <algorithm>
+
 #include "harness/plugin/heap_flags.hpp"
 #include "stressors/support.hpp"
 
