@@ -1,4 +1,4 @@
-"""The workflow and the units in docs/nightly.md, checked by their own tools and run as they are written."""
+"""The workflow and the units in docs/examples, checked by their own tools and run as they are written."""
 
 import re
 import shlex
@@ -9,24 +9,20 @@ import pytest
 
 
 @pytest.fixture
-def recipes(source):
-    """The page's code blocks in one language."""
-    page = (source / "docs/nightly.md").read_text()
-    return lambda language: re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+def workflow(source):
+    return (source / "docs/examples/nightly.yml").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not in PATH")
-def test_the_workflow_passes_actionlint(recipes):
-    def lint(workflow):
-        return subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
+def test_the_workflow_passes_actionlint(workflow):
+    def lint(text):
+        return subprocess.run(["actionlint", "-"], input=text, capture_output=True, text=True)
 
-    (workflow,) = recipes("yaml")
     assert lint(workflow).returncode == 0, lint(workflow).stdout
     assert "shrad" in lint(workflow.replace("matrix.shard", "matrix.shrad")).stdout
 
 
-def test_the_workflows_commands_record_one_night(recipes, heapstress, tmp_path):
-    (workflow,) = recipes("yaml")
+def test_the_workflows_commands_record_one_night(workflow, heapstress, tmp_path):
     soak, merge = re.findall(r"run: \./dev run (.*)", workflow)
     (tmp_path / "a.sh").write_text("# @test\n")
     for shard in "1234":
@@ -38,10 +34,10 @@ def test_the_workflows_commands_record_one_night(recipes, heapstress, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="this machine has no systemd")
-def test_the_units_pass_systemd_analyze(recipes, heapstress, tmp_path):
-    for unit in recipes("ini"):
-        name = unit.splitlines()[0].rpartition("/")[2]
-        (tmp_path / name).write_text(unit.replace("/usr/local/bin/heapstress", str(heapstress.program)))
+def test_the_units_pass_systemd_analyze(source, heapstress, tmp_path):
     units = [tmp_path / "heapstress.service", tmp_path / "heapstress.timer"]
+    for unit in units:
+        text = (source / "docs/examples" / unit.name).read_text()
+        unit.write_text(text.replace("/usr/local/bin/heapstress", str(heapstress.program)))
     verified = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert verified.returncode == 0 and "heapstress" not in verified.stderr, verified.stderr
