@@ -32,6 +32,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
+# In one place, so that the answer stays cached: with Abseil beneath RE2, pkg-config is very slow.
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # Spares a target the cold flags.
 function(heapstress_optimize target)

@@ -1,2 +1,1 @@
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 heapstress_library(hs_check LINK hs_event_checkers hs_log_checker PkgConfig::re2)

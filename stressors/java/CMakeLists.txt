@@ -1,5 +1,4 @@
 # Apart from the other stressors, because the work is the JVM's and these need no optimising.
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(hs_java_stressors OBJECT ${sources})
 target_link_libraries(hs_java_stressors PUBLIC hs_run hs_supervise PkgConfig::re2)
