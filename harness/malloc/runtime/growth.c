@@ -16,7 +16,7 @@
 
 enum { FEWEST_PERIODS = 16, MOST_PERIODS = 256, PARTS = 8, FLOOD_BATCH = 2048, FLOOD_STEPS = 96 };
 enum { FOLLOWED_PERIODS = 4096, FOLLOWED_CALLS = 2000000, CALLS_PER_THREAD = 200, MOST_DECLINES = 6 };
-enum { PURGE_WAIT_TENTHS = 25 };
+enum { STEADY_SPANS = 2, PURGE_WAIT_TENTHS = 25 };
 #define FLOOD_STEP_BYTES (8 * MIB)
 #define RESIDENT_BOUND_BYTES (768 * MIB)
 #define ADDRESS_BOUND_BYTES (256 * GIB)
@@ -235,20 +235,27 @@ static double measure_rate(struct measurement* measurement, const struct series*
   return late_growth(series, FEWEST_PERIODS) * 2 / (double)(FEWEST_PERIODS * stride);
 }
 
-/* The growth in one period at the end, or zero if it is no fault. */
+/* The growth in one period at the end, or zero if it is no fault. A cache whose classes fill one by one slows
+ * by as little as a fifth from span to span, which noise can hide. So a rate counts as steady only when it has
+ * been kept for several spans, each twice as long as the last. */
 static double follow_growth(struct measurement* measurement, const struct series* series,
                             double bound_bytes) {
   const uint64_t first_work = work_done();
-  double earlier_rate = late_growth(series, measurement->count) * 2 / (double)measurement->count;
+  double kept_rate = late_growth(series, measurement->count) * 2 / (double)measurement->count;
+  size_t spans_kept = 0;
   for (size_t stride = measurement->count / FEWEST_PERIODS;; stride *= 2) {
     const double rate = measure_rate(measurement, series, stride, bound_bytes);
     if (rate < series->noise_bytes / 2) return 0;
     if (series->samples[measurement->count - 1] > bound_bytes) return rate;
     const size_t bounds_of_work = clamped((work_done() - first_work) / FOLLOWED_CALLS,
                                           measurement->periods / FOLLOWED_PERIODS, SIZE_MAX);
-    if (bounds_of_work >= 1 && rate >= 0.85 * earlier_rate) return rate;
-    if (bounds_of_work >= 8) return 0;
-    earlier_rate = rate;
+    if (rate >= 0.85 * kept_rate) {
+      if (++spans_kept >= STEADY_SPANS && bounds_of_work >= 1) return rate;
+    } else {
+      if (bounds_of_work >= 8) return 0;
+      kept_rate = rate;
+      spans_kept = 0;
+    }
   }
 }
 
