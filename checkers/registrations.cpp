@@ -14,6 +14,13 @@ std::unique_ptr<Checker> with_all_events(const RunFacts& facts, const FindingSin
   return facts.has_all_events ? Make(&facts, sink) : nullptr;
 }
 
+// What is known of HotSpot's further events holds only for its collectors, and only if none was left out.
+template <auto Make>
+std::unique_ptr<Checker> for_hotspot_family(const RunFacts& facts, const FindingSink& sink) {
+  const bool applies = (facts.collector == "G1" || facts.collector == "Parallel") && !facts.own_recording;
+  return applies ? with_all_events<Make>(facts, sink) : nullptr;
+}
+
 const CheckerRegistration kHeap({
     .name = "heap",
     .summary =
@@ -28,6 +35,18 @@ const CheckerRegistration kEventCounts({
     .make = with_all_events<make_event_count_checker>,
 });
 
+const CheckerRegistration kEventCompanions({
+    .name = "event-companions",
+    .summary = "each collection of a G1 or Parallel has the further events of its kind, once",
+    .needs = {"events"},
+    .make = for_hotspot_family<make_companion_checker>,
+});
+const CheckerRegistration kEventFigures({
+    .name = "event-figures",
+    .summary = "sizes, counts and times in the events of a G1 or Parallel, against each other",
+    .needs = {"events"},
+    .make = for_hotspot_family<make_figure_checker>,
+});
 const CheckerRegistration kEventStacks({
     .name = "event-stacks",
     .summary = "frames, thread and cause of the allocations that force collections",

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "checkers/events/event_checker.hpp"
 #include "checkers/events/event_checkers.hpp"
@@ -12,7 +13,8 @@
 namespace heapstress {
 namespace {
 
-constexpr size_t kMaxUnjudgedCollections = 4096;
+// So many further collections end before one is judged. A JVM's recording is not in the order of time.
+constexpr size_t kLagInRecording = 4096, kLagWhenObserved = 16;
 
 struct Companion {
   std::string_view type;
@@ -38,7 +40,7 @@ class CompanionChecker : public EventChecker {
   using EventChecker::EventChecker;
 
   void finish(Counts& /*counts*/) override {
-    while (!collections_.empty()) judge_oldest();
+    while (!ended_ids_.empty()) judge_oldest();
   }
 
  private:
@@ -58,10 +60,12 @@ class CompanionChecker : public EventChecker {
       Collection& collection = collections_[event.number("gcId")];
       collection.name = event.text("name");
       collection.end_ns = end_ns;
+      ended_ids_.push_back(event.number("gcId"));
     } else if (event.type == "jdk.GCConfiguration") {
       fully_recorded_.add(event.start_ns);
     }
-    if (collections_.size() > kMaxUnjudgedCollections) judge_oldest();
+    if (ended_ids_.size() > (is_observed() ? kLagWhenObserved : kLagInRecording)) judge_oldest();
+    if (collections_.size() > 2 * kLagInRecording) collections_.erase(collections_.begin());
   }
 
   bool was_recorded(size_t kind, uint64_t time_ns) const {
@@ -71,9 +75,10 @@ class CompanionChecker : public EventChecker {
   }
 
   void judge_oldest() {
-    const auto oldest = collections_.extract(collections_.begin());
+    const auto oldest = collections_.extract(ended_ids_.front());
+    ended_ids_.pop_front();
+    if (!oldest) return;
     const Collection& collection = oldest.mapped();
-    if (collection.name.empty()) return;
     for (size_t kind = 0; kind < kCompanions.size(); ++kind) {
       const Companion& companion = kCompanions[kind];
       if (std::ranges::count(companion.collection_names, collection.name) == 0) continue;
@@ -86,6 +91,7 @@ class CompanionChecker : public EventChecker {
   }
 
   std::map<uint64_t, Collection> collections_;  // by id
+  std::deque<uint64_t> ended_ids_;
   std::array<TimeSpan, kCompanions.size()> seen_;
   TimeSpan fully_recorded_;
 };

@@ -18,7 +18,10 @@ std::unique_ptr<Checker> make_event_stack_checker(const RunFacts* facts, Finding
 // Finds "wrong-mmu", and notes "wrong-clock".
 std::unique_ptr<Checker> make_mmu_checker(const RunFacts* facts, FindingSink sink);
 
-// All of them, for a plugin that promises events.
+// Finds "wrong-figure" and "missing-event". It must see every event of a G1 or Parallel collector.
+std::unique_ptr<Checker> make_figure_checker(const RunFacts* facts, FindingSink sink);
+
+// Those that can judge a bare recording.
 std::vector<std::unique_ptr<Checker>> make_event_checkers(const RunFacts* facts, const FindingSink& sink);
 
 }  // namespace heapstress

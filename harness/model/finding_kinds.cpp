@@ -47,7 +47,7 @@ constexpr FindingKind kFindingKinds[] = {
     {"overlap", Grade::kViolation, "allocation", kOfItsCase},
     {"not-zeroed", Grade::kViolation, "allocation", "A3 zeroing"},
     {"false-exhaustion", Grade::kViolation, "exhaustion", kOfItsCase},
-    {"leak", Grade::kDefect, "weak", kOfItsCase},
+    {"leak", Grade::kDefect, kOfItsCase, kOfItsCase},
     {"footprint", Grade::kDefect, kOfItsCase, kOfItsCase},
     // The schedule of an instrumented build
     {"data-race", Grade::kDefect, "races", kNever},
@@ -65,6 +65,7 @@ constexpr FindingKind kFindingKinds[] = {
     {"wrong-stack", Grade::kViolation, "events", kNever},
     {"wrong-thread", Grade::kViolation, "events", kNever},
     {"wrong-cause", Grade::kViolation, "events", kNever},
+    {"wrong-figure", Grade::kViolation, "events", kNever},
     {"wrong-mmu", Grade::kViolation, "events", kNever},
     {"wrong-log", Grade::kViolation, kOfItsCase, kNever},
     // A malloc library

@@ -32,6 +32,7 @@ struct RunFacts {
   // Mutator N is named "mutator-N".
   uint32_t mutator_threads = 0;
   std::vector<std::string> flags;
+  std::string collector;       // the family that the plugin claims, as "G1"
   bool own_recording = false;  // the events, and their stacks, are the plugin's claim
   bool has_all_events = true;  // a benchmark asks only for its collections
   bool is_concurrent = false;  // the collector has marking cycles

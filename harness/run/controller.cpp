@@ -85,12 +85,15 @@ EventStream& Controller::events() { return thread_.execution().observer.events()
 void Controller::flush_events() { thread_.execution().flush_events(thread_.mutator()); }
 std::string Controller::gc_log() { return thread_.execution().observer.log().whole_text(); }
 
+std::optional<bool> Controller::offers_event(const std::string& type) {
+  const hs_event_types_table* table = thread_.execution().heap.tables().event_types;
+  if (table == nullptr) return std::nullopt;
+  return table->enable(thread_.mutator().access().thread(), type.c_str()) != 0;
+}
+
 void Controller::enable_event(const std::string& type) {
-  const Heap& heap = thread_.execution().heap;
-  const hs_event_types_table* table = heap.tables().event_types;
-  if (table != nullptr && table->enable(thread_.mutator().access().thread(), type.c_str()) == 0) {
-    skip(fmt::format("{} has no event {}", heap.core().name, type));
-  }
+  if (offers_event(type) == false)
+    skip(fmt::format("{} has no event {}", thread_.execution().heap.core().name, type));
 }
 
 const std::filesystem::path& Controller::case_folder() const { return thread_.execution().case_folder(); }

@@ -57,6 +57,8 @@ class Controller {
   EventStream& events();
   // Brings every event so far to the subscribers of events(), those of a JVM's own recording too.
   void flush_events();
+  // Whether the allocator has this type, which it then records. Empty if it cannot say.
+  std::optional<bool> offers_event(const std::string& type);
   // Skips the case if the allocator says that it has no such type.
   void enable_event(const std::string& type);
   std::string gc_log();

@@ -86,6 +86,7 @@ Execution::~Execution() = default;
 void Execution::describe_run() {
   facts_.mutator_threads = plan.spec.threads;
   facts_.flags = plan.spec.flags;
+  if (heap.info().collector != nullptr) facts_.collector = heap.info().collector;
   facts_.own_recording = heap.tables().recording != nullptr;
   facts_.has_all_events = !keeps_only_pauses(plan.spec);
   facts_.is_concurrent = (heap.info().capabilities & HS_CONCURRENT) != 0;

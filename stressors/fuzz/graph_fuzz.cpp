@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <array>
+
+#include "harness/base/text.hpp"
 #include "stressors/fuzz/fuzzer.hpp"
 
 namespace heapstress {
@@ -30,6 +33,58 @@ std::vector<std::string> fuzz_flags(uint64_t heap_bytes, uint64_t seed) {
   return flags;
 }
 
+// Settings at the ends of what HotSpot allows. Each row has up to three, and each of those is a list of
+// flags.
+constexpr std::array<const char*, 3> kExtremeSettings[] = {
+    {"-XX:G1HeapRegionSize=64k", "-XX:G1HeapRegionSize=4m"},
+    {"-Xms2m -XX:GCTimeRatio=0", "-Xms2m -XX:GCTimeRatio=1000000"},
+    {"-Xmn1m", "-XX:G1NewSizePercent=100 -XX:G1MaxNewSizePercent=100 -XX:NewRatio=1",
+     "-XX:G1NewSizePercent=0 -XX:G1MaxNewSizePercent=1 -XX:NewRatio=16"},
+    {"-XX:SurvivorRatio=1", "-XX:SurvivorRatio=65536"},
+    {"-XX:TargetSurvivorRatio=0", "-XX:TargetSurvivorRatio=100"},
+    {"-XX:MaxTenuringThreshold=0", "-XX:MaxTenuringThreshold=15 -XX:InitialTenuringThreshold=15",
+     "-XX:MaxTenuringThreshold=1 -XX:InitialTenuringThreshold=0"},
+    {"-XX:MaxGCPauseMillis=1 -XX:GCPauseIntervalMillis=2",
+     "-XX:MaxGCPauseMillis=1 -XX:GCPauseIntervalMillis=1000", "-XX:MaxGCPauseMillis=100000"},
+    {"-XX:ParallelGCThreads=1 -XX:ConcGCThreads=1", "-XX:ParallelGCThreads=17 -XX:ConcGCThreads=5"},
+    {"-XX:G1ConcRefinementThreads=0", "-XX:G1ConcRefinementThreads=4 -XX:G1ConcRefinementGreenZone=0"},
+    {"-XX:G1UpdateBufferSize=1", "-XX:G1UpdateBufferSize=128k"},
+    {"-XX:G1SATBBufferSize=1", "-XX:G1SATBBufferSize=128k"},
+    {"-XX:MarkStackSize=1", "-XX:MarkStackSize=2"},
+    {"-XX:G1ReservePercent=0", "-XX:G1ReservePercent=50"},
+    {"-XX:InitiatingHeapOccupancyPercent=0 -XX:-G1UseAdaptiveIHOP", "-XX:InitiatingHeapOccupancyPercent=0",
+     "-XX:InitiatingHeapOccupancyPercent=100"},
+    {"-XX:G1HeapWastePercent=0 -XX:G1MixedGCLiveThresholdPercent=100", "-XX:G1HeapWastePercent=100",
+     "-XX:G1HeapWastePercent=0"},
+    {"-XX:G1MixedGCCountTarget=1 -XX:G1OldCSetRegionThresholdPercent=100",
+     "-XX:G1MixedGCCountTarget=65536 -XX:G1OldCSetRegionThresholdPercent=0"},
+    {"-XX:G1RSetSparseRegionEntries=0", "-XX:G1RSetSparseRegionEntries=64"},
+    {"-XX:G1RSetRegionEntries=0", "-XX:G1RSetRegionEntries=65536"},
+    {"-XX:-G1EagerReclaimHumongousObjects"},
+    {"-XX:-UseAdaptiveSizePolicy"},
+    {"-XX:+VerifyBeforeGC -XX:+VerifyAfterGC"},
+    {"-XX:+UseStringDeduplication -XX:StringDeduplicationAgeThreshold=1",
+     "-XX:+UseStringDeduplication -XX:StringDeduplicationAgeThreshold=15"},
+    {"-XX:MetaspaceSize=0", "-XX:MetaspaceSize=256k"},
+    {"-XX:MinMetaspaceFreeRatio=0 -XX:MaxMetaspaceFreeRatio=0",
+     "-XX:MinMetaspaceFreeRatio=99 -XX:MaxMetaspaceFreeRatio=100"},
+    {"-XX:+SegmentedCodeCache -XX:ReservedCodeCacheSize=16m -XX:NonNMethodCodeHeapSize=8m",
+     "-XX:+SegmentedCodeCache -XX:ReservedCodeCacheSize=16m -XX:ProfiledCodeHeapSize=4m",
+     "-XX:+SegmentedCodeCache -XX:ReservedCodeCacheSize=16m -XX:NonProfiledCodeHeapSize=4m"}};
+
+// Four seeds that differ only in their lowest two bits try every setting of every row, and each row's
+// default.
+std::vector<std::string> extreme_flags(uint64_t /*heap_bytes*/, uint64_t seed) {
+  Random turns(derive_seed(seed / 4, 2 * kMaxThreads + 2));
+  std::vector<std::string> flags;
+  for (const auto& row : kExtremeSettings) {
+    const uint64_t choice = (seed + turns.below(4)) % 4;
+    if (choice >= row.size() || row[choice] == nullptr) continue;
+    for (const std::string_view flag : split(row[choice], ' ')) flags.emplace_back(flag);
+  }
+  return flags;
+}
+
 // However few the iterations, the graph meets a collection, and no cycle stays held while others run.
 void end_fuzzing(Mutator& mutator, const Controller& controller) {
   if (controller.thread_index() != 0) return;
@@ -39,6 +94,12 @@ void end_fuzzing(Mutator& mutator, const Controller& controller) {
 
 void fuzz_graph(Mutator& mutator, Controller& controller) {
   Fuzzer fuzzer(mutator, controller, controller.option("edition"));
+  while (controller.next_iteration()) fuzzer.run_iteration();
+  end_fuzzing(mutator, controller);
+}
+
+void fuzz_under_extreme_flags(Mutator& mutator, Controller& controller) {
+  Fuzzer fuzzer(mutator, controller, Fuzzer::kLatestEdition);
   while (controller.next_iteration()) fuzzer.run_iteration();
   end_fuzzing(mutator, controller);
 }
@@ -65,6 +126,16 @@ const Registration kGraphFuzz({
     .flags = fuzz_flags,
     .starts_threads = [](const auto& options) { return options.at("edition") >= 2; },
     .run = fuzz_graph,
+    .prove = prove_graph_fuzz,
+});
+
+const Registration kExtremeFlags({
+    .name = "extreme-flags",
+    .summary = "the moves of graph-fuzz, with HotSpot's flags at the ends of their ranges",
+    .heap_bytes = 48 * kMiB,
+    .flags = extreme_flags,
+    .starts_threads = [](const auto& /*options*/) { return true; },
+    .run = fuzz_under_extreme_flags,
     .prove = prove_graph_fuzz,
 });
 

@@ -1,43 +1,20 @@
 // Holds what a collector says of its heap against what the workload knows. Each round builds a known amount
-// of live data, drops a known number of weakly held objects, and asks for one full collection.
+// of live data, and then has each kind of collection do a known amount of work: copy so many bytes, and find
+// so many weakly held and finalizable objects dead.
 //
-// A number that a plugin always leaves at zero, or an event that it does not send, is not judged. Only half
+// A number that a plugin always leaves at zero, or an event that it does not have, is not judged. Only half
 // of the live data must show as used, since a virtual machine's references may be half as wide.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "harness/trace/event_stream.hpp"
-#include "stressors/support.hpp"
+#include "stressors/probes/event_log.hpp"
 
 namespace heapstress::probes::accounting {
 namespace {
 
-constexpr Reg kChain = r0, kLink = r1;
-
-// The events of the stretch that it lives for.
-class EventLog {
- public:
-  explicit EventLog(Controller& controller) : controller_(controller) {
-    controller.flush_events();
-    subscription_ = controller.events().subscribe([this](const Event& event) { events_.push_back(event); });
-  }
-  EventLog(const EventLog&) = delete;
-  EventLog& operator=(const EventLog&) = delete;
-  ~EventLog() { controller_.events().unsubscribe(subscription_); }
-
-  std::vector<Event> finish() {
-    controller_.flush_events();
-    controller_.events().unsubscribe(subscription_);
-    return std::move(events_);
-  }
-
- private:
-  Controller& controller_;
-  std::vector<Event> events_;
-  uint64_t subscription_ = 0;
-};
+constexpr Reg kChain = r0, kLink = r1, kFresh = r2;
 
 class Accountant {
  public:
@@ -52,26 +29,20 @@ class Accountant {
     collect_young(mutator_);
     mutator_.fail_copies(0);
     if (random_.one_in(2)) complete_cycle(mutator_, controller_);
-
-    // A virtual machine's recording takes a second to read.
-    std::optional<EventLog> log;
-    if (controller_.has("events") && !controller_.has(HS_TABLE_HANDLES)) log.emplace(controller_);
-    const uint32_t dead_referents = controller_.has(HS_TABLE_WEAK) ? random_.between(1, 100) : 0;
-    for (uint32_t number = 0; number < dead_referents; ++number) {
-      mutator_.allocate(kLink, 0);
-      mutator_.set_weak(number, kLink);
+    account_for_full_collection();
+    if (!controller_.has(HS_TABLE_HANDLES)) {
+      if (controller_.has("generational")) account_for_young_collection();
+      if (!mutator_.cycle_phases().empty()) account_for_cycle();
     }
-    mutator_.drop(kLink);
-    mutator_.collect(Collection::kFull);
-    const hs_stats stats = mutator_.stats();
-    check_sizes("read_stats", knows_used_bytes_ ? std::optional(stats.used_bytes) : std::nullopt,
-                stats.committed_bytes);
-    if (log) check_events(log->finish(), dead_referents);
     check_placement();
     controller_.add("accounts_checked");
   }
 
  private:
+  struct Dead {
+    uint32_t weak = 0, finalizable = 0;
+  };
+
   // Small objects, and in some rounds large ones among them.
   void build_live_data() {
     const uint64_t wanted_bytes = std::min(heap_.max_live_bytes, 16 * kMiB) / random_.between(2, 8);
@@ -85,6 +56,113 @@ class Accountant {
     }
   }
 
+  // They die when kFresh is dropped.
+  Dead make_doomed_objects() {
+    const auto some = [&](const char* table) { return controller_.has(table) ? random_.between(1, 50) : 0; };
+    const Dead dead{some(HS_TABLE_WEAK), some(HS_TABLE_FINALIZER)};
+    mutator_.allocate(kFresh, std::max({dead.weak, dead.finalizable}));
+    for (uint32_t number = 0; number < mutator_.slot_count(kFresh); ++number) {
+      mutator_.allocate(kLink, 0);
+      mutator_.store(kFresh, number, kLink);
+      if (number < dead.weak) mutator_.set_weak(number, kLink);
+      if (number < dead.finalizable) mutator_.add_finalizer(kLink);
+    }
+    mutator_.drop(kLink);
+    return dead;
+  }
+
+  void demand_references(const EventLog& log, const Dead& dead) {
+    if (!controller_.has("conservative")) {
+      const char* const type = "jdk.GCReferenceStatistics";
+      log.demand_sum(type, "count", dead.weak, UINT32_MAX, "weak references that lost their targets",
+                     "Weak reference");
+      log.demand_sum(type, "count", dead.finalizable, UINT32_MAX, "dead objects with finalizers",
+                     "Final reference");
+    }
+    if (dead.finalizable > 0) mutator_.run_finalizers(kNull);
+  }
+
+  void account_for_full_collection() {
+    const Dead dead = make_doomed_objects();
+    EventLog log(controller_);
+    mutator_.drop(kFresh);
+    mutator_.collect(Collection::kFull);
+    const hs_stats stats = mutator_.stats();
+    log.finish();
+    check_sizes("read_stats", knows_used_bytes_ ? std::optional(stats.used_bytes) : std::nullopt,
+                stats.committed_bytes);
+    const Event* summary = log.last("jdk.GCHeapSummary", "when", "After GC");
+    if (summary != nullptr && summary->has("heapUsed")) {
+      const char* const committed = "heapSpace.committedSize";
+      check_sizes("jdk.GCHeapSummary", summary->number("heapUsed"),
+                  summary->has(committed) ? summary->number(committed) : 0);
+    }
+    if (summary != nullptr && claims_hotspot_family(controller_) &&
+        log.last("jdk.GarbageCollection", "cause", "System.gc()") == nullptr) {
+      controller_.fail("wrong-cause", "A requested full collection lacks the cause System.gc().");
+    }
+    log.demand(
+        {"jdk.OldGarbageCollection", "jdk.GCPhasePause", "jdk.GCPhasePauseLevel1",
+         "jdk.GCReferenceStatistics", "jdk.MetaspaceSummary", "jdk.G1HeapSummary", "jdk.PSHeapSummary"},
+        "a full collection");
+    demand_references(log, dead);
+  }
+
+  // A full collection has just emptied the young generation, so all that is alive there is known.
+  void account_for_young_collection() {
+    constexpr uint32_t kLinks = 64, kLinkWords = 12;
+    constexpr uint64_t kBytes = kLinks * object_bytes(1, kLinkWords);
+    const CollectionCounts before = controller_.collections();
+    EventLog log(controller_);
+    const Dead dead = make_doomed_objects();
+    mutator_.drop(kFresh);
+    for (uint32_t count = 0; count < kLinks; ++count) {
+      mutator_.allocate(kLink, 1, kLinkWords);
+      mutator_.store(kLink, 0, kFresh);
+      mutator_.move(kFresh, kLink);
+    }
+    const bool was_young = mutator_.space(kFresh) == HS_SPACE_YOUNG;
+    mutator_.collect(Collection::kYoung);
+    log.finish();
+    const CollectionCounts after = controller_.collections();
+    const bool went_as_planned = was_young && after.young == before.young + 1 &&
+                                 after.pauses() == before.pauses() + 1 &&
+                                 log.last("jdk.EvacuationFailed") == nullptr;
+    if (went_as_planned) {
+      const std::string occasion = fmt::format("a young collection that copied {} bytes", kBytes);
+      log.demand({"jdk.YoungGarbageCollection", "jdk.GCPhasePause", "jdk.GCReferenceStatistics",
+                  "jdk.G1GarbageCollection", "jdk.G1MMU", "jdk.GCPhaseParallel", "jdk.EvacuationInformation",
+                  "jdk.G1HeapRegionTypeChange"},
+                 occasion);
+      for (const char* field : {"cSetRegions", "regionsFreed", "allocationRegions"})
+        log.demand_sum("jdk.EvacuationInformation", field, 1, heap_.max_heap_bytes / kKiB, occasion);
+      log.demand_sum("jdk.EvacuationInformation", "bytesCopied", kBytes, heap_.max_heap_bytes, occasion);
+      if (mutator_.space(kFresh) == HS_SPACE_YOUNG) {
+        log.demand({"jdk.TenuringDistribution"}, occasion);
+        log.demand_sum("jdk.TenuringDistribution", "size", object_bytes(1, kLinkWords), UINT64_MAX, occasion);
+        log.demand_sum("jdk.YoungGarbageCollection", "tenuringThreshold", 1, 16, occasion);
+      }
+      demand_references(log, dead);
+    }
+    mutator_.drop(kFresh);
+    mutator_.drop(kLink);
+  }
+
+  // The full collection ends any cycle that is running, and makes the doomed objects old.
+  void account_for_cycle() {
+    const Dead dead = make_doomed_objects();
+    mutator_.collect(Collection::kFull);
+    mutator_.check();
+    mutator_.drop(kFresh);
+    const CollectionCounts before = controller_.collections();
+    EventLog log(controller_);
+    complete_cycle(mutator_, controller_);
+    log.finish();
+    if (controller_.collections().marking_cycles == before.marking_cycles) return;
+    log.demand({"jdk.OldGarbageCollection", "jdk.GCPhaseConcurrent"}, "a concurrent cycle");
+    demand_references(log, dead);
+  }
+
   void check_sizes(const char* source, std::optional<uint64_t> used_bytes, uint64_t committed_bytes) {
     const uint64_t least_bytes = live_bytes_ / 2, most_bytes = 2 * heap_.max_heap_bytes;
     const uint64_t used = used_bytes.value_or(least_bytes);
@@ -95,39 +173,6 @@ class Accountant {
         fmt::format("After a full collection, with {} bytes alive in a heap of at most {}, {} "
                     "reports {} used and {} committed.",
                     live_bytes_, heap_.max_heap_bytes, source, used_bytes.value_or(0), committed_bytes));
-  }
-
-  void check_events(const std::vector<Event>& events, uint32_t dead_referents) {
-    const auto number = [](const Event& event, const char* name) {
-      return event.has(name) ? event.number(name) : 0;
-    };
-    const auto says = [](const Event& event, const char* name, std::string_view text) {
-      return event.has(name) && event.text(name) == text;
-    };
-    bool has_cause = false;
-    std::optional<uint64_t> weak_count;
-    const Event* last_summary = nullptr;
-    for (const Event& event : events) {
-      if (event.type == "jdk.GCHeapSummary" && says(event, "when", "After GC")) last_summary = &event;
-      if (event.type == "jdk.GarbageCollection") has_cause |= says(event, "cause", "System.gc()");
-      if (event.type == "jdk.GCReferenceStatistics" && says(event, "type", "Weak reference"))
-        weak_count = weak_count.value_or(0) + number(event, "count");
-    }
-    if (last_summary != nullptr && last_summary->has("heapUsed"))
-      check_sizes("jdk.GCHeapSummary", number(*last_summary, "heapUsed"),
-                  number(*last_summary, "heapSpace.committedSize"));
-
-    // The rest has a meaning only where a collector claims to be one of HotSpot's.
-    const std::string_view family = heap_.collector != nullptr ? heap_.collector : "";
-    if (family != "G1" && family != "Parallel") return;
-    if (!has_cause)
-      controller_.fail("wrong-cause", "A requested full collection lacks the cause System.gc().");
-    if (weak_count && *weak_count < dead_referents && !controller_.has("conservative")) {
-      controller_.fail(
-          "wrong-statistics",
-          fmt::format("{} weak references lost their targets, but jdk.GCReferenceStatistics counts {}.",
-                      dead_referents, *weak_count));
-    }
   }
 
   // Any one object may be born old, but not all that are allocated in a heap with room.

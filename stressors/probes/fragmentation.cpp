@@ -38,6 +38,15 @@ void thin_out(Mutator& mutator, uint32_t fillers, uint64_t survivors) {
   if (period == 0) mutator.drop(kFillers);
 }
 
+// A pin that has ended must leave nothing behind that keeps its object in the way.
+void pin_survivors_briefly(Mutator& mutator) {
+  for (uint32_t slot = 0; slot < mutator.slot_count(kFillers); ++slot) {
+    mutator.load(kFiller, kFillers, slot);
+    if (!mutator.is_null(kFiller) && mutator.pin(0, kFiller)) mutator.pin(0, kNull);
+  }
+  mutator.drop(kFiller);
+}
+
 void request_huge_object(Mutator& mutator, Controller& controller) {
   // Stray pointers keep some fillers of a conservative collector.
   const uint64_t bytes = controller.heap().max_live_bytes / (controller.has("conservative") ? 16 : 2);
@@ -64,6 +73,7 @@ void fragment_then_allocate(Mutator& mutator, Controller& controller) {
     const uint32_t fillers = fill_heap(mutator, controller, words);
     controller.barrier();
     thin_out(mutator, fillers, surviving_bytes / object_bytes(0, words));
+    if (controller.has(HS_TABLE_PIN) && controller.iteration() % 4 != 0) pin_survivors_briefly(mutator);
     controller.barrier();
     if (controller.thread_index() == 0) request_huge_object(mutator, controller);
     controller.barrier();

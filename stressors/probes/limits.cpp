@@ -7,6 +7,7 @@
 
 #include "harness/plugin/heap_flags.hpp"
 #include "stressors/probes/canaries.hpp"
+#include "stressors/probes/event_log.hpp"
 
 namespace heapstress::probes::limits {
 namespace {
@@ -30,7 +31,14 @@ class MetaspaceFiller {
     // It keeps parts of the memory that the others give back.
     if (lasting_bytes_ < limit_bytes_ / 64 && mutator_.define_class(kLastingLoader, kKiB))
       lasting_bytes_ += kKiB;
+    EventLog log(controller_);
+    const uint64_t threshold_bytes = mutator_.metaspace_stats().threshold_bytes;
     const uint64_t live_bytes = fill();
+    const bool has_moved_threshold = mutator_.metaspace_stats().threshold_bytes != threshold_bytes;
+    log.finish();
+    log.demand({"jdk.MetaspaceAllocationFailure", "jdk.MetaspaceOOM"},
+               "a request that the metaspace refused");
+    if (has_moved_threshold) log.demand({"jdk.MetaspaceGCThreshold"}, "a threshold that has moved");
     if (holds_cycle) mutator_.finish_cycle();
     if (live_bytes < limit_bytes_ / 4) {
       controller_.fail("false-exhaustion", fmt::format("A metaspace of {} was full with {} of live metadata.",

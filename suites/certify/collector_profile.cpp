@@ -80,6 +80,9 @@ class CollectorCases {
   // profile.
   Cases optional(const Cases& cases) const { return uses_handles_ && !is_full_ ? Cases{} : cases; }
 
+  // For a workload that must know all that is in the heap, or every flag of the collector.
+  Cases direct_only(const Cases& cases) const { return uses_handles_ ? Cases{} : cases; }
+
   // A barrier that the harness runs inline has a twin in the plugin's calls, with an order of its own.
   Cases through_calls(Cases cases) const {
     for (CaseSpec& spec : cases) spec.modes.calls_only = true;
@@ -185,6 +188,16 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
   Cases code_caches = cases.repeated(2, [&](uint32_t) { return cases.racing("code-cache", 2, 6); });
   for (size_t index = 1; index < code_caches.size(); index += 2)
     code_caches[index].seed = code_caches[index - 1].seed ^ 1;
+  // Four neighbouring seeds try every setting.
+  Cases extremes = cases.direct_only(cases.repeated(8, [&](uint32_t run) {
+    return run < 4 ? cases.stepped("extreme-flags", 2, 300) : cases.probing("extreme-flags", 2, 300);
+  }));
+  for (size_t index = 0; index < extremes.size(); ++index)
+    extremes[index].seed = extremes[index / 4 * 4].seed / 4 * 4 + index % 4;
+  Cases promises =
+      cases.direct_only(joined({cases.stepped("promises", 1, 5), cases.probing("promises", 1, 5)}));
+  for (size_t index = 1; index < promises.size(); index += 2)
+    promises[index].seed = promises[index - 1].seed ^ 1;
   const Cases metaspace_limit =
       has("metaspace") && limits_metaspace && !has("handles") && !has("conservative")
           ? cases.stepped("metaspace-limit", 1, 12)
@@ -201,6 +214,12 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
        "The sizes, counts and causes that are reported agree with the heap",
        {},
        cases.stepped("accounting", 1, has("handles") ? 2 : 8)},
+      {"promises", "The collector does what its capabilities, tables and flags say", {}, promises},
+      {"flags", "The heap holds under flags at the ends of their ranges", {}, extremes},
+      {"steady-state",
+       "The collector's own memory levels off",
+       {},
+       cases.direct_only(cases.once("steady-state", 1))},
       {"generational",
        "References from old objects to young ones are found",
        {"generational"},

@@ -172,7 +172,7 @@ class Trials:
         if code == 2:
             for case in json.loads((results / "result.json").read_text())["cases"]:
                 for finding in case["findings"]:
-                    if case["verdict"] == "failed" and finding["grade"] != "note":
+                    if case["verdict"] in ("failed", "crashed", "timed-out") and finding["grade"] != "note":
                         return "caught", f"{finding['kind']} in {case['id']} on {Path(library).name}"
         if code == 1:
             requirements = json.loads((results / "certificate.json").read_text())["requirements"]

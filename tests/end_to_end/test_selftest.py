@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-COLLECTOR_KINDS = [f"G{number}" for number in range(1, 16)]
+COLLECTOR_KINDS = [f"G{number}" for number in range(1, 17)]
 # These kinds leave the heap sound, so any other finding would be a bug in the faulty plugin itself.
 ONLY_FINDINGS = {
     "D1": {"not-deterministic"},
@@ -17,7 +17,7 @@ ONLY_FINDINGS = {
     "E3": {"doubled-event"},
     "E4": {"invented-event"},
     "E5": {"wrong-mmu"},
-    "E6": {"wrong-statistics"},
+    "E6": {"wrong-statistics", "wrong-figure"},
 }
 
 

@@ -236,8 +236,8 @@ static double measure_rate(struct measurement* measurement, const struct series*
 }
 
 /* The growth in one period at the end, or zero if it is no fault. A cache whose classes fill one by one slows
- * by as little as a fifth from span to span, which noise can hide. So a rate counts as steady only when it has
- * been kept for several spans, each twice as long as the last. */
+ * by as little as a fifth from span to span, which noise can hide. So a rate counts as steady only when it
+ * has been kept for several spans, each twice as long as the last. */
 static double follow_growth(struct measurement* measurement, const struct series* series,
                             double bound_bytes) {
   const uint64_t first_work = work_done();

@@ -320,5 +320,54 @@ TEST_CASE_METHOD(SoundRun, "dropped events fail a run, and are not blamed on the
   CHECK(as_recording() == Kinds{"dropped-events"});
 }
 
+// One young pause that copies 100 of 1000 bytes.
+struct SoundFigures {
+  Kinds check() const {
+    Kinds kinds;
+    const RunFacts facts;
+    const auto checker = make_figure_checker(&facts, [&](const Finding& found) { kinds.insert(found.kind); });
+    for (const Event& event : events) checker->on_event(event);
+    Counts counts;
+    checker->finish(counts);
+    CHECK(counts["event_relations_checked"] > 0);
+    return kinds;
+  }
+
+  Event& find(const std::string& type) { return *std::ranges::find(events, type, &Event::type); }
+
+  static Event event(const char* type, std::vector<EventField> fields) {
+    fields.push_back({"gcId", 3U});
+    return {.type = type, .start_ns = 100, .duration_ns = 50, .fields = std::move(fields)};
+  }
+
+  std::vector<Event> events = {
+      event("jdk.AllocationRequiringGC", {}),
+      event("jdk.GCHeapSummary", {{"when", "Before GC"}, {"heapUsed", 1500U}}),
+      event("jdk.G1HeapRegionTypeChange", {{"index", 7U}, {"from", "Free"}, {"to", "Survivor"}}),
+      event("jdk.MetaspaceGCThreshold", {{"oldValue", 10U}, {"newValue", 20U}}),
+      event("jdk.EvacuationInformation", {{"bytesCopied", 100U}, {"cSetUsedBefore", 1000U}}),
+      event("jdk.TenuringDistribution", {{"size", 60U}}),
+      event("jdk.TenuringDistribution", {{"size", 40U}}),
+      event("jdk.GCPhaseParallel", {}),
+      event("jdk.GarbageCollection", {{"name", "G1New"}, {"cause", "G1 Evacuation Pause"}})};
+};
+
+TEST_CASE_METHOD(SoundFigures, "figures must agree within a collection") {
+  CHECK(check().empty());
+  SECTION("within one event") { find("jdk.EvacuationInformation").fields[0].value = 1001U; }
+  SECTION("across events") { find("jdk.GCHeapSummary").fields[1].value = 999U; }
+  SECTION("as a sum") { find("jdk.TenuringDistribution").fields[0].value = 61U; }
+  SECTION("a phase begins early") { find("jdk.GCPhaseParallel").start_ns = 99; }
+  SECTION("a phase ends late") { find("jdk.GCPhaseParallel").duration_ns = 51; }
+  CHECK(check() == Kinds{"wrong-figure"});
+}
+
+TEST_CASE_METHOD(SoundFigures, "a story of events must have no gap") {
+  SECTION("of a region") { events.push_back(find("jdk.G1HeapRegionTypeChange")); }
+  SECTION("of the threshold") { events.push_back(find("jdk.MetaspaceGCThreshold")); }
+  SECTION("of a failed allocation") { events.erase(events.begin()); }
+  CHECK(check() == Kinds{"missing-event"});
+}
+
 }  // namespace
 }  // namespace heapstress
