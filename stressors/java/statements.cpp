@@ -13,8 +13,6 @@
 namespace heapstress::java {
 namespace {
 
-using fmt::format;
-
 constexpr const char* kFields = "abc";
 constexpr const char* kHandles = "ABC";
 constexpr const char* kIndexes = "ijk";
@@ -24,8 +22,8 @@ Statement without_effect(std::string text) {
 }
 
 std::string element_text(uint32_t type, const std::string& number) {
-  return type == 0 ? format("({} & 1) != 0", number)
-                   : format("({}) ({} & 127)", kPrimitiveTypes.at(type), number);
+  return type == 0 ? fmt::format("({} & 1) != 0", number)
+                   : fmt::format("({}) ({} & 127)", kPrimitiveTypes.at(type), number);
 }
 
 uint8_t element_value(uint32_t type, uint32_t number) { return number & (type == 0 ? 1 : 127); }
@@ -47,7 +45,7 @@ void copy_what_fits(Array source, uint32_t from_place, Array& target, uint32_t t
 
 std::string copy_text(const std::string& source, const std::string& from_place, const std::string& target,
                       const std::string& to_place) {
-  return format(
+  return fmt::format(
       "int p = {1} % {0}.length, q = {3} % {2}.length; "
       "System.arraycopy({0}, p, {2}, q, Math.min({0}.length - p, {2}.length - q));",
       source, from_place, target, to_place);
@@ -79,14 +77,14 @@ StatementMaker::Number StatementMaker::length() {
   const uint32_t most = 1 + random_.skewed(loops_ > 0 ? 16 : random_.one_in(8) ? 600 : 70);
   if (random_.one_in(2)) return {std::to_string(most), [=](const Model&) { return most; }};
   const Number start = place();
-  return {format("1 + {} % {}", start.text, most),
+  return {fmt::format("1 + {} % {}", start.text, most),
           [=](const Model& model) { return 1 + start.of(model) % most; }};
 }
 
 StatementMaker::Number StatementMaker::place() {
   const uint32_t offset = random_.skewed(99);
   if (random_.one_in(4)) return {std::to_string(offset), [=](const Model&) { return offset; }};
-  return {format("({} + {})", kIndexes[loops_], offset),
+  return {fmt::format("({} + {})", kIndexes[loops_], offset),
           [=](const Model& model) { return model.index + offset; }};
 }
 
@@ -110,20 +108,20 @@ Statement StatementMaker::allocation() {
   const uint32_t x = x_, y = y_, z = z_;
   const Number value = place();
   const char* type = random_.one_in(3) ? "Wide" : "Node";
-  const std::string made = format("new {}(salt + {}, n{}, n{})", type, value.text, y, z);
+  const std::string made = fmt::format("new {}(salt + {}, n{}, n{})", type, value.text, y, z);
   const auto make = [=](Model& m) { m.n[x] = m.make_node(value.of(m), m.n[y], m.n[z]); };
   switch (random_.below(5)) {
     case 0:
-      return {format("n{} = n{}.copy();", x, y),
+      return {fmt::format("n{} = n{}.copy();", x, y),
               [=](Model& m) { m.n[x] = &m.all_nodes.emplace_back(*m.n[y]); }};
     case 1:  // need never be allocated
-      return {format("{{ Node t = {};{} n{} = t.b; }}", made, maybe_pause(), x),
+      return {fmt::format("{{ Node t = {};{} n{} = t.b; }}", made, maybe_pause(), x),
               [=](Model& m) { m.n[x] = m.n[z]; }};
     case 2:  // may have been promoted by the time of a store that a compiler takes for initialising
-      return {format("{{ Node t = {}; t.b = null;{} t.b = n{}; n{} = t; }}", made, maybe_pause(), z, x),
+      return {fmt::format("{{ Node t = {}; t.b = null;{} t.b = n{}; n{} = t; }}", made, maybe_pause(), z, x),
               make};
     default:
-      return {format("n{} = {};", x, made), make};
+      return {fmt::format("n{} = {};", x, made), make};
   }
 }
 
@@ -133,17 +131,17 @@ Statement StatementMaker::field_access() {
   switch (random_.below(6)) {
     case 0:
     case 1:
-      return {format("n{} = n{}.{};", x, y, kFields[field]),
+      return {fmt::format("n{} = n{}.{};", x, y, kFields[field]),
               [=](Model& m) { m.n[x] = m.n[y]->fields[field]; }};
     case 2:  // for a while only a local leads to the old value
-      return {format("{{ Node t = n{0}.{1}; n{0}.{1} = null;{2} n{0}.{1} = n{3}; n{3} = t; }}", x,
-                     kFields[field], maybe_pause(), y),
+      return {fmt::format("{{ Node t = n{0}.{1}; n{0}.{1} = null;{2} n{0}.{1} = n{3}; n{3} = t; }}", x,
+                          kFields[field], maybe_pause(), y),
               [=](Model& m) { std::swap(m.n[x]->fields[field], m.n[y]); }};
     case 3:
-      return {format("n{}.value = salt + {};", x, value.text),
+      return {fmt::format("n{}.value = salt + {};", x, value.text),
               [=](Model& m) { m.n[x]->value = value.of(m); }};
     default:
-      return {format("n{}.{} = n{};", x, kFields[field], y),
+      return {fmt::format("n{}.{} = n{};", x, kFields[field], y),
               [=](Model& m) { m.n[x]->fields[field] = m.n[y]; }};
   }
 }
@@ -156,30 +154,31 @@ Statement StatementMaker::handle_access() {
   const bool is_element = random_.one_in(2);
   const std::string handle = is_element ? "ELEMENT" : std::string(1, kHandles[field]);
   const std::string where =
-      is_element ? format("r{0}, {1} % r{0}.length", array, index.text) : format("n{}", y);
+      is_element ? fmt::format("r{0}, {1} % r{0}.length", array, index.text) : fmt::format("n{}", y);
   const auto slot = [=](Model& m) -> Node*& {
     return is_element ? (*m.r[array])[index.of(m) % m.r[array]->size()] : m.n[y]->fields[field];
   };
   switch (random_.below(6)) {
     case 0:
-      return {format("n{} = (Node) {}.{}({});", x, handle, kLoads[random_.below(4)], where),
+      return {fmt::format("n{} = (Node) {}.{}({});", x, handle, kLoads[random_.below(4)], where),
               [=](Model& m) { m.n[x] = slot(m); }};
     case 1:
-      return {format("{}.{}({}, n{});", handle, kStores[random_.below(4)], where, x),
+      return {fmt::format("{}.{}({}, n{});", handle, kStores[random_.below(4)], where, x),
               [=](Model& m) { slot(m) = m.n[x]; }};
     case 2:
-      return {format("n{} = (Node) {}.getAndSet({}, n{});", x, handle, where, z),
+      return {fmt::format("n{} = (Node) {}.getAndSet({}, n{});", x, handle, where, z),
               [=](Model& m) { m.n[x] = std::exchange(slot(m), m.n[z]); }};
     case 3:  // mostly fails
-      return {format("n{0} = (Node) {1}.compareAndExchange({2}, n{0}, n{3});", x, handle, where, z),
+      return {fmt::format("n{0} = (Node) {1}.compareAndExchange({2}, n{0}, n{3});", x, handle, where, z),
               [=](Model& m) { m.n[x] = slot(m) == m.n[x] ? std::exchange(slot(m), m.n[z]) : slot(m); }};
     case 4:  // succeeds, even if the old value has moved meanwhile
-      return {format("{{ Node t = (Node) {0}.get({1});{2} d += {0}.compareAndSet({1}, t, n{3}) ? 0 : 1; }}",
-                     handle, where, maybe_pause(), z),
-              [=](Model& m) { slot(m) = m.n[z]; }};
+      return {
+          fmt::format("{{ Node t = (Node) {0}.get({1});{2} d += {0}.compareAndSet({1}, t, n{3}) ? 0 : 1; }}",
+                      handle, where, maybe_pause(), z),
+          [=](Model& m) { slot(m) = m.n[z]; }};
     default:
-      return {format("while (!{0}.weakCompareAndSet({1}, (Node) {0}.getVolatile({1}), n{2})) {{}}", handle,
-                     where, z),
+      return {fmt::format("while (!{0}.weakCompareAndSet({1}, (Node) {0}.getVolatile({1}), n{2})) {{}}",
+                          handle, where, z),
               [=](Model& m) { slot(m) = m.n[z]; }};
   }
 }
@@ -187,22 +186,25 @@ Statement StatementMaker::handle_access() {
 Statement StatementMaker::world_access() {
   const uint32_t x = x_, y = y_, array = to_, kept = random_.below(kWorldArrays);
   const Number index = place();
-  const std::string slot = format("w.nodes[{} % SLOTS]", index.text);
+  const std::string slot = fmt::format("w.nodes[{} % SLOTS]", index.text);
   switch (random_.below(6)) {
     case 0:
-      return {format("n{} = {};", x, slot), [=](Model& m) { m.n[x] = m.slots[index.of(m) % kWorldSlots]; }};
+      return {fmt::format("n{} = {};", x, slot),
+              [=](Model& m) { m.n[x] = m.slots[index.of(m) % kWorldSlots]; }};
     case 1:
-      return {format("{{ Node t = w.head; w.head = n{0}; n{0} = t; }}", x),
+      return {fmt::format("{{ Node t = w.head; w.head = n{0}; n{0} = t; }}", x),
               [=](Model& m) { std::swap(m.head, m.n[x]); }};
     case 2:
-      return {format("{{ Node[] t = w.arrays[{0}]; w.arrays[{0}] = r{1}; r{1} = t; }}", kept, array),
+      return {fmt::format("{{ Node[] t = w.arrays[{0}]; w.arrays[{0}] = r{1}; r{1} = t; }}", kept, array),
               [=](Model& m) { std::swap(m.arrays[kept], m.r[array]); }};
     case 3:
-      return {format("synchronized (LOCK) {{ staticNode = n{};{} n{} = staticNode; staticNode = null; }}", y,
-                     maybe_pause(), x),
-              [=](Model& m) { m.n[x] = m.n[y]; }};
+      return {
+          fmt::format("synchronized (LOCK) {{ staticNode = n{};{} n{} = staticNode; staticNode = null; }}", y,
+                      maybe_pause(), x),
+          [=](Model& m) { m.n[x] = m.n[y]; }};
     default:
-      return {format("{} = n{};", slot, x), [=](Model& m) { m.slots[index.of(m) % kWorldSlots] = m.n[x]; }};
+      return {fmt::format("{} = n{};", slot, x),
+              [=](Model& m) { m.slots[index.of(m) % kWorldSlots] = m.n[x]; }};
   }
 }
 
@@ -211,16 +213,17 @@ Statement StatementMaker::new_array() {
   const Number count = length();
   switch (random_.below(4)) {
     case 0:
-      return {format("r{} = new Node[] {{n{}, n{}, n{}}};", to, x, y, x), [=](Model& m) {
+      return {fmt::format("r{} = new Node[] {{n{}, n{}, n{}}};", to, x, y, x), [=](Model& m) {
                 m.r[to] = m.make_array({m.n[x], m.n[y], m.n[x]});
               }};
     case 1:
-      return {format("r{0} = new Node[{1}];{2} Arrays.fill(r{0}, n{3});", to, count.text, maybe_pause(), x),
-              [=](Model& m) { m.r[to] = m.make_array(NodeArray(count.of(m), m.n[x])); }};
+      return {
+          fmt::format("r{0} = new Node[{1}];{2} Arrays.fill(r{0}, n{3});", to, count.text, maybe_pause(), x),
+          [=](Model& m) { m.r[to] = m.make_array(NodeArray(count.of(m), m.n[x])); }};
     default:  // each element must start as null
-      return {format("r{0} = new Node[{1}]; for (int q = 0; q < r{0}.length; q++) "
-                     "r{0}[q] = r{0}[q] == null ? new Node(salt + q, n{2}, n{3}) : null;",
-                     to, count.text, x, y),
+      return {fmt::format("r{0} = new Node[{1}]; for (int q = 0; q < r{0}.length; q++) "
+                          "r{0}[q] = r{0}[q] == null ? new Node(salt + q, n{2}, n{3}) : null;",
+                          to, count.text, x, y),
               [=](Model& m) {
                 m.r[to] = m.make_array({});
                 for (uint32_t q = 0; q < count.of(m); ++q) m.r[to]->push_back(m.make_node(q, m.n[x], m.n[y]));
@@ -231,10 +234,10 @@ Statement StatementMaker::new_array() {
 Statement StatementMaker::element_access() {
   const uint32_t x = x_, array = to_;
   const Number index = place();
-  const std::string element = format("r{0}[{1} % r{0}.length]", array, index.text);
+  const std::string element = fmt::format("r{0}[{1} % r{0}.length]", array, index.text);
   const auto slot = [=](Model& m) -> Node*& { return (*m.r[array])[index.of(m) % m.r[array]->size()]; };
-  if (random_.one_in(2)) return {format("n{} = {};", x, element), [=](Model& m) { m.n[x] = slot(m); }};
-  return {format("{} = n{};", element, x), [=](Model& m) { slot(m) = m.n[x]; }};
+  if (random_.one_in(2)) return {fmt::format("n{} = {};", x, element), [=](Model& m) { m.n[x] = slot(m); }};
+  return {fmt::format("{} = n{};", element, x), [=](Model& m) { slot(m) = m.n[x]; }};
 }
 
 Statement StatementMaker::array_copy() {
@@ -244,27 +247,29 @@ Statement StatementMaker::array_copy() {
   const auto copy_within = [=](Model& m) { copy_what_fits(*m.r[from], start.of(m), *m.r[to], target.of(m)); };
   switch (random_.below(7)) {
     case 0:
-      return {format("r{} = r{}.clone();", to, from), copy_whole};
+      return {fmt::format("r{} = r{}.clone();", to, from), copy_whole};
     case 1:
-      return {format("r{} = (Node[]) CLONE.invoke(r{});", to, from), copy_whole};
+      return {fmt::format("r{} = (Node[]) CLONE.invoke(r{});", to, from), copy_whole};
     case 2:
       return {
-          format("r{0} = Arrays.copyOfRange(r{1}, {2} % r{1}.length, r{1}.length);", to, from, start.text),
+          fmt::format("r{0} = Arrays.copyOfRange(r{1}, {2} % r{1}.length, r{1}.length);", to, from,
+                      start.text),
           [=](Model& m) {
             m.r[to] = m.make_array({m.r[from]->begin() + start.of(m) % m.r[from]->size(), m.r[from]->end()});
           }};
     case 3:  // into an array that need not be cleared first
       return {
-          format(
+          fmt::format(
               "{{ Node[] t = new Node[r{1}.length]; System.arraycopy(r{1}, 0, t, 0, t.length); r{0} = t; }}",
               to, from),
           copy_whole};
     case 4:  // checks the type of each element
-      return {format("{{ Object[] t = Arrays.copyOf(r{0}, r{0}.length, Object[].class); {1} }}", from,
-                     copy_text("t", start.text, format("r{}", to), target.text)),
+      return {fmt::format("{{ Object[] t = Arrays.copyOf(r{0}, r{0}.length, Object[].class); {1} }}", from,
+                          copy_text("t", start.text, fmt::format("r{}", to), target.text)),
               copy_within};
     default:
-      return {format("{{ {} }}", copy_text(format("r{}", from), start.text, format("r{}", to), target.text)),
+      return {fmt::format("{{ {} }}", copy_text(fmt::format("r{}", from), start.text, fmt::format("r{}", to),
+                                                target.text)),
               copy_within};
   }
 }
@@ -273,20 +278,20 @@ Statement StatementMaker::new_primitives() {
   const uint32_t type = random_.below(kPrimitiveTypes.size());
   const char* name = kPrimitiveTypes.at(type);
   const Number count = length(), first = place();
-  const std::string made = format("{0}[] t = new {0}[{1}];", name, count.text);
+  const std::string made = fmt::format("{0}[] t = new {0}[{1}];", name, count.text);
   switch (random_.below(4)) {
     case 0:
       return digest_of_primitives(type);
     case 1:  // what lies before the filled part stays zero
-      return {format("{{ {0} Arrays.fill(t, {1} % t.length, t.length, {2}); w.{3}s = t; }}", made, first.text,
-                     element_text(type, "125"), name),
+      return {fmt::format("{{ {0} Arrays.fill(t, {1} % t.length, t.length, {2}); w.{3}s = t; }}", made,
+                          first.text, element_text(type, "125"), name),
               [=](Model& m) {
                 m.primitives[type].assign(first.of(m) % count.of(m), 0);
                 m.primitives[type].resize(count.of(m), element_value(type, 125));
               }};
     default:
-      return {format("{{ {} for (int q = 0; q < t.length; q++) t[q] = {}; w.{}s = t; }}", made,
-                     element_text(type, format("3 * q + {}", first.text)), name),
+      return {fmt::format("{{ {} for (int q = 0; q < t.length; q++) t[q] = {}; w.{}s = t; }}", made,
+                          element_text(type, fmt::format("3 * q + {}", first.text)), name),
               [=](Model& m) {
                 m.primitives[type].resize(count.of(m));
                 for (uint32_t q = 0; q < count.of(m); ++q)
@@ -298,33 +303,33 @@ Statement StatementMaker::new_primitives() {
 Statement StatementMaker::primitive_copy() {
   const uint32_t type = random_.below(kPrimitiveTypes.size());
   const char* name = kPrimitiveTypes.at(type);
-  const std::string array = format("w.{}s", name);
+  const std::string array = fmt::format("w.{}s", name);
   const Number count = length(), from = place(), to = place();
   switch (random_.below(6)) {
     case 0:
-      return without_effect(format("{0} = ({1}[]) CLONE.invoke({0});", array, name));
+      return without_effect(fmt::format("{0} = ({1}[]) CLONE.invoke({0});", array, name));
     case 1:
-      return {format("{0} = Arrays.copyOf({0}, {1});", array, count.text),
+      return {fmt::format("{0} = Arrays.copyOf({0}, {1});", array, count.text),
               [=](Model& m) { m.primitives[type].resize(count.of(m)); }};
     case 2:  // only the rest of the new array has to be cleared
-      return {format("{{ {0}[] t = new {0}[{1}]; {2} {3} = t; }}", name, count.text,
-                     copy_text(array, from.text, "t", to.text), array),
+      return {fmt::format("{{ {0}[] t = new {0}[{1}]; {2} {3} = t; }}", name, count.text,
+                          copy_text(array, from.text, "t", to.text), array),
               [=](Model& m) {
                 const auto source = std::exchange(m.primitives[type], std::vector<uint8_t>(count.of(m)));
                 copy_what_fits(source, from.of(m), m.primitives[type], to.of(m));
               }};
     case 3:
-      return {format("{{ {} }}", copy_text(array, from.text, array, to.text)), [=](Model& m) {
+      return {fmt::format("{{ {} }}", copy_text(array, from.text, array, to.text)), [=](Model& m) {
                 copy_what_fits(m.primitives[type], from.of(m), m.primitives[type], to.of(m));
               }};
     default:
-      return without_effect(format("{0} = {0}.clone();", array));
+      return without_effect(fmt::format("{0} = {0}.clone();", array));
   }
 }
 
 Statement StatementMaker::digest_of_primitives(uint32_t type) {
-  return {format("for ({0} t : w.{0}s) d = 31 * d + {1};", kPrimitiveTypes.at(type),
-                 type == 0 ? "(t ? 2 : 1)" : "(long) t + 1"),
+  return {fmt::format("for ({0} t : w.{0}s) d = 31 * d + {1};", kPrimitiveTypes.at(type),
+                      type == 0 ? "(t ? 2 : 1)" : "(long) t + 1"),
           [=](Model& m) {
             for (const uint8_t element : m.primitives[type]) m.see(element + 1);
           }};
@@ -335,19 +340,19 @@ Statement StatementMaker::reference() {
   const char* strength = random_.one_in(3) ? "Soft" : "Weak";
   switch (random_.below(6)) {
     case 0:
-      return {format("{{ var t = new {0}Reference<>(n{1});{2} Node u = t.get(); "
-                     "Reference.reachabilityFence(n{1}); n{3} = u; }}",
-                     strength, y, maybe_pause(), x),
+      return {fmt::format("{{ var t = new {0}Reference<>(n{1});{2} Node u = t.get(); "
+                          "Reference.reachabilityFence(n{1}); n{3} = u; }}",
+                          strength, y, maybe_pause(), x),
               [=](Model& m) { m.n[x] = m.n[y]; }};
     case 1:
       return without_effect(
-          format("{{ var t = new PhantomReference<>(n{0}, null);{1} d += t.refersTo(n{0}) ? 0 : 1; }}", y,
-                 maybe_pause()));
+          fmt::format("{{ var t = new PhantomReference<>(n{0}, null);{1} d += t.refersTo(n{0}) ? 0 : 1; }}",
+                      y, maybe_pause()));
     case 2:
-      return {format("w.toStrong = new {}Reference<>(w.strong = n{});", strength, x),
+      return {fmt::format("w.toStrong = new {}Reference<>(w.strong = n{});", strength, x),
               [=](Model& m) { m.strong = m.n[x]; }};
     case 3:
-      return {format("n{} = w.toStrong.get();", x), [=](Model& m) { m.n[x] = m.strong; }};
+      return {fmt::format("n{} = w.toStrong.get();", x), [=](Model& m) { m.n[x] = m.strong; }};
     default:
       return without_effect("rescuePair(w);");
   }
@@ -363,22 +368,22 @@ Statement StatementMaker::hiding() {
                                         "ELEMENT.compareAndSet(w.arrayHome, 1, t, (Node) null)"};
   const bool is_field = random_.one_in(2);
   return without_effect(
-      format("if (w.{0}Courier == null) {{ Node t = {1}; {2}; w.{0}Courier = new Node(0, null, t); }}\n"
-             "else {{ {1} = guestOf(w.{0}Courier, w.to{3}Guest); w.{0}Courier = null; }}",
-             is_field ? "field" : "array", is_field ? "w.fieldHome.b" : "w.arrayHome[1]",
-             (is_field ? kFromField : kFromArray)[random_.below(4)], is_field ? "Field" : "Array"));
+      fmt::format("if (w.{0}Courier == null) {{ Node t = {1}; {2}; w.{0}Courier = new Node(0, null, t); }}\n"
+                  "else {{ {1} = guestOf(w.{0}Courier, w.to{3}Guest); w.{0}Courier = null; }}",
+                  is_field ? "field" : "array", is_field ? "w.fieldHome.b" : "w.arrayHome[1]",
+                  (is_field ? kFromField : kFromArray)[random_.below(4)], is_field ? "Field" : "Array"));
 }
 
 Statement StatementMaker::observation() {
   const uint32_t x = x_, y = y_;
   switch (random_.below(3)) {
     case 0:
-      return {format("d = 31 * d + (n{} == n{} ? 1 : 2);", x, y),
+      return {fmt::format("d = 31 * d + (n{} == n{} ? 1 : 2);", x, y),
               [=](Model& m) { m.see(m.n[x] == m.n[y] ? 1 : 2); }};
     case 1:
-      return without_effect(format("checkHash(n{});", x));
+      return without_effect(fmt::format("checkHash(n{});", x));
     default:
-      return {format("d = 31 * d + (n{}.read() - salt);", x), [=](Model& m) { m.see(m.n[x]->value); }};
+      return {fmt::format("d = 31 * d + (n{}.read() - salt);", x), [=](Model& m) { m.see(m.n[x]->value); }};
   }
 }
 
@@ -388,9 +393,9 @@ Statement StatementMaker::interruption() {
     case 0:
       return without_effect("pause(w);");
     case 1:  // compiled as a trap, which deoptimises the frame when it is first reached
-      return without_effect(format("if (w.cycle == {}) w.traps++;", random_.between(2, 5)));
+      return without_effect(fmt::format("if (w.cycle == {}) w.traps++;", random_.between(2, 5)));
     default:
-      return {format("n{} = descend(w, n{}, {});", x, y, 1 + random_.skewed(24)),
+      return {fmt::format("n{} = descend(w, n{}, {});", x, y, 1 + random_.skewed(24)),
               [=](Model& m) { m.n[x] = m.n[y]; }};
   }
 }
@@ -403,33 +408,34 @@ Statement StatementMaker::control_flow() {
     const char variable = kIndexes[++loops_];
     const Statement body = block(3);
     --loops_;
-    return {format("for (int {0} = 0; {0} < {1}; {0}++) {2}", variable, rounds, body.text), [=](Model& m) {
+    return {fmt::format("for (int {0} = 0; {0} < {1}; {0}++) {2}", variable, rounds, body.text),
+            [=](Model& m) {
               const uint32_t outer = m.index;
               for (m.index = 0; m.index < rounds; ++m.index) body.run(m);
               m.index = outer;
             }};
   }
   const Statement body = block(3);
-  if (kind == 2) return {format("synchronized (n{}) {}", x, body.text), body.run};
+  if (kind == 2) return {fmt::format("synchronized (n{}) {}", x, body.text), body.run};
   const auto is_odd = [=](const Model& m) { return m.n[x]->value % 2 == 1; };
-  const std::string condition = format("((n{}.value - salt) & 1) == 1", x);
+  const std::string condition = fmt::format("((n{}.value - salt) & 1) == 1", x);
   if (kind == 3) {
-    return {format("if ({}) {}", condition, body.text), [=](Model& m) {
+    return {fmt::format("if ({}) {}", condition, body.text), [=](Model& m) {
               if (is_odd(m)) body.run(m);
             }};
   }
-  return {
-      format("try {{ if ({0}) throw new Escape(n{1}); {2} }} catch (Escape e{3}) {{ n{4} = e{3}.carried; }}",
-             condition, y, body.text, depth_, x),
-      [=](Model& m) { is_odd(m) ? void(m.n[x] = m.n[y]) : body.run(m); }};
+  return {fmt::format(
+              "try {{ if ({0}) throw new Escape(n{1}); {2} }} catch (Escape e{3}) {{ n{4} = e{3}.carried; }}",
+              condition, y, body.text, depth_, x),
+          [=](Model& m) { is_odd(m) ? void(m.n[x] = m.n[y]) : body.run(m); }};
 }
 
 Statement StatementMaker::first_of_method() {
   const uint32_t slot = random_.below(kWorldSlots), array = random_.below(kWorldArrays - 1);
-  return {format("int salt = w.salt;\nlong d = (long) ZERO.invokeExact();\n"
-                 "Node n0 = w.head, n1 = w.nodes[i % SLOTS], n2 = w.nodes[{}], n3 = n2.a;\n"
-                 "Node[] r0 = w.arrays[{}], r1 = w.arrays[{}];",
-                 slot, array, array + 1),
+  return {fmt::format("int salt = w.salt;\nlong d = (long) ZERO.invokeExact();\n"
+                      "Node n0 = w.head, n1 = w.nodes[i % SLOTS], n2 = w.nodes[{}], n3 = n2.a;\n"
+                      "Node[] r0 = w.arrays[{}], r1 = w.arrays[{}];",
+                      slot, array, array + 1),
           [=](Model& m) {
             m.digest = 0;
             m.n = {m.head, m.slots[m.index % kWorldSlots], m.slots[slot], m.slots[slot]->fields[0]};
@@ -440,9 +446,9 @@ Statement StatementMaker::first_of_method() {
 // n3 is not used here, so that what it holds may never escape.
 Statement StatementMaker::last_of_method() {
   const uint32_t slot = random_.below(kWorldSlots), array = random_.below(kWorldArrays);
-  return {format("w.nodes[{}] = n0;\nw.arrays[{}] = r0;\n"
-                 "return 31 * (31 * d + walk(n1, 1, salt)) + (n2.read() - salt) + r1.length;",
-                 slot, array),
+  return {fmt::format("w.nodes[{}] = n0;\nw.arrays[{}] = r0;\n"
+                      "return 31 * (31 * d + walk(n1, 1, salt)) + (n2.read() - salt) + r1.length;",
+                      slot, array),
           [=](Model& m) {
             m.slots[slot] = m.n[0];
             m.arrays[array] = m.r[0];
