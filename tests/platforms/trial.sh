@@ -19,8 +19,8 @@ END
 source=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 core_stressors=(stress remembered-set eden-fill metaspace --out /tmp/core-stressors)
 conda_packages=(
-  bdw-gc cmake elfutils fmt gcc gxx libboost-devel ninja nlohmann_json openssl pkg-config pugixml re2
-  sqlitecpp tbb-devel zlib
+  bdw-gc cmake elfutils fmt gcc gxx libboost-devel liblzma-devel ninja nlohmann_json openssl pkg-config
+  pugixml re2 sqlitecpp tbb-devel zlib
 )
 
 apt_mirror() {
@@ -60,7 +60,7 @@ clone_in_tree() {
   local tree=$folder/debian13
   [[ -d $tree ]] || copy_bare_tree debian13
   [[ -x $tree/usr/bin/git ]] || in_tree debian13 sh -c 'apt-get update && apt-get install --yes --no-install-recommends git'
-  git init --quiet --bare --initial-branch=trial "$tree/srv/heapstress.git"
+  [[ -d $tree/srv/heapstress.git ]] || git init --quiet --bare --initial-branch=trial "$tree/srv/heapstress.git"
   git -C "$source" push --quiet --force "$tree/srv/heapstress.git" HEAD:refs/heads/trial
   [[ -d $tree/root/heapstress ]] || in_tree debian13 git clone --quiet file:///srv/heapstress.git /root/heapstress
   in_tree debian13 sh -c 'cd /root/heapstress && git fetch --quiet && git reset --hard origin/trial'
@@ -107,11 +107,12 @@ build_and_smoke() {
 try_clang() { CC=clang CXX=clang++ build_and_smoke clang; }
 
 try_newest() {
-  local prefix=$folder/conda
+  local prefix=$folder/conda backtrace
   [[ -d $prefix ]] || micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "${conda_packages[@]}"
-  # conda-forge has no Zydis, PEGTL or Mustache, so those are this machine's.
+  # conda-forge has no Zydis, PEGTL, Mustache or libbacktrace, so those are this machine's.
+  backtrace=$(gcc -print-file-name=libbacktrace.a)
   PATH=$prefix/bin:$PATH CC=gcc CXX=g++ CXXFLAGS='-idirafter /usr/include' \
-    build_and_smoke newest "-DCMAKE_PREFIX_PATH=$prefix"
+    build_and_smoke newest "-DCMAKE_PREFIX_PATH=$prefix" "-DHEAPSTRESS_BACKTRACE=$backtrace"
 }
 
 mirror=
