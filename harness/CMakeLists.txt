@@ -1,4 +1,6 @@
 find_package(Boost REQUIRED COMPONENTS program_options)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 
 heapstress_library(hs_base FOLDER base LINK fmt::fmt Threads::Threads)
 target_link_libraries(hs_base PRIVATE TBB::tbb)
@@ -13,6 +15,16 @@ heapstress_library(hs_mutator FOLDER mutator HOT LINK hs_plugin hs_shadow)
 heapstress_library(hs_plugin FOLDER plugin LINK hs_model hs_abi ${CMAKE_DL_LIBS})
 heapstress_library(hs_run FOLDER run LINK hs_mutator hs_trace)
 heapstress_library(hs_shadow FOLDER shadow HOT LINK hs_model hs_abi)
+heapstress_library(hs_worker_main FOLDER supervise/worker_side LINK hs_model ${CMAKE_DL_LIBS})
+heapstress_library(hs_supervise FOLDER supervise LINK hs_model)
+target_link_libraries(hs_supervise PRIVATE PkgConfig::libdw hs_plugin hs_trace)
+add_dependencies(hs_supervise heapstress-reaper)
+heapstress_library(hs_trace FOLDER trace HOT RECURSE LINK hs_abi hs_model)
+target_link_libraries(hs_trace PRIVATE backtrace ZLIB::ZLIB)
+# backtrace.h lies among GCC's own headers, where clang-tidy does not look.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=include OUTPUT_VARIABLE gcc_headers
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+target_compile_options(hs_trace PRIVATE -idirafter${gcc_headers})
 heapstress_add_subfolders()
 
 # heapstress_program(NAME SOURCE-FOLDER INSTALL-FOLDER). What registers itself must be among a program's objects.
@@ -25,6 +37,13 @@ endfunction()
 
 heapstress_program(heapstress app ${HEAPSTRESS_BIN_DIR})
 target_link_libraries(heapstress PRIVATE hs_check hs_nightly hs_selftest)
+
+# The reaper starts once for every case, so it loads no shared library but libc, and no sanitizer.
+heapstress_program(heapstress-reaper supervise/reaper ${HEAPSTRESS_WORKER_DIR})
+target_sources(heapstress-reaper PRIVATE supervise/process_table.cpp)
+target_include_directories(heapstress-reaper PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(heapstress-reaper PRIVATE -fno-sanitize=all)
+target_link_options(heapstress-reaper PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc LINKER:--as-needed)
 
 # Tests and extensions are libraries that the worker opens, so it exports all of these.
 heapstress_program(heapstress-worker worker ${HEAPSTRESS_WORKER_DIR})

@@ -18,6 +18,4 @@ target_include_directories(hs_html SYSTEM PRIVATE ${HEAPSTRESS_MUSTACHE_DIR})
 heapstress_library(hs_history FOLDER history LINK hs_model SQLiteCpp)
 
 heapstress_library(hs_reports LINK hs_history hs_html)
-file(GLOB sources CONFIGURE_DEPENDS certificate/*.cpp console/*.cpp junit/*.cpp)
-target_sources(hs_reports PRIVATE ${sources})
 target_link_libraries(hs_reports PRIVATE pugixml::pugixml taocpp::pegtl)

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
+
 #include <algorithm>
 
-#include "harness/app/command.hpp"
+#include "harness/app/commands.hpp"
 #include "harness/base/files.hpp"
 #include "harness/campaign/allocator.hpp"
-#include "suites/runner/test_compiler.hpp"
-#include "suites/shrink/schedule_shrinker.hpp"
+#include "suites/runner/action_run.hpp"
 #include "suites/shrink/shrinker.hpp"
 
 namespace heapstress {
@@ -207,6 +207,8 @@ int run_shrinker(const Replay& replay, Campaign& campaign) {
       shrunk->ran_out_of_time ? ", when the time ran out" : "", shrunk->origin, test_file.string()));
 }
 
+}  // namespace
+
 int run_replay_command(const Options& options) {
   Replay replay = load_replay(options);
   if (options.shrink && !can_shrink(replay)) {
@@ -217,13 +219,4 @@ int run_replay_command(const Options& options) {
   return options.shrink ? run_shrinker(replay, campaign) : run_again(replay, campaign);
 }
 
-const CommandRegistration kReplayCommand({"replay", kInReplay, "FILE [-XFLAG...]",
-                                          "Run a failure again, or shrink it to a few steps", R"(
-    heapstress replay night/cases/graph-fuzz/failure.replay
-    heapstress replay failure.replay --shrink
-    heapstress replay failure.replay --debugger gdb
-    heapstress replay failure.replay -a ./mended-collector.so --attempts 20)",
-                                          run_replay_command});
-
-}  // namespace
 }  // namespace heapstress

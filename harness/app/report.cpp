@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/app/command.hpp"
+#include "harness/app/commands.hpp"
 #include "harness/base/files.hpp"
-#include "harness/model/result_file.hpp"
+#include "harness/model/run_result.hpp"
 #include "reports/history/history.hpp"
-#include "suites/nightly/merge.hpp"
 #include "suites/nightly/night.hpp"
 
 namespace heapstress {
@@ -50,8 +49,7 @@ std::vector<ResultPart> read_parts(const Arguments& folders, const std::string& 
   return parts;
 }
 
-// The history's plan for a merge: a line for each run, the same however they are ordered or wherever they
-// lie.
+// What the history knows a merge by: a line for each run, whatever their order or their folders.
 std::string plan_of(const std::vector<ResultPart>& parts) {
   std::set<std::string> runs;
   for (const auto& [folder, result] : parts)
@@ -59,8 +57,8 @@ std::string plan_of(const std::vector<ResultPart>& parts) {
   return "merged " + join({runs.begin(), runs.end()}, "\n") + "\n";
 }
 
-// The night that holds some of these runs and no others, which a late shard now completes; or zero. A plan of
-// the first release names one run, and no line ends it; that merge was whole.
+// The night that merged only some of these runs, and that a late shard now completes; or zero. Release 0.1
+// wrote plans without a final line end, and merged only whole nights.
 int64_t night_to_complete(History& history, const std::string& plan, const std::string& file) {
   const auto runs_in = [](std::string_view text) { return split(trim(text.substr(text.find(' '))), '\n'); };
   const auto runs = runs_in(plan);
@@ -94,6 +92,8 @@ void merge_all(std::vector<ResultPart> parts, Campaign& campaign) {
   std::ranges::stable_sort(merged.cases, {}, &CaseResult::id);
 }
 
+}  // namespace
+
 int run_report_command(const Options& options) {
   std::vector<CaseResult> gaps;
   std::vector<ResultPart> parts = read_parts(options.operands, options.out, gaps);
@@ -115,10 +115,4 @@ int run_report_command(const Options& options) {
   return finish_night(campaign, history ? &*history : nullptr);
 }
 
-const CommandRegistration kReportCommand({"report", kInReport, "DIR...", "Merge result folders into one", R"(
-    heapstress report shard-1 shard-2 shard-3 --out merged
-    heapstress report shards/* --history nights.sqlite)",
-                                          run_report_command});
-
-}  // namespace
 }  // namespace heapstress

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "harness/base/errors.hpp"
+#include "harness/base/text.hpp"
 
 namespace heapstress {
 
@@ -47,6 +48,14 @@ std::filesystem::path plain_path(const std::filesystem::path& path) {
   return normal.has_filename() ? normal : normal.parent_path();
 }
 
+std::filesystem::path find_program(const std::string& name, const std::string& search_path) {
+  for (const std::string_view folder : split(search_path, ':')) {
+    auto program = std::filesystem::path(folder) / name;
+    if (access(program.c_str(), X_OK) == 0 && is_regular_file(program)) return absolute(program);
+  }
+  return {};
+}
+
 ScratchFolder::ScratchFolder(const std::filesystem::path& parent) {
   std::string name = std::filesystem::absolute(parent) / "heapstress-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) {
@@ -59,5 +68,20 @@ ScratchFolder::~ScratchFolder() {
   std::error_code left_behind;
   std::filesystem::remove_all(path_, left_behind);
 }
+
+namespace installation {
+
+std::string_view version() { return HEAPSTRESS_VERSION; }
+
+std::filesystem::path prefix() {
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  return folder.filename() == HEAPSTRESS_BIN_DIR ? folder.parent_path() : folder.parent_path().parent_path();
+}
+
+std::filesystem::path worker_folder() { return prefix() / HEAPSTRESS_WORKER_DIR; }
+std::filesystem::path plugin_folder() { return prefix() / HEAPSTRESS_PLUGIN_DIR; }
+std::filesystem::path data_folder() { return prefix() / HEAPSTRESS_DATA_DIR; }
+
+}  // namespace installation
 
 }  // namespace heapstress

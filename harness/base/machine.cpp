@@ -1,6 +1,7 @@
 #include "harness/base/machine.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <fstream>
@@ -77,6 +78,14 @@ uint64_t free_memory_bytes(const fs::path& root) {
     bytes = std::min(bytes, limit_bytes - std::min(limit_bytes, used_bytes));
   }
   return bytes;
+}
+
+std::string memory_rationing() {
+  constexpr uint64_t kNeverOvercommit = 2;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return "'ulimit -v'";
+  if (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return "'ulimit -d'";
+  return read_figure("/proc/sys/vm/overcommit_memory") == kNeverOvercommit ? "vm.overcommit_memory=2" : "";
 }
 
 }  // namespace heapstress

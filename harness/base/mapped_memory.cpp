@@ -4,9 +4,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include <system_error>
-
 #include "harness/base/errors.hpp"
+#include "harness/base/machine.hpp"
 #include "harness/base/units.hpp"
 
 namespace heapstress {
@@ -15,13 +14,10 @@ MappedMemory::MappedMemory(size_t bytes)
     : start_(
           mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
       bytes_(bytes) {
-  if (start_ == MAP_FAILED) {
-    if (address_space_limit_bytes() != UINT64_MAX) {
-      throw UsageError("the limit of " + format_bytes(address_space_limit_bytes()) +
-                       " from 'ulimit -v' leaves the harness no room for " + format_bytes(bytes) + " more");
-    }
-    throw std::system_error(errno, std::generic_category(), "cannot reserve " + format_bytes(bytes));
-  }
+  if (start_ != MAP_FAILED) return;
+  const std::string rationing = memory_rationing();
+  throw UsageError((rationing.empty() ? "this machine" : rationing) + " leaves the harness no room for " +
+                   format_bytes(bytes) + " more");
 }
 
 MappedMemory::~MappedMemory() { munmap(start_, bytes_); }

@@ -71,10 +71,22 @@ std::string excerpt(std::string_view text) {
   return text.size() <= kLongest ? std::string(text) : std::string(text.substr(0, kLongest)) + "...";
 }
 
-std::string digest_of(std::string_view bytes) {
-  uint64_t digest = 0;
-  for (const unsigned char byte : bytes) digest = derive_seed(digest, byte);
-  return fmt::format("{:016x}", digest);
+std::string end_of_output(const std::string& output) {
+  constexpr size_t kKeptBytes = 4096;
+  return output.substr(output.size() - std::min(output.size(), kKeptBytes));
+}
+
+uint64_t stable_hash(std::string_view bytes) {
+  uint64_t hash = 0;
+  for (const unsigned char byte : bytes) hash = derive_seed(hash, byte);
+  return hash;
+}
+
+std::string digest_of(std::string_view bytes) { return fmt::format("{:016x}", stable_hash(bytes)); }
+
+std::string environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? value : "";
 }
 
 std::string valid_utf8(const std::string& bytes) {

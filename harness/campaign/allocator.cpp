@@ -15,7 +15,6 @@
 #include "harness/base/clock.hpp"
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
-#include "harness/base/installation.hpp"
 #include "harness/campaign/options.hpp"
 #include "harness/instrumented/runtime_interface.hpp"
 #include "harness/model/model_json.hpp"

@@ -8,12 +8,11 @@
 #include <csignal>
 
 #include "harness/base/files.hpp"
-#include "harness/base/installation.hpp"
 #include "harness/campaign/allocator.hpp"
 #include "harness/model/model_json.hpp"
-#include "harness/model/result_file.hpp"
+#include "harness/model/run_result.hpp"
 #include "harness/plugin/heap_flags.hpp"
-#include "harness/supervise/interrupt.hpp"
+#include "harness/supervise/process.hpp"
 #include "harness/supervise/run_case.hpp"
 
 namespace heapstress {

@@ -8,7 +8,7 @@
 #include "harness/campaign/options.hpp"
 #include "harness/campaign/pool.hpp"
 #include "harness/campaign/result_folder.hpp"
-#include "harness/model/result_consumer.hpp"
+#include "harness/model/run_result.hpp"
 #include "harness/replay/replay_file.hpp"
 
 namespace heapstress {

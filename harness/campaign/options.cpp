@@ -10,7 +10,8 @@
 #include <functional>
 #include <sstream>
 
-#include "harness/base/installation.hpp"
+#include "harness/base/files.hpp"
+#include "harness/base/text.hpp"
 #include "harness/base/units.hpp"
 
 namespace heapstress {
@@ -107,9 +108,7 @@ Binding list(const char* value_name, Arguments& target, Arguments (*read)(const 
 
 Arguments split_at_commas(const std::string& value) {
   if (value.find('/') != std::string::npos) return {value};
-  Arguments parts;
-  for (const std::string_view part : split(value, ',')) parts.emplace_back(trim(part));
-  return parts;
+  return names_from(split(value, ','), trim);
 }
 
 Binding seed(Options& options) {
@@ -144,9 +143,7 @@ Binding workload_option(std::map<std::string, std::string>& target) {
     target[pair.substr(0, equals)] = pair.substr(equals + 1);
   };
   return {"NAME=VALUE", store, [&target] {
-            Arguments pairs;
-            for (const auto& [name, value] : target) pairs.push_back(fmt::format("{}={}", name, value));
-            return pairs;
+            return names_from(target, [](const auto& pair) { return pair.first + "=" + pair.second; });
           }};
 }
 
@@ -194,8 +191,7 @@ std::vector<Option> case_options(Options& to) {
   return {
       {"allocator,a", kWithAllocator | kInStressAction, list("NAME", to.allocators, split_at_commas),
        "g1 (the default), parallel, semispace, boehm, hotspot, glibc, 'all' of those, or the path of a "
-       "plugin or a "
-       "malloc library; repeat it to test several. Arguments that start with -X go to it."},
+       "plugin or a malloc library; repeat it to test several. Arguments that start with -X go to it."},
       {"script", kInStress | kInStressAction, text("FILE", to.script),
        "play a list of operations, in place of a stressor"},
       {"load", kWithAllocator & ~kInBench, extensions(spec.extensions),
@@ -395,15 +391,9 @@ void spell(const Option& option, Arguments& words) {
 
 std::string program_word() {
   const auto program = installation::prefix() / "bin/heapstress";
-  const char* search_path = std::getenv("PATH");
-  std::error_code ignored;
-  for (const std::string_view folder : split(search_path != nullptr ? search_path : "", ':')) {
-    const auto found = std::filesystem::path(folder) / "heapstress";
-    if (!std::filesystem::is_regular_file(found, ignored)) continue;
-    if (std::filesystem::equivalent(found, program, ignored)) return "heapstress";
-    break;
-  }
-  return shell_words({program});
+  const auto in_path = find_program("heapstress", environment_variable("PATH"));
+  std::error_code absent;
+  return std::filesystem::equivalent(in_path, program, absent) ? "heapstress" : shell_words({program});
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include <ctime>
 
 #include "harness/base/errors.hpp"
-#include "harness/model/result_file.hpp"
+#include "harness/model/run_result.hpp"
 
 namespace heapstress {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "harness/model/case_reporter.hpp"
+#include "harness/model/case_result.hpp"
 
 namespace heapstress {
 

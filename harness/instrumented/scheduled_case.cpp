@@ -12,7 +12,7 @@
 #include "harness/instrumented/coverage.hpp"
 #include "harness/instrumented/loaded_runtime.hpp"
 #include "harness/instrumented/schedule_choice.hpp"
-#include "harness/model/finding_kinds.hpp"
+#include "harness/model/finding.hpp"
 #include "harness/trace/frames.hpp"
 #include "harness/trace/symbolizer.hpp"
 

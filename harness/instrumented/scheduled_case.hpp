@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "harness/model/case_reporter.hpp"
+#include "harness/model/case_result.hpp"
 #include "harness/model/case_spec.hpp"
 
 namespace heapstress {

@@ -1,6 +1,6 @@
-#include "harness/model/finding_kinds.hpp"
-
 #include <algorithm>
+
+#include "harness/model/finding.hpp"
 
 namespace heapstress {
 namespace {

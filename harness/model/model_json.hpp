@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "harness/model/allocator_info.hpp"
 #include "harness/model/case_result.hpp"
 #include "harness/model/case_spec.hpp"
 #include "harness/model/catalogue.hpp"

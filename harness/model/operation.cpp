@@ -131,11 +131,9 @@ void split_in_lower_case(std::string_view line, std::vector<std::string>& words)
 Operation parse_operation(const std::vector<std::string>& words) {
   const auto thread = static_cast<uint16_t>(parse_prefixed(words[0], "t", kMaxThreads));
   const std::string_view name = words.size() > 1 ? std::string_view(words[1]) : "";
-  const auto* syntax = std::find_if(std::begin(kOperationSyntax), std::end(kOperationSyntax),
-                                    [&](const OperationSyntax& known) { return known.name == name; });
+  const auto* syntax = std::ranges::find(kOperationSyntax, name, &OperationSyntax::name);
   if (syntax == std::end(kOperationSyntax)) {
-    std::vector<std::string> names;
-    for (const OperationSyntax& known : kOperationSyntax) names.emplace_back(known.name);
+    const Arguments names = names_from(kOperationSyntax, &OperationSyntax::name);
     throw FileError(fmt::format("'{}' is not an operation{}", name, suggestion(std::string(name), names)));
   }
   if (words.size() != syntax->argument_kinds.size() + 2) {

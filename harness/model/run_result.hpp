@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <memory>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "harness/model/case_result.hpp"
@@ -81,5 +84,26 @@ struct RunResult {
   std::vector<FailureGroup> failures;  // of a nightly run
   std::vector<Trend> trends;           // of a nightly run with a history
 };
+
+// Both take the result folder, and throw a FileError that names the file and the cause.
+void write_result_file(const RunResult& run, const std::filesystem::path& folder);
+RunResult read_result_file(const std::filesystem::path& folder);
+
+// Whether the folder has a result.json of ours. Its subfolder "cases" is then ours too.
+bool holds_a_result(const std::filesystem::path& folder);
+
+// A reader of a campaign's stream of results. Any thread may call. Paths in results are relative to `folder`.
+class ResultConsumer {
+ public:
+  virtual ~ResultConsumer() = default;
+
+  virtual void on_status(std::string_view /*activity*/, const Counts& /*so_far*/) {}
+  virtual void on_text(std::string_view /*text*/) {}
+  virtual void on_case(const CaseResult& /*result*/, const std::filesystem::path& /*folder*/) {}
+  // At the end, and also earlier if a campaign must wait for something.
+  virtual void on_run(const RunResult& /*run*/, const std::filesystem::path& /*folder*/) {}
+};
+
+using ResultConsumers = std::vector<std::unique_ptr<ResultConsumer>>;
 
 }  // namespace heapstress

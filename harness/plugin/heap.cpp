@@ -9,7 +9,6 @@
 #include "harness/base/clock.hpp"
 #include "harness/base/errors.hpp"
 #include "harness/base/units.hpp"
-#include "harness/plugin/world.hpp"
 
 namespace heapstress {
 namespace {

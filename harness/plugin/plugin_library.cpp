@@ -4,19 +4,102 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
 #include "harness/base/errors.hpp"
-#include "harness/base/installation.hpp"
+#include "harness/base/files.hpp"
 #include "harness/base/mapped_memory.hpp"
+#include "harness/base/random.hpp"
 #include "harness/base/units.hpp"
-#include "harness/plugin/derived_tables.hpp"
 #include "harness/plugin/heap.hpp"
 #include "harness/plugin/heap_flags.hpp"
 
 namespace heapstress {
 namespace {
+
+namespace derived {
+
+// The ABI's functions carry no context.
+const hs_plugin* core = nullptr;
+const hs_barrier_table* barrier = nullptr;
+
+void copy_slots(hs_thread* thread, hs_ref from, uint32_t from_slot, hs_ref to, uint32_t to_slot,
+                uint32_t count) {
+  const bool goes_backwards = from == to && to_slot > from_slot;
+  for (uint32_t step = 0; step < count; ++step) {
+    const uint32_t offset = goes_backwards ? count - 1 - step : step;
+    core->store(thread, to, to_slot + offset, core->load(thread, from, from_slot + offset));
+  }
+}
+
+// The allocation may move the original, so the root is read again after it.
+hs_ref clone(hs_thread* thread, const hs_ref* original) {
+  const hs_shape shape = (*original)->shape;
+  hs_object* const copy = core->allocate(thread, shape);
+  if (copy == nullptr) return nullptr;
+  copy_slots(thread, *original, 0, copy, 0, hs_shape_slot_count(shape));
+  std::memcpy(hs_payload(copy), hs_payload(*original), sizeof(uint64_t) * hs_shape_payload_words(shape));
+  return copy;
+}
+
+// Without `expected`, the exchange is unconditional.
+hs_ref swap_slot(hs_thread* thread, hs_ref holder, uint32_t slot, const hs_ref* expected, hs_ref value) {
+  for (;;) {
+    hs_ref old = core->load(thread, holder, slot);
+    if (expected != nullptr && old != *expected) return old;
+    if (barrier->before_write != nullptr) barrier->before_write(thread, holder, slot);
+    if (!std::atomic_ref(hs_slots(holder)[slot]).compare_exchange_strong(old, value)) continue;
+    if (barrier->after_write != nullptr) barrier->after_write(thread, holder, slot, value);
+    return old;
+  }
+}
+
+uint32_t hash_of_address(hs_thread* /*thread*/, hs_ref object) {
+  return mix(reinterpret_cast<uintptr_t>(object));
+}
+
+// From a counter, since addresses differ between two deterministic runs.
+uint32_t hash_in_header(hs_thread* /*thread*/, hs_ref object) {
+  static std::atomic<uint64_t> hashes_made = 0;
+  const uint64_t mask = barrier->hash_mask;
+  const int shift = std::countr_zero(mask);
+  const std::atomic_ref header(object->gc_word);
+  uint64_t word = header.load();
+  while ((word & mask) == 0) {
+    const uint64_t bits = std::max(mix(++hashes_made) & mask, uint64_t{1} << shift);
+    if (header.compare_exchange_weak(word, word | bits)) word |= bits;
+  }
+  return (word & mask) >> shift;
+}
+
+constexpr hs_bulk_table kBulk = {sizeof(hs_bulk_table), copy_slots, clone};
+constexpr hs_atomic_table kAtomic = {
+    sizeof(hs_atomic_table),
+    [](hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
+      return swap_slot(thread, holder, slot, nullptr, value);
+    },
+    [](hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref expected, hs_ref value) {
+      return swap_slot(thread, holder, slot, &expected, value);
+    }};
+constexpr hs_hash_table kHashOfAddress = {sizeof(hs_hash_table), hash_of_address};
+constexpr hs_hash_table kHashInHeader = {sizeof(hs_hash_table), hash_in_header};
+
+}  // namespace derived
+
+// Fills in those of the tables bulk, atomic and identity-hash that `tables` lacks and that follow from its
+// barrier table. They serve one plugin at a time.
+void derive_tables(const hs_plugin& plugin, uint32_t promises, PluginTables& tables) {
+  if (tables.barrier == nullptr) return;
+  derived::core = &plugin;
+  derived::barrier = tables.barrier;
+  if (tables.bulk == nullptr) tables.bulk = &derived::kBulk;
+  if (tables.atomic == nullptr) tables.atomic = &derived::kAtomic;
+  if (tables.hash == nullptr && tables.barrier->hash_mask != 0) tables.hash = &derived::kHashInHeader;
+  if (tables.hash == nullptr && (promises & HS_CAN_MOVE) == 0) tables.hash = &derived::kHashOfAddress;
+}
 
 constexpr std::pair<uint32_t, const char*> kPromiseNames[] = {{HS_CAN_MOVE, "moving"},
                                                               {HS_GENERATIONAL, "generational"},
@@ -114,24 +197,20 @@ PluginTables tables_under(const std::vector<std::string>& flags, const PluginLib
   constexpr uint64_t kUsualHeapBytes = 64 * kMiB;
   const auto is_heap_size = [](const std::string& flag) { return flag.starts_with("-Xmx"); };
   if (std::ranges::all_of(flags, is_heap_size) || library.core().abi_minor == 0) return library.tables();
-  std::string folder = std::filesystem::temp_directory_path() / "heapstress-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr)
-    throw FileError(fmt::format("cannot make {}: {}", folder, std::strerror(errno)));
-  PluginTables tables = library.tables();
+  const ScratchFolder scratch;
   try {
     // Never destroyed, like any heap.
     static auto* const kObserver = new DeafObserver;
-    static auto* const kHeap = new Heap(
-        library,
-        {.flags = flags, .max_heap_bytes = max_heap_bytes_for(flags, kUsualHeapBytes), .case_folder = folder},
-        *kObserver);
-    tables = kHeap->tables();
+    static auto* const kHeap = new Heap(library,
+                                        {.flags = flags,
+                                         .max_heap_bytes = max_heap_bytes_for(flags, kUsualHeapBytes),
+                                         .case_folder = scratch.path()},
+                                        *kObserver);
     kHeap->shut_down();
+    return kHeap->tables();
   } catch (const std::runtime_error&) {
-    tables = library.tables();
+    return library.tables();
   }
-  std::filesystem::remove_all(folder);
-  return tables;
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/allocator_info.hpp"
+#include "harness/model/catalogue.hpp"
 
 namespace heapstress {
 

@@ -6,12 +6,12 @@
 // stops the world in a loop cannot starve them.
 // Every hand-over passes through the mutex, which gives the ordering that the ABI promises.
 
-#include "harness/plugin/world.hpp"
-
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <utility>
+
+#include "harness/plugin/heap.hpp"
 
 namespace heapstress {
 namespace {

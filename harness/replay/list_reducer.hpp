@@ -1,3 +1,4 @@
+// Delta debugging on a list of steps: the operations of a collector's script, or the calls to a malloc.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +7,8 @@
 #include <span>
 #include <vector>
 
-// Delta debugging on a list of steps: the operations of a collector's script, or the calls to a malloc.
+#include "harness/model/operation.hpp"
+
 namespace heapstress {
 
 // Decides whether lists still fail.
@@ -77,5 +79,10 @@ class ListReducer {
  private:
   ListJudge<Step>& judge_;
 };
+
+using ScriptJudge = ListJudge<Operation>;
+
+// Makes a failing script as small as it can in the time. The result has failed too.
+Script reduce_script(Script failing, ScriptJudge& judge);
 
 }  // namespace heapstress

@@ -9,7 +9,6 @@
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
-#include "harness/base/installation.hpp"
 #include "harness/base/units.hpp"
 #include "harness/instrumented/schedule_choice.hpp"
 #include "harness/model/model_json.hpp"

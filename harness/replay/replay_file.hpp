@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "harness/model/case_result.hpp"
 #include "harness/model/case_spec.hpp"

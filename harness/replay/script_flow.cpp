@@ -7,11 +7,11 @@
 // It follows the Mutator's rules for misuse, so it can tell which operations do nothing. A mistake here costs
 // only a trial, since the shrinker runs every edit before it keeps it.
 
-#include "harness/replay/script_flow.hpp"
-
 #include <map>
 #include <tuple>
 #include <utility>
+
+#include "harness/replay/script_edits.hpp"
 
 namespace heapstress {
 namespace {

@@ -8,13 +8,10 @@
 // 4. In a short script, threads merge, objects stay in registers in place of the path that led to them,
 //    and numbers shrink. Each gain leads back to step 3.
 
-#include "harness/replay/script_reducer.hpp"
-
-#include <algorithm>
 #include <set>
 
+#include "harness/replay/list_reducer.hpp"
 #include "harness/replay/script_edits.hpp"
-#include "harness/replay/script_slices.hpp"
 
 namespace heapstress {
 namespace {

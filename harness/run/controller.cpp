@@ -62,12 +62,10 @@ uint64_t Controller::collector_count(const std::string& name) {
   const std::string current_name = name == "G1 Young"  ? "G1 Young Generation"
                                    : name == "G1 Full" ? "G1 Old Generation"
                                                        : name;
-  std::vector<std::string> names;
-  for (const auto& [collector, count] : thread_.execution().collector_counts(thread_.mutator())) {
-    if (collector == current_name) return count;
-    names.push_back(collector);
-  }
-  fail("unknown-collector", fmt::format("There is no collector '{}'{}", name, suggestion(name, names)));
+  const Counts counts = thread_.execution().collector_counts(thread_.mutator());
+  if (counts.contains(current_name)) return counts.at(current_name);
+  fail("unknown-collector",
+       fmt::format("There is no collector '{}'{}", name, suggestion(name, keys_of(counts))));
 }
 
 std::optional<uint64_t> Controller::situation_count(std::string_view name) {

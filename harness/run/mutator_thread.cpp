@@ -1,11 +1,9 @@
 // Between two operations of its workload, a thread may have four things to do:
 //
 // 1. Before an operation, if `attention` is set: freeze because the case is decided, park for another
-// thread's
-//    checkpoint or pass the turn on, apply the modes, and record the operation.
+//    thread's checkpoint or pass the turn on, apply the modes, and record the operation.
 // 2. After one that may have collected: read the plugin's counts, and run a checkpoint if one is due.
-// 3. For a checkpoint, park the others. If another thread was first, its checkpoint serves for an optional
-// one.
+// 3. For a checkpoint, park the others. An optional one is dropped if another thread's came first.
 // 4. For a guest, block in the plugin while a new thread attaches, uses the Mutator and detaches.
 //
 // What the harness adds goes through `insert`, and so is an operation like any other. A script holds those
@@ -19,7 +17,8 @@
 #include <utility>
 
 #include "harness/base/errors.hpp"
-#include "harness/model/finding_kinds.hpp"
+#include "harness/base/machine.hpp"
+#include "harness/model/finding.hpp"
 #include "harness/run/execution.hpp"
 
 namespace heapstress {
@@ -119,6 +118,10 @@ void MutatorThread::run_attached() {
     end_with_error();
   } catch (const FileError&) {
     end_with_error();
+  } catch (const std::bad_alloc& error) {
+    const std::string rationing = memory_rationing();
+    if (rationing.empty()) fail({"exception", error.what()});
+    leave_untested(rationing + " leaves the worker too little memory outside the heap");
   } catch (const std::exception& error) {
     fail({"exception", error.what()});
   } catch (...) {

@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
-#include "harness/model/finding_kinds.hpp"
+#include "harness/model/finding.hpp"
 #include "harness/plugin/heap.hpp"
 
 namespace heapstress {
 
-uint64_t Proof::count(const std::string& name) const { return is_counted(name) ? counts_.at(name) : 0; }
+uint64_t Proof::count(const std::string& name) const { return count_in(counts_, name); }
 
 bool Proof::has(const std::string& capability) const { return heap_.has(capability); }
 

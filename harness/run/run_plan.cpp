@@ -19,9 +19,7 @@ constexpr uint64_t kLeastHeapBytesWithHandles = 16 * kMiB;  // a virtual machine
 
 std::map<std::string, uint64_t> read_options(const CaseSpec& spec, const Stressor& stressor) {
   std::map<std::string, uint64_t> values;
-  std::vector<std::string> names;
   for (const StressorOption& option : stressor.options) {
-    names.push_back(option.name);
     const auto given = spec.options.find(option.name);
     const uint64_t value = given == spec.options.end() ? option.default_value
                                                        : parse_size_bytes(given->second, "--" + option.name);
@@ -32,7 +30,8 @@ std::map<std::string, uint64_t> read_options(const CaseSpec& spec, const Stresso
   }
   for (const auto& [name, value] : spec.options) {
     if (!values.contains(name)) {
-      throw UsageError(fmt::format("{} has no option '{}'{}", stressor.name, name, suggestion(name, names)));
+      throw UsageError(
+          fmt::format("{} has no option '{}'{}", stressor.name, name, suggestion(name, keys_of(values))));
     }
   }
   return values;

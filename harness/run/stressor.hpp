@@ -15,11 +15,11 @@ class Controller;
 class Mutator;
 class Proof;
 
-// A workload: plain functions that fit any plugin.
 // A stressor that asks for more touches little of its heap. It collects before its first iteration, which
 // shows what an empty heap of that size costs.
 constexpr uint64_t kVastHeapBytes = 4 * kGiB;
 
+// A workload: plain functions that fit any plugin.
 struct Stressor {
   std::string name;
   std::string summary;

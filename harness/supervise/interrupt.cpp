@@ -1,5 +1,3 @@
-#include "harness/supervise/interrupt.hpp"
-
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -7,6 +5,7 @@
 #include <csignal>
 
 #include "harness/base/clock.hpp"
+#include "harness/supervise/process.hpp"
 
 namespace heapstress {
 namespace {

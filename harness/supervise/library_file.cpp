@@ -3,11 +3,12 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gelf.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
-#include <vector>
 
 #include "harness/base/errors.hpp"
 #include "harness/instrumented/runtime_interface.hpp"
@@ -18,59 +19,26 @@ extern "C" const Elf64_Ehdr __ehdr_start;  // the linker's name for this program
 namespace heapstress {
 namespace {
 
-std::vector<std::string_view> defined_symbols(Elf* elf) {
-  std::vector<std::string_view> names;
-  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
-       section = elf_nextscn(elf, section)) {
+// Calls visit(section's data, index of its string table) for each section of that type.
+void for_each_section(Elf* elf, uint32_t type, const auto& visit) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
     GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNSYM) continue;
-    GElf_Sym symbol;
-    for (int index = 0; gelf_getsym(elf_getdata(section, nullptr), index, &symbol) != nullptr; ++index) {
-      const char* name = elf_strptr(elf, header.sh_link, symbol.st_name);
-      if (name != nullptr && symbol.st_shndx != SHN_UNDEF) names.emplace_back(name);
-    }
+    if (gelf_getshdr(section, &header) != nullptr && header.sh_type == type)
+      visit(elf_getdata(section, nullptr), header.sh_link);
   }
-  return names;
 }
 
-// A position-independent program has the type of a library.
-bool is_program(Elf* elf) {
-  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
-       section = elf_nextscn(elf, section)) {
-    GElf_Dyn entry;
-    for (int index = 0; gelf_getdyn(elf_getdata(section, nullptr), index, &entry) != nullptr; ++index) {
-      if (entry.d_tag == DT_FLAGS_1) return (entry.d_un.d_val & DF_1_PIE) != 0;
-    }
-  }
-  return false;
-}
-
-std::string sanitizer_runtime_of(Elf* elf) {
-  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
-       section = elf_nextscn(elf, section)) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNAMIC) continue;
-    GElf_Dyn entry;
-    for (int index = 0; gelf_getdyn(elf_getdata(section, nullptr), index, &entry) != nullptr; ++index) {
-      const char* needed =
-          entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : nullptr;
-      for (const char* runtime :
-           {"libasan.", "libtsan.", "libclang_rt.asan", "libclang_rt.tsan", instrumented::kRuntimeLibrary}) {
-        if (needed != nullptr && std::string_view(needed).starts_with(runtime)) return needed;
-      }
-    }
-  }
-  return "";
+bool is_sanitizer_runtime(std::string_view library) {
+  const auto runtimes = {"libasan.", "libtsan.", "libclang_rt.asan", "libclang_rt.tsan",
+                         instrumented::kRuntimeLibrary};
+  return std::ranges::any_of(runtimes, [&](const char* runtime) { return library.starts_with(runtime); });
 }
 
 std::string build_id_of(Elf* elf) {
-  const void* bytes = nullptr;
-  const ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
-  std::string hex;
-  for (ssize_t index = 0; index < length; ++index) {
-    hex += fmt::format("{:02x}", static_cast<const unsigned char*>(bytes)[index]);
-  }
-  return hex;
+  const void* start = nullptr;
+  const ssize_t length = std::max<ssize_t>(dwelf_elf_gnu_build_id(elf, &start), 0);
+  const auto* bytes = static_cast<const unsigned char*>(start);
+  return fmt::format("{:02x}", fmt::join(bytes, bytes + length, ""));
 }
 
 // The loader would die of SIGBUS on a file that ends inside a segment.
@@ -107,14 +75,29 @@ LibraryFile inspect_library(const std::filesystem::path& path) {
     throw unusable("it was built for another architecture");
   }
   if (is_cut_short(elf.get(), header, std::filesystem::file_size(path))) throw unusable("it is truncated");
-  if (is_program(elf.get())) throw unusable("it is a program, not a shared library");
-  LibraryFile library{.build_id = build_id_of(elf.get()),
-                      .sanitizer_runtime = sanitizer_runtime_of(elf.get())};
-  for (const std::string_view name : defined_symbols(elf.get())) {
-    library.symbols.emplace_back(name);
-    library.is_plugin |= name == "heapstress_plugin";
-    library.has_malloc |= name.ends_with("malloc");
-  }
+
+  LibraryFile library{.build_id = build_id_of(elf.get())};
+  for_each_section(elf.get(), SHT_DYNAMIC, [&](Elf_Data* entries, size_t strings) {
+    GElf_Dyn entry;
+    for (int index = 0; gelf_getdyn(entries, index, &entry) != nullptr; ++index) {
+      // A position-independent program has the type of a library.
+      if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE) != 0)
+        throw unusable("it is a program, not a shared library");
+      const char* needed =
+          entry.d_tag == DT_NEEDED ? elf_strptr(elf.get(), strings, entry.d_un.d_val) : nullptr;
+      if (needed != nullptr && library.sanitizer_runtime.empty() && is_sanitizer_runtime(needed))
+        library.sanitizer_runtime = needed;
+    }
+  });
+  for_each_section(elf.get(), SHT_DYNSYM, [&](Elf_Data* symbols, size_t strings) {
+    GElf_Sym symbol;
+    for (int index = 0; gelf_getsym(symbols, index, &symbol) != nullptr; ++index) {
+      const char* name = elf_strptr(elf.get(), strings, symbol.st_name);
+      if (name == nullptr || symbol.st_shndx == SHN_UNDEF) continue;
+      library.has_malloc |= library.symbols.emplace_back(name).ends_with("malloc");
+      library.is_plugin |= library.symbols.back() == "heapstress_plugin";
+    }
+  });
   return library;
 }
 

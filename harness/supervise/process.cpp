@@ -1,27 +1,178 @@
-// One loop watches a process: every tick it reads the pipes once, and then checks the limits. The keeper owns
-// the process tree, so ending it is one message, and the keeper's answer means that all of it is gone.
+// A program is started through a reaper, which owns its process tree. So ending the tree is one message, and
+// the reaper's answer means that all of it is gone. One loop watches the program: every tick it reads the
+// pipes once, and then checks the limits.
 //
 // Timeouts run on a clock of the loop's own, which a tick advances by at most kLongestTickSeconds. A job that
 // is suspended as a whole therefore loses no time.
 
 #include "harness/supervise/process.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
 #include <cstring>
+#include <optional>
 
 #include "harness/base/clock.hpp"
-#include "harness/supervise/capped_output.hpp"
-#include "harness/supervise/interrupt.hpp"
-#include "harness/supervise/kept_process.hpp"
+#include "harness/base/errors.hpp"
+#include "harness/base/files.hpp"
+#include "harness/supervise/descriptor.hpp"
 #include "harness/supervise/process_table.hpp"
-#include "harness/supervise/remote_stacks.hpp"
+#include "harness/supervise/reaper/protocol.hpp"
 
 namespace heapstress {
 namespace {
+
+[[noreturn]] void throw_cannot_start(const std::string& program, int error) {
+  throw FileError(fmt::format("cannot start {}: {}", program, std::strerror(error)));
+}
+
+// The reaper's descriptors, by their numbers there.
+class ReaperDescriptors {
+ public:
+  ReaperDescriptors() {
+    posix_spawn_file_actions_init(&actions_);
+    posix_spawn_file_actions_addopen(&actions_, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addclose(&actions_, kChannelDescriptor);
+  }
+  ~ReaperDescriptors() { posix_spawn_file_actions_destroy(&actions_); }
+
+  // Both return our end.
+  Descriptor add_pipe(int number) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) throw_cannot_start("a process", errno);
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    return connect(Descriptor(ends[0]), Descriptor(ends[1]), number);
+  }
+  Descriptor add_socket(int number) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+      throw_cannot_start("a process", errno);
+    return connect(Descriptor(ends[0]), Descriptor(ends[1]), number);
+  }
+  void add_copy(int from, int to) { posix_spawn_file_actions_adddup2(&actions_, from, to); }
+
+  const posix_spawn_file_actions_t* finished_actions() {
+    posix_spawn_file_actions_addclosefrom_np(&actions_, kFirstUnused);
+    return &actions_;
+  }
+
+ private:
+  static constexpr int kFirstUnused = reaper::kControlDescriptor + 1;
+
+  Descriptor connect(Descriptor ours, const Descriptor& theirs, int number) {
+    // Moved out of the way, or an earlier action could overwrite it.
+    const Descriptor& moved = theirs_.emplace_back(fcntl(theirs.number(), F_DUPFD_CLOEXEC, kFirstUnused));
+    if (!moved.is_open()) throw_cannot_start("a process", errno);
+    add_copy(moved.number(), number);
+    return ours;
+  }
+
+  posix_spawn_file_actions_t actions_;
+  std::vector<Descriptor> theirs_;
+};
+
+std::vector<std::string> reaper_environment(const ProcessSpec& spec) {
+  std::vector<std::string> variables;
+  for (char** inherited = environ; spec.inherit_environment && *inherited != nullptr; ++inherited) {
+    const std::string variable = *inherited;
+    if (spec.environment.contains(variable.substr(0, variable.find('=')))) continue;
+    variables.push_back(reaper::kVariablePrefix + variable);
+  }
+  for (const auto& [name, value] : spec.environment) {
+    variables.push_back(fmt::format("{}{}={}", reaper::kVariablePrefix, name, value));
+  }
+  return variables;
+}
+
+std::vector<char*> null_terminated(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t index = 0; index < words.size(); ++index) pointers[index] = words[index].data();
+  return pointers;
+}
+
+pid_t spawn_reaper(const ProcessSpec& spec, ReaperDescriptors& descriptors) {
+  std::vector<std::string> argv = {installation::worker_folder() / "heapstress-reaper",
+                                   spec.folder.empty() ? "." : spec.folder};
+  argv.insert(argv.end(), spec.argv.begin(), spec.argv.end());
+  std::vector<std::string> environment = reaper_environment(spec);
+
+  // In a group of its own, so that a terminal's Ctrl-C reaches the supervisor alone.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t all_signals;
+  sigfillset(&all_signals);
+  posix_spawnattr_setsigdefault(&attributes, &all_signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+  pid_t id = 0;
+  const int error = posix_spawn(&id, argv[0].c_str(), descriptors.finished_actions(), &attributes,
+                                null_terminated(argv).data(), null_terminated(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  if (error != 0) throw_cannot_start(argv[0], error);
+  return id;
+}
+
+template <typename Message>
+std::optional<Message> receive_from_reaper(const Descriptor& control) {
+  Message message;
+  if (TEMP_FAILURE_RETRY(recv(control.number(), &message, sizeof message, 0)) <= 0) return std::nullopt;
+  return message;
+}
+
+// A program started under a reaper. Destruction kills the program's tree and waits until it is gone.
+class ProcessTree {
+ public:
+  explicit ProcessTree(const ProcessSpec& spec) {
+    {
+      ReaperDescriptors descriptors;
+      output = descriptors.add_pipe(STDOUT_FILENO);
+      if (spec.separate_errors) {
+        errors = descriptors.add_pipe(STDERR_FILENO);
+      } else {
+        descriptors.add_copy(STDOUT_FILENO, STDERR_FILENO);
+      }
+      if (spec.on_channel_line) channel = descriptors.add_pipe(kChannelDescriptor);
+      control_ = descriptors.add_socket(reaper::kControlDescriptor);
+      reaper_id_ = spawn_reaper(spec, descriptors);
+    }
+    const auto started = receive_from_reaper<reaper::Started>(control_).value_or(reaper::Started{});
+    if (started.error != 0) {
+      TEMP_FAILURE_RETRY(waitpid(reaper_id_, nullptr, 0));
+      throw_cannot_start(spec.argv.at(0), started.error);
+    }
+    program_id_ = started.process;
+  }
+
+  ~ProcessTree() {
+    control_.close();
+    TEMP_FAILURE_RETRY(waitpid(reaper_id_, nullptr, 0));
+  }
+
+  pid_t reaper_id() const { return reaper_id_; }
+  pid_t program_id() const { return program_id_; }
+
+  // The reading ends of its pipes, which never block. Those that the spec does not ask for are closed.
+  Descriptor output;
+  Descriptor errors;
+  Descriptor channel;
+
+  int end_descriptor() const { return control_.number(); }  // readable once the tree is gone
+
+  void kill_tree() { shutdown(control_.number(), SHUT_WR); }
+
+  // Empty if the reaper itself was killed.
+  std::optional<reaper::Ended> wait_for_end() { return receive_from_reaper<reaper::Ended>(control_); }
+
+ private:
+  Descriptor control_;
+  pid_t reaper_id_ = 0;
+  pid_t program_id_ = 0;
+};
 
 constexpr int kTickMs = 20;
 constexpr int kSameSignalMs = 200;
@@ -145,7 +296,7 @@ class Watch final : public RunningProcess {
     if (seconds_since(tree_scan_ns_) > kTreeScanSeconds) {
       tree_scan_ns_ = now_ns();
       other_resident_bytes_ = 0;
-      for (const ProcessEntry& entry : descendants_of(process_.keeper_id())) {
+      for (const ProcessEntry& entry : descendants_of(process_.reaper_id())) {
         if (entry.id != process_.program_id()) other_resident_bytes_ += entry.resident_bytes;
       }
     }
@@ -157,11 +308,11 @@ class Watch final : public RunningProcess {
 
   void end_at_limit(Ending ending) {
     forced_ending_ = ending;
-    if (spec_.capture_stacks) result_.stacks = freeze_and_take_stacks(process_.keeper_id());
+    if (spec_.capture_stacks) result_.stacks = freeze_and_take_stacks(process_.reaper_id());
     if (spec_.on_limit) spec_.on_limit(*this);
   }
 
-  void record_end(const std::optional<keeper::Ended>& ended) {
+  void record_end(const std::optional<reaper::Ended>& ended) {
     tree_is_gone_ = true;
     if (!ended || WIFSIGNALED(ended->wait_status)) {
       result_.ending = Ending::kSignaled;
@@ -183,7 +334,7 @@ class Watch final : public RunningProcess {
   }
 
   const ProcessSpec& spec_;
-  KeptProcess process_;
+  ProcessTree process_;
   CappedOutput output_;
   CappedOutput errors_;
   std::string channel_line_;

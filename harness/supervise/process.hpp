@@ -1,5 +1,9 @@
 #pragma once
 
+#include <fmt/format.h>
+#include <sys/types.h>
+
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
@@ -85,5 +89,52 @@ ProcessResult run_process(const ProcessSpec& spec);
 // For a process that ended as kStopped.
 std::string stop_reason(const ProcessSpec& spec);
 std::string signal_name(int signal);  // "SIGSEGV"
+
+// From now on SIGINT, SIGTERM and SIGHUP stop every supervised process, and leave it to the caller to save
+// its results and exit. A second SIGINT ends the program at once.
+void catch_interrupts();
+
+// Loops that start cases must end once this is true.
+bool interrupted();
+
+// Becomes readable, and stays so, once interrupted() is true.
+int interrupt_descriptor();
+
+// Native stacks of other processes, taken through ptrace. They need no help from the process, so they work
+// when its heap is broken or its locks are held. A stack that cannot be taken is one frame that says why.
+
+Stack stack_of_thread(pid_t process, pid_t thread);
+
+// Of every thread of every descendant. The descendants are left stopped.
+std::vector<ThreadStack> freeze_and_take_stacks(pid_t ancestor);
+
+// Keeps the first and the last half of `max_bytes` of a stream. Zero keeps all.
+class CappedOutput {
+ public:
+  explicit CappedOutput(size_t max_bytes)
+      : half_bytes_(max_bytes == 0 ? SIZE_MAX / 2 : (max_bytes + 1) / 2) {}
+
+  void append(std::string_view bytes) {
+    total_bytes_ += bytes.size();
+    const size_t for_head = std::min(bytes.size(), half_bytes_ - head_.size());
+    head_ += bytes.substr(0, for_head);
+    tail_ += bytes.substr(for_head);
+    // Trimming only at twice the size keeps the copying linear.
+    if (tail_.size() > 2 * half_bytes_) tail_.erase(0, tail_.size() - half_bytes_);
+  }
+
+  // With a line that says how much was left out, if anything was.
+  std::string text() const {
+    if (total_bytes_ <= 2 * half_bytes_) return head_ + tail_;
+    return fmt::format("{}\n[... {} bytes left out ...]\n{}", head_, total_bytes_ - 2 * half_bytes_,
+                       tail_.substr(tail_.size() - half_bytes_));
+  }
+
+ private:
+  const size_t half_bytes_;
+  uint64_t total_bytes_ = 0;
+  std::string head_;
+  std::string tail_;
+};
 
 }  // namespace heapstress

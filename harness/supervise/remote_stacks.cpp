@@ -1,5 +1,3 @@
-#include "harness/supervise/remote_stacks.hpp"
-
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fmt/format.h>
@@ -11,8 +9,9 @@
 #include <map>
 #include <memory>
 
-#include "harness/base/function_name.hpp"
+#include "harness/supervise/process.hpp"
 #include "harness/supervise/process_table.hpp"
+#include "harness/trace/frames.hpp"
 
 namespace heapstress {
 namespace {

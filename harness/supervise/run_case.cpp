@@ -1,36 +1,158 @@
 #include "harness/supervise/run_case.hpp"
 
 #include <fmt/format.h>
-#include <sys/personality.h>
-#include <unistd.h>
-
 #include <poll.h>
+#include <sys/personality.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <sstream>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
-#include "harness/base/installation.hpp"
 #include "harness/base/machine.hpp"
+#include "harness/base/text.hpp"
 #include "harness/instrumented/runtime_interface.hpp"
-#include "harness/model/finding_kinds.hpp"
+#include "harness/model/finding.hpp"
 #include "harness/model/model_json.hpp"
 #include "harness/plugin/heap_flags.hpp"
 #include "harness/supervise/channel.hpp"
 #include "harness/supervise/descriptor.hpp"
-#include "harness/supervise/worker_record.hpp"
+#include "harness/supervise/process.hpp"
+#include "harness/supervise/process_table.hpp"
 #include "harness/trace/jfr/writer.hpp"
 
 namespace heapstress {
 namespace {
 
+constexpr size_t kMaxFindingsOfAGrade = 1000;
+constexpr int64_t kLargestFrameBytes = 64 * kKiB;
+
+std::pair<std::string_view, std::string_view> split_at_space(std::string_view text) {
+  const size_t space = text.find(' ');
+  return {text.substr(0, space), space == std::string_view::npos ? "" : text.substr(space + 1)};
+}
+
+Stack without_crash_handler(Stack stack) {
+  const auto handler = std::find_if(stack.begin(), stack.end(), [](const Frame& frame) {
+    return frame.function.ends_with(channel::kCrashHandler);
+  });
+  if (stack.end() - handler > 2) stack.erase(stack.begin(), handler + 2);
+  return stack;
+}
+
+std::string describe_fault(int signal, uint64_t address, uint64_t stack_pointer) {
+  if (signal != SIGSEGV && signal != SIGBUS) return signal_name(signal);
+  const bool overflowed = std::abs(static_cast<int64_t>(address - stack_pointer)) < kLargestFrameBytes;
+  return fmt::format("{} at address {:#x}{}", signal_name(signal), address,
+                     overflowed ? " (stack overflow)" : "");
+}
+
+// All that a worker has said on its channel.
+class WorkerRecord {
+ public:
+  WorkerRecord(std::filesystem::path case_folder, const WorkerSetup& setup)
+      : case_folder_(std::move(case_folder)), setup_(setup) {}
+
+  void read_line(std::string_view line, RunningProcess& process) {
+    const auto [tag, body] = split_at_space(line);
+    try {
+      if (tag == channel::kCounts) read_counts(body, process);
+      if (tag == channel::kFlags) result.flags = decode_json_text<std::vector<std::string>>(body);
+      if (tag == channel::kFinding) read_finding(body, process);
+      if (tag == channel::kCatalogue) catalogue = decode_json_text<Catalogue>(body);
+      if (tag == channel::kAllocator) allocator = decode_json_text<AllocatorInfo>(body);
+    } catch (const FileError& error) {
+      // A crash may cut a line short. In a worker that completes, it means that something was not heard.
+      internal_error = fmt::format("the worker sent a broken {} record: {}", tag, error.what());
+    }
+    if (tag == channel::kFile) {
+      const auto [role, name] = split_at_space(body);
+      result.files[std::string(role)] = case_folder_ / name;
+    }
+    if (tag == channel::kIdentity) result.identity.emplace(split_at_space(body));
+    if (tag == channel::kProgress) process.note_progress();
+    if (tag == channel::kUntested) untested_reason = body;
+    if (tag == channel::kSkip) skip_reason = body;
+    if (tag == channel::kUsageError) usage_error_ = body;
+    if (tag == channel::kFileError) file_error_ = body;
+    if (tag == channel::kInternalError) internal_error = body;
+    if (tag == channel::kCrash && !crash) read_crash(body, process);
+    if (tag == channel::kDone) completed = true;
+  }
+
+  // The worker's UsageError or FileError.
+  void throw_if_refused() const {
+    if (usage_error_) throw UsageError(*usage_error_);
+    if (file_error_) throw FileError(*file_error_);
+  }
+
+  bool times_each_iteration = false;  // the timeout starts again with each
+
+  CaseResult result;  // only what the worker knows
+  std::optional<Finding> crash;
+  std::optional<std::string> skip_reason;
+  std::optional<std::string> untested_reason;
+  std::optional<std::string> internal_error;
+  std::optional<AllocatorInfo> allocator;
+  std::optional<Catalogue> catalogue;
+  bool completed = false;
+
+ private:
+  void read_counts(std::string_view body, RunningProcess& process) {
+    const uint64_t iterations_before = count_in(result.counts, "iterations");
+    for (const auto& [name, total] : decode_json_text<Counts>(body)) result.counts[name] = total;
+    if (times_each_iteration && count_in(result.counts, "iterations") != iterations_before)
+      process.restart_timeout();
+    if (setup_.on_progress) setup_.on_progress(result.counts);
+  }
+
+  void read_finding(std::string_view body, RunningProcess& process) {
+    auto finding = decode_json_text<Finding>(body);
+    if (++(finding.grade == Grade::kNote ? notes_ : faults_) > kMaxFindingsOfAGrade) return;
+    if (!finding.reproducer.empty()) finding.reproducer = case_folder_ / finding.reproducer;
+    result.findings.push_back(finding);
+    if (setup_.at_finding && is_fault(finding)) {
+      setup_.at_finding(finding, process);
+      process.stop();
+    }
+  }
+
+  void read_crash(std::string_view body, RunningProcess& process) {
+    int signal = 0;
+    pid_t thread = 0;
+    uint64_t address = 0;
+    uint64_t stack_pointer = 0;
+    if (!(std::istringstream(std::string(body)) >> signal >> thread >> address >> stack_pointer)) return;
+
+    Finding finding{.kind = "crash", .message = describe_fault(signal, address, stack_pointer)};
+    if (setup_.capture_stacks) {
+      const std::string name = read_process(thread).value_or(ProcessEntry{.name = "unknown"}).name;
+      finding.stacks.push_back({name, without_crash_handler(process.stack_of(thread))});
+    }
+    crash = finding;
+    if (setup_.at_finding) setup_.at_finding(finding, process);
+    process.stop();
+  }
+
+  const std::filesystem::path case_folder_;
+  const WorkerSetup& setup_;
+  std::optional<std::string> usage_error_;
+  std::optional<std::string> file_error_;
+  size_t notes_ = 0;
+  size_t faults_ = 0;
+};
+
 constexpr double kPatienceSeconds = 60;
 constexpr double kOverrunFactor = 3;
 constexpr double kLongestIterationSeconds = 600;
 constexpr double kLongestBenchmarkSeconds = 86400;
-constexpr size_t kOutputExcerptBytes = 4 * kKiB;
 
 // Every case has a limit. One that is bounded by work has it for each iteration.
 double default_timeout_seconds(const CaseSpec& spec) {
@@ -46,9 +168,9 @@ double default_timeout_seconds(const CaseSpec& spec) {
 // threads have signal stacks already, and a worker leaves without freeing anything.
 void make_sanitizers_abort(std::map<std::string, std::string>& environment, bool is_preloaded) {
   for (const char* name : {"ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"}) {
-    const char* users = environment.contains(name) ? environment[name].c_str() : std::getenv(name);
+    const std::string users = environment.contains(name) ? environment[name] : environment_variable(name);
     environment[name] = fmt::format("halt_on_error=1:abort_on_error=1:detect_leaks=0:{}{}",
-                                    is_preloaded ? "use_sigaltstack=0:" : "", users != nullptr ? users : "");
+                                    is_preloaded ? "use_sigaltstack=0:" : "", users);
   }
 }
 
@@ -84,7 +206,14 @@ ProcessSpec worker_process(const CaseSpec& spec, const std::filesystem::path& ca
 // Why the allocator is not to blame for the way in which the worker ended, or "".
 std::string outside_cause(const CaseSpec& spec, const WorkerRecord& record, const ProcessSpec& limits,
                           const ProcessResult& ended) {
-  if (record.crash) return "";
+  if (record.crash) {
+    // A thread other than a mutator has nobody to catch this.
+    const bool lacked_memory = spec.kind != CaseKind::kMalloc &&
+                               record.crash->message.starts_with("SIGABRT") &&
+                               ended.output.find("'std::bad_alloc'") != std::string::npos;
+    const std::string rationing = lacked_memory ? memory_rationing() : "";
+    return rationing.empty() ? "" : rationing + " leaves the worker too little memory outside the heap";
+  }
   const int signal = ended.ending == Ending::kSignaled ? ended.signal : 0;
   if (signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP) {
     return fmt::format("it got {} from outside{}", signal_name(signal),
@@ -162,41 +291,28 @@ std::optional<Finding> judge_ending(const WorkerRecord& record, const ProcessSpe
   return std::nullopt;
 }
 
-void give_verdict(const WorkerRecord& record, const std::string& unfinished_reason, CaseResult& result) {
+std::pair<Verdict, std::string> verdict_and_reason(const WorkerRecord& record,
+                                                   const std::string& unfinished_reason,
+                                                   const CaseResult& result) {
   const auto has_fault = [&](std::string_view kind) {
-    return std::any_of(result.findings.begin(), result.findings.end(), [&](const Finding& finding) {
-      return finding.grade != Grade::kNote && (kind.empty() || finding.kind == kind);
+    return std::ranges::any_of(result.findings, [&](const Finding& finding) {
+      return is_fault(finding) && (kind.empty() || finding.kind == kind);
     });
   };
-  if (has_fault("hang")) {
-    result.verdict = Verdict::kTimedOut;
-  } else if (has_fault("crash") || has_fault("sanitizer")) {
-    result.verdict = Verdict::kCrashed;
-  } else if (has_fault("")) {
-    result.verdict = Verdict::kFailed;
-  } else if (!record.completed) {
-    result.verdict = Verdict::kNotRun;
-    result.reason = unfinished_reason;
-  } else if (record.internal_error) {
-    result.verdict = Verdict::kError;
-    result.reason = *record.internal_error;
-  } else if (record.skip_reason) {
-    result.verdict = Verdict::kSkipped;
-    result.reason = *record.skip_reason;
-  } else if (record.untested_reason) {
-    result.verdict = Verdict::kNotRun;
-    result.reason = *record.untested_reason;
-  } else {
-    result.verdict = Verdict::kPassed;
-  }
+  if (has_fault("hang")) return {Verdict::kTimedOut, ""};
+  if (has_fault("crash") || has_fault("sanitizer")) return {Verdict::kCrashed, ""};
+  if (has_fault("")) return {Verdict::kFailed, ""};
+  if (!record.completed) return {Verdict::kNotRun, unfinished_reason};
+  if (record.internal_error) return {Verdict::kError, *record.internal_error};
+  if (record.skip_reason) return {Verdict::kSkipped, *record.skip_reason};
+  if (record.untested_reason) return {Verdict::kNotRun, *record.untested_reason};
+  return {Verdict::kPassed, ""};
 }
 
 void keep_output(const std::string& output, const std::filesystem::path& case_folder, CaseResult& result) {
   if (output.empty()) return;
   write_file(result.files["output"] = case_folder / "output.log", output);
-  if (is_failure(result.verdict)) {
-    result.output = output.substr(output.size() - std::min(output.size(), kOutputExcerptBytes));
-  }
+  if (is_failure(result.verdict)) result.output = end_of_output(output);
 }
 
 ProcessResult run_worker(ProcessSpec process, const WorkerSetup& setup, WorkerRecord& record) {
@@ -260,7 +376,7 @@ CaseResult supervise_worker(CaseSpec spec, const std::filesystem::path& case_fol
     if (auto finding = judge_ending(record, process, ended)) result.findings.push_back(std::move(*finding));
     cause = stop_reason(process);
   }
-  give_verdict(record, cause, result);
+  std::tie(result.verdict, result.reason) = verdict_and_reason(record, cause, result);
   // A worker names its files when it opens them, or even earlier.
   std::erase_if(result.files, [](const auto& file) { return !std::filesystem::exists(file.second); });
   if (result.files.contains("jfr")) jfr::trim_unfinished_commit(result.files["jfr"]);

@@ -3,8 +3,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "harness/model/allocator_info.hpp"
-#include "harness/model/case_reporter.hpp"
+#include "harness/model/case_result.hpp"
 #include "harness/model/case_spec.hpp"
 #include "harness/model/catalogue.hpp"
 
@@ -36,5 +35,9 @@ using WorkerBody =
 [[noreturn]] void worker_main(int argc, char** argv, const WorkerBody& body);
 // Its last two steps, for any thread of a case whose body will never return.
 [[noreturn]] void end_worker();
+
+// From now on a fatal signal in this process is reported on the channel, and the process stops where it is,
+// so that the supervisor can read the stack. A handler that is installed later, as the JVM's is, goes first.
+void report_crashes();
 
 }  // namespace heapstress

@@ -51,7 +51,7 @@ class EventStream {
   uint64_t dropped_events() const;
 
  private:
-  class Pump;
+  struct Pump;
   std::unique_ptr<Pump> pump_;
 };
 

@@ -29,4 +29,7 @@ enum class FrameGaps { kAllowed, kForbidden };
 bool stack_matches(const Stack& stack, const std::vector<std::string>& expected,
                    FrameGaps gaps = FrameGaps::kAllowed);
 
+// A symbol as a stack shows it: demangled and qualified, without return type, parameters or clone suffix.
+std::string function_name(const char* symbol);
+
 }  // namespace heapstress

@@ -5,7 +5,6 @@
 #include <link.h>
 #include <unwind.h>
 
-#include "harness/base/function_name.hpp"
 #include "harness/trace/frames.hpp"
 
 namespace heapstress {

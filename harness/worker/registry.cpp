@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
@@ -104,10 +103,9 @@ void load_extension(const std::string& path) {
 const Stressor& find_in(Catalog catalog, const std::string& name) {
   const auto& workloads = registry().workloads[static_cast<size_t>(catalog)];
   if (const auto found = workloads.find(name); found != workloads.end()) return found->second;
-  Arguments names;
-  for (const auto& entry : workloads) names.push_back(entry.first);
+
   throw UsageError(fmt::format("unknown {} '{}'{}", catalog == Catalog::kStressors ? "stressor" : "benchmark",
-                               name, suggestion(name, names)));
+                               name, suggestion(name, keys_of(workloads))));
 }
 
 const std::vector<CheckerKind>& registered_checkers() { return registry().checkers; }

@@ -2,12 +2,12 @@
 // nights. Either its seeds, which never passed before, pass on another build; or its cases have passed so
 // often since its last hit that, at the rate it had, luck is an unlikely reason.
 
-#include "reports/history/failure_state.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <tuple>
 #include <utility>
+
+#include "reports/history/history.hpp"
 
 namespace heapstress {
 namespace {

@@ -4,9 +4,9 @@
 #include <SQLiteCpp/Transaction.h>
 #include <SQLiteCpp/VariadicBind.h>
 #include <fmt/format.h>
-
 #include <sqlite3.h>
 #include <sys/file.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -15,7 +15,6 @@
 #include "harness/base/files.hpp"
 #include "harness/base/text.hpp"
 #include "harness/model/model_json.hpp"
-#include "reports/history/trends.hpp"
 
 namespace heapstress {
 namespace {
@@ -247,8 +246,8 @@ bool History::end_night(bool finished) {
       // A night that may be resumed can still see it.
       if (finished || failure.state != FailureState::kFixed) store(failure);
     }
-    prepare(*database_, "DELETE FROM cases WHERE night = ?", night_id_)
-        .exec();  // as a gap that has been filled
+    // An earlier merge may have stored a case for a missing shard, which has since arrived.
+    prepare(*database_, "DELETE FROM cases WHERE night = ?", night_id_).exec();
     for (const CaseResult& sum : night.cases) store(sum);
     add_trends(night);
     prepare(*database_, "UPDATE nights SET finished = ? WHERE id = ?", finished ? 1 : 0, night_id_).exec();

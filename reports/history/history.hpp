@@ -4,8 +4,10 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
-#include "reports/history/failure_state.hpp"
+#include "harness/model/run_result.hpp"
 #include "reports/history/ledger.hpp"
 
 namespace SQLite {
@@ -13,6 +15,25 @@ class Database;
 }
 
 namespace heapstress {
+
+// One failure's groups from the nights since it was last fixed, oldest first.
+using Episode = std::vector<FailureGroup>;
+
+// The failure as a new night starts with it: without hits, and with the seeds that last showed it.
+FailureGroup carried_over(const Episode& earlier);
+
+FailureState state_of(const FailureGroup& tonight, const Episode& earlier);
+
+constexpr size_t kTrendNights = 14;       // earlier ones
+constexpr size_t kFewestTrendNights = 5;  // with fewer, no change is flagged
+
+struct NightOfCase {
+  std::string night;
+  CaseResult sum;
+};
+
+// Throughput and pause times of one case, from its nights: oldest first, and ending with tonight.
+std::vector<Trend> trends_of(const std::vector<NightOfCase>& nights);
 
 // What it takes to carry on with a night.
 struct NightProgress {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "reports/history/signature.hpp"
-
 namespace heapstress {
 namespace {
 
@@ -16,9 +14,7 @@ int severity(const CaseResult& result) {
   constexpr Verdict kMildestFirst[] = {Verdict::kNotRun,   Verdict::kSkipped, Verdict::kPassed,
                                        Verdict::kFlaky,    Verdict::kFailed,  Verdict::kCrashed,
                                        Verdict::kTimedOut, Verdict::kError};
-  return 2 * (std::find(std::begin(kMildestFirst), std::end(kMildestFirst), verdict) -
-              std::begin(kMildestFirst)) +
-         (was_stopped ? 1 : 0);
+  return 2 * (std::ranges::find(kMildestFirst, verdict) - kMildestFirst) + (was_stopped ? 1 : 0);
 }
 
 void add_seed(std::vector<FailingSeed>& seeds, const FailingSeed& more) {
@@ -109,10 +105,8 @@ Ledger::Change Ledger::replace_evidence(const Finding& finding,
 
 void Ledger::drop_repeated_evidence(CaseResult& sum) const {
   std::erase_if(sum.findings, [&](const Finding& finding) { return has_evidence_of(finding.signature); });
-  if (std::any_of(sum.findings.begin(), sum.findings.end(),
-                  [](const Finding& finding) { return !finding.signature.empty(); })) {
+  if (std::ranges::any_of(sum.findings, [](const Finding& finding) { return !finding.signature.empty(); }))
     return;
-  }
   sum.findings.clear();
   sum.files.clear();
   sum.output.clear();

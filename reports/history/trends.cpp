@@ -1,9 +1,9 @@
 // Tonight's value is a change if it lies outside the 99.9% prediction interval of the earlier nights, and a
 // tenth or more from their mean. Both are taken on logarithms, as these measures vary by factors.
 
-#include "reports/history/trends.hpp"
-
 #include <cmath>
+
+#include "reports/history/history.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "harness/model/model_json.hpp"
 #include "harness/model/run_result.hpp"
 #include "reports/html/timeline.hpp"
 
@@ -32,5 +35,42 @@ std::vector<size_t> cases_by_interest(const RunResult& run);
 
 // One page that needs no other file, and is smaller than 10 MB whatever it is given.
 std::string html_report(const RunResult& run, const Attachments& attachments);
+
+// Writes report.html, with charts from the cases' files and the folder's certificate. A case's file that
+// cannot be read is named on the page.
+void write_html_file(const RunResult& run, const std::filesystem::path& result_folder);
+
+// The JSON that the page's scripts draw, fit to stand in a script element.
+std::string page_data(const RunResult& run, const Attachments& attachments);
+
+// The first finding that is not a note, or else the first note. Null if there is neither.
+const Finding* leading_finding(const CaseResult& result);
+
+// How text from tests and allocators gets onto the page.
+
+constexpr size_t kNameBytes = 200;
+
+// Valid UTF-8 with control characters made visible. Beyond `most_bytes`, the middle gives way to an ellipsis.
+std::string readable(std::string_view bytes, size_t most_bytes);
+
+// The same for the first line alone, which loses its end instead.
+std::string readable_start(std::string_view bytes, size_t most_bytes);
+
+// JSON that can stand in a script element, as it has no '<'.
+std::string script_json(const Json& json);
+
+// What is left of a share of the page.
+class Room {
+ public:
+  explicit Room(size_t bytes) : bytes_left_(bytes) {}
+
+  // False, with nothing taken, if `json` does not fit.
+  bool take(const Json& json);
+  // This room with `bytes` more.
+  Room& widen(size_t bytes);
+
+ private:
+  size_t bytes_left_;
+};
 
 }  // namespace heapstress::html

@@ -1,9 +1,8 @@
-#include "reports/html/page_text.hpp"
-
-#include "harness/base/text.hpp"
-
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
+
+#include "harness/base/text.hpp"
+#include "reports/html/html_report.hpp"
 
 namespace heapstress::html {
 namespace {

@@ -1,7 +1,7 @@
-#include "reports/html/pauses.hpp"
-
 #include <algorithm>
 #include <cmath>
+
+#include "reports/html/timeline.hpp"
 
 namespace heapstress::html {
 namespace {

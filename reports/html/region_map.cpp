@@ -1,10 +1,10 @@
-#include "reports/html/region_map.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
+
+#include "reports/html/timeline.hpp"
 
 namespace heapstress::html {
 namespace {

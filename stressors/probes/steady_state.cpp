@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "harness/base/text.hpp"
-#include "harness/run/footprint.hpp"
+#include "harness/run/limits.hpp"
 #include "stressors/probes/canaries.hpp"
 
 namespace heapstress::probes::steady_state {

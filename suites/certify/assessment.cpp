@@ -8,9 +8,9 @@
 
 #include <algorithm>
 
-#include "harness/model/finding_kinds.hpp"
+#include "harness/model/finding.hpp"
 #include "harness/model/model_json.hpp"
-#include "reports/history/signature.hpp"
+#include "reports/history/ledger.hpp"
 
 namespace heapstress {
 namespace {

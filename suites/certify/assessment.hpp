@@ -4,7 +4,7 @@
 #include <set>
 
 #include "harness/campaign/campaign.hpp"
-#include "reports/certificate/certificate.hpp"
+#include "reports/certificate.hpp"
 #include "suites/certify/profile.hpp"
 
 namespace heapstress {

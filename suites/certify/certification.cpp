@@ -6,19 +6,58 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <set>
 
 #include "harness/base/files.hpp"
 #include "harness/base/random.hpp"
+#include "harness/base/text.hpp"
 #include "harness/base/units.hpp"
 #include "harness/campaign/allocator.hpp"
+#include "harness/instrumented/coverage.hpp"
 #include "harness/instrumented/schedule_choice.hpp"
-#include "harness/model/finding_kinds.hpp"
+#include "harness/model/finding.hpp"
 #include "harness/supervise/library_file.hpp"
+#include "reports/certificate.hpp"
 #include "suites/certify/assessment.hpp"
-#include "suites/certify/instrumented.hpp"
+#include "suites/certify/profile.hpp"
 
 namespace heapstress {
 namespace {
+
+// The edges of an instrumented build that any case has reached.
+class ReachedEdges {
+ public:
+  // Takes the case's file of edges, if it has one.
+  void take_from(CaseResult& result) {
+    const auto file = result.files.extract(kEdgesRole);
+    if (!file) return;
+    const std::string numbers = read_file(file.mapped());
+    for (size_t offset = 0; offset < numbers.size(); offset += sizeof(uint32_t))
+      edges_.insert(numbers.substr(offset, sizeof(uint32_t)));
+    std::filesystem::remove(file.mapped());
+  }
+
+  // Writes all of them into `folder`, for the case that works out the coverage.
+  CaseSpec summarizing_case(const std::filesystem::path& folder) const {
+    const std::filesystem::path file = absolute(folder / "cases" / "edges.bin");
+    write_file(file, join({edges_.begin(), edges_.end()}, ""));
+    return {.id = "coverage", .kind = CaseKind::kDescribe, .workload = file};
+  }
+
+ private:
+  std::set<std::string> edges_;
+};
+
+void add_coverage(const CaseResult& summary, Certificate& certificate) {
+  certificate.identity.insert(summary.identity.begin(), summary.identity.end());
+  const auto file = summary.files.find(kUnreachedRole);
+  if (file == summary.files.end()) return;
+  const std::string names = read_file(file->second);
+  for (const std::string_view name : split(names, '\n')) {
+    if (!name.empty()) certificate.unreached_functions.emplace_back(name);
+  }
+}
 
 constexpr unsigned kUsualJobs = 2;
 constexpr double kLoadTimeoutSeconds = 20;
@@ -95,8 +134,7 @@ Profile chosen_from(const Profile& profile, const Arguments& names) {
   for (const std::string& name : names) {
     const Requirement* requirement = find_requirement(profile, name);
     if (requirement == nullptr) {
-      Arguments known(profile.size());
-      std::ranges::transform(profile, known.begin(), &Requirement::name);
+      const Arguments known = names_from(profile, &Requirement::name);
       throw UsageError(fmt::format("--only: '{}' is no requirement; those are {}", name, join(known, ", ")));
     }
     chosen.push_back(*requirement);

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "harness/campaign/campaign.hpp"
-#include "reports/certificate/certificate.hpp"
+#include "reports/certificate.hpp"
 #include "suites/certify/profile.hpp"
 
 namespace heapstress {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/allocator_info.hpp"
 #include "harness/model/case_spec.hpp"
+#include "harness/model/catalogue.hpp"
 
 namespace heapstress {
 
@@ -32,6 +32,10 @@ using Profile = std::vector<Requirement>;
 
 // An instrumented library delays its own threads, and so does without the cases that hold them.
 Profile malloc_profile(ProfileDepth depth, uint64_t seed, bool is_instrumented);
+
+// For an instrumented collector: the usual profile, thinned to make up for the slower code, and a requirement
+// of many short cases for races.
+Profile for_instrumented_build(Profile profile, ProfileDepth depth, uint64_t seed);
 
 // Joins the profile of any collector that has the capability "jdk".
 Profile jvm_profile(ProfileDepth depth, uint64_t seed);

@@ -1,7 +1,6 @@
-#include "suites/engine/comments.hpp"
-
 #include <algorithm>
 
+#include "suites/engine/description.hpp"
 #include "suites/engine/text.hpp"
 
 namespace heapstress::suites {
@@ -181,15 +180,15 @@ std::vector<TagComment> find_in_tag_file(std::string_view text) {
 }  // namespace
 
 bool has_test_extension(const std::filesystem::path& file) {
-  const std::string extension = file.extension();
+  const std::string extension = extension_of(file);
   return extension == ".cpp" || extension == ".test" || extension == ".sh" || extension == ".java" ||
          extension == ".jasm" || extension == ".jcod" || extension == ".html";
 }
 
 std::vector<TagComment> find_tag_comments(const std::filesystem::path& file, std::string_view text) {
-  if (file.extension() == ".sh") return find_in_script(text);
-  if (file.extension() == ".html") return find_in_page(text);
-  return file.extension() == ".test" ? find_in_tag_file(text) : find_in_code(text);
+  if (extension_of(file) == ".sh") return find_in_script(text);
+  if (extension_of(file) == ".html") return find_in_page(text);
+  return extension_of(file) == ".test" ? find_in_tag_file(text) : find_in_code(text);
 }
 
 }  // namespace heapstress::suites

@@ -5,9 +5,11 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "suites/engine/expression.hpp"
+#include "suites/engine/text.hpp"
 
 namespace heapstress::suites {
 
@@ -68,5 +70,33 @@ struct TestDescription {
 
 // Keywords are compared without regard to case, and with '-' the same as '_'.
 std::string keyword_form(std::string_view keyword);
+
+// Every description in a file's normalized text. A faulty one is returned too, with its `error` set.
+std::vector<TestDescription> parse_descriptions(const std::filesystem::path& file, std::string_view text,
+                                                const std::shared_ptr<const FolderSettings>& settings,
+                                                Warnings& warnings);
+
+// As above, from the file itself. An unreadable file gives one description in error.
+std::vector<TestDescription> read_descriptions(const std::filesystem::path& file,
+                                               const std::shared_ptr<const FolderSettings>& settings,
+                                               Warnings& warnings);
+
+struct Tag {
+  std::string name;  // without the '@'
+  std::vector<std::string> words;
+  int line = 0;
+};
+
+struct TagComment {
+  enum class Form { kBlock, kUnclosedBlock, kRemark };
+
+  std::vector<Tag> tags;  // never empty
+  Form form = Form::kBlock;
+};
+
+bool has_test_extension(const std::filesystem::path& file);
+
+// The comments that hold a tag, in the comment syntax that the file's extension implies.
+std::vector<TagComment> find_tag_comments(const std::filesystem::path& file, std::string_view text);
 
 }  // namespace heapstress::suites

@@ -3,18 +3,134 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/text.hpp"
-#include "harness/model/result_file.hpp"
-#include "suites/engine/comments.hpp"
-#include "suites/engine/groups.hpp"
-#include "suites/engine/tags.hpp"
+#include "harness/model/run_result.hpp"
+#include "suites/engine/description.hpp"
+#include "suites/engine/text.hpp"
 
 namespace heapstress::suites {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr size_t kMaxGroupDepth = 200;
+
+// The group files of one suite. A file is in a group if an item includes it and no item excludes it.
+class Groups {
+ public:
+  Groups(const fs::path& root, const std::vector<fs::path>& files) : root_(root) {
+    for (const fs::path& file : files) {
+      for (const Property& property : parse_properties(read_text(file))) {
+        Definition& definition = definitions_[property.name];
+        const std::string place = fmt::format("{}:{}", file.string(), property.line);
+        for (const std::string& word : property.words) add_item(word, place, definition);
+      }
+    }
+  }
+
+  // The files and folders that may hold members. Throws a FileError if this group, or one that it names, is
+  // unknown, has a bad item, or is part of a cycle.
+  std::vector<fs::path> search_paths(const std::string& group) const {
+    std::vector<std::string> trail;
+    Answers reached;
+    check({.name = group, .place = root_}, trail, reached);
+    std::vector<fs::path> paths;
+    for (const auto& [name, checked] : reached) {
+      for (const Item& item : definitions_.at(name).items) {
+        if (!item.excludes) paths.push_back(item.path);
+      }
+    }
+    return paths;
+  }
+
+  // Only for a group that search_paths accepted.
+  bool contains(const std::string& group, const fs::path& file) const {
+    Answers answers;
+    return contains(group, file, answers);
+  }
+
+ private:
+  struct Item {
+    std::string name;            // of a group, or a path as written
+    std::string place;           // "file:line"
+    std::filesystem::path path;  // empty for a group
+    bool excludes = false;
+  };
+  struct Definition {
+    std::vector<Item> items;
+    std::vector<Item> subgroups;
+    std::map<std::string, bool> excluded_by_path;
+  };
+  using Answers = std::map<std::string, bool>;
+
+  void add_item(std::string_view word, const std::string& place, Definition& definition) const {
+    Item item{.place = place, .excludes = word.starts_with('-')};
+    if (item.excludes) word.remove_prefix(1);
+    if (word.starts_with(':')) {
+      item.name = word.substr(1);
+      definition.subgroups.push_back(item);
+    } else {
+      item.name = word;
+      item.path = plain_path(root_ / fs::path(word).relative_path());
+      definition.excluded_by_path[item.path] |= item.excludes;
+      definition.items.push_back(item);
+    }
+  }
+
+  const Definition& find(const std::string& group, const std::string& place) const {
+    if (const auto found = definitions_.find(group); found != definitions_.end()) return found->second;
+    throw FileError(fmt::format("{}: no group '{}'{}", place, excerpt(group),
+                                suggestion(excerpt(group), keys_of(definitions_))));
+  }
+
+  void check(const Item& group, std::vector<std::string>& trail, Answers& checked) const {
+    if (checked.contains(group.name)) return;
+    if (std::ranges::find(trail, group.name) != trail.end()) {
+      throw FileError(
+          fmt::format("{}: groups form a cycle: {} -> {}", group.place, join(trail, " -> "), group.name));
+    }
+    if (trail.size() == kMaxGroupDepth) {
+      throw FileError(fmt::format("{}: groups are nested more than {} deep", group.place, kMaxGroupDepth));
+    }
+    const Definition& definition = find(group.name, group.place);
+    for (const Item& item : definition.items) {
+      std::error_code ignored;
+      if (!item.name.empty() && fs::exists(item.path, ignored) && is_within(item.path, root_)) continue;
+      const bool names_variant = item.name.find('#') != std::string::npos;
+      throw FileError(fmt::format("{}: group '{}' names '{}', {}", item.place, group.name, excerpt(item.name),
+                                  names_variant ? "but groups hold whole files, without #id"
+                                                : "which is no file or folder of the suite"));
+    }
+    trail.push_back(group.name);
+    for (const Item& subgroup : definition.subgroups) check(subgroup, trail, checked);
+    trail.pop_back();
+    checked[group.name] = true;
+  }
+
+  // Remembering answers keeps the work linear when many groups share one.
+  bool contains(const std::string& group, const fs::path& file, Answers& answers) const {
+    if (const auto known = answers.find(group); known != answers.end()) return known->second;
+    const Definition& definition = definitions_.at(group);
+    bool included = false, excluded = false;
+    for (fs::path path = file; path.has_relative_path(); path = path.parent_path()) {
+      const auto item = definition.excluded_by_path.find(path);
+      if (item != definition.excluded_by_path.end()) (item->second ? excluded : included) = true;
+    }
+    for (const Item& subgroup : definition.subgroups) {
+      if (contains(subgroup.name, file, answers)) (subgroup.excludes ? excluded : included) = true;
+    }
+    return answers[group] = included && !excluded;
+  }
+
+  std::filesystem::path root_;
+  std::map<std::string, Definition> definitions_;
+};
 
 // Links that fan out can name one folder exponentially often without forming a loop.
 constexpr size_t kMaxPathsToOneFolder = 100;
@@ -34,10 +150,7 @@ std::vector<std::string> names_in(const fs::path& folder) {
 }
 
 std::string variants_of(const std::vector<TestDescription>& tests) {
-  std::vector<std::string> variants;
-  variants.reserve(tests.size());
-  for (const TestDescription& test : tests) variants.push_back(test.variant);
-  return excerpt(join(variants, ", "));
+  return excerpt(join(names_from(tests, &TestDescription::variant), ", "));
 }
 
 void separate_shared_ids(std::vector<TestDescription>& tests) {

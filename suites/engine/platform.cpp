@@ -1,19 +1,94 @@
 #include "suites/engine/platform.hpp"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
 
 #include "harness/base/files.hpp"
 #include "harness/base/machine.hpp"
-#include "suites/engine/jvm_properties.hpp"
+#include "harness/base/text.hpp"
 #include "suites/engine/text.hpp"
 
 namespace heapstress::suites {
 namespace {
+
+// OpenJDK's suites ask the JVM through its test hooks. Here the same answers follow from its flags: a feature
+// that was left out of a build has none.
+
+// The names of @requires that a JVM decides, "vm.opt.final.NAME" for each of its flags among them. `printed`
+// is what it prints for -XX:+PrintFlagsFinal -XshowSettings:properties with all flags unlocked, and
+// `chosen_collector` is X of the run's -XX:+UseXGC, or empty.
+std::map<std::string, std::string> jvm_properties(std::string_view printed,
+                                                  const std::string& chosen_collector) {
+  static const RE2 kFlag(R"( *\w+ (\w+) +:?= (\S*) *\{[^{]*(?:\{(.*)\})?)");
+  static const RE2 kProperty(R"( +([\w.]+) = (.*))");
+  std::map<std::string, std::string> flags, system, values;
+  std::set<std::string> given_flags;
+  for (const std::string_view line : split(printed, '\n')) {
+    std::string name, value, origin;
+    if (RE2::FullMatch(std::string(line), kFlag, &name, &value, &origin)) {
+      values["vm.opt.final." + name] = flags[name] = value;
+      if (origin == "command line") given_flags.insert(name);
+    } else if (RE2::FullMatch(std::string(line), kProperty, &name, &value)) {
+      system[name] = value;
+    }
+  }
+  const auto set = [&](const std::string& name, bool holds) { values[name] = holds ? "true" : "false"; };
+  const auto is_on = [&](const char* flag) { return flags.contains(flag) && flags.at(flag) == "true"; };
+  const auto mentions = [&](const char* property, const char* word) {
+    return system[property].find(word) != std::string::npos;
+  };
+
+  values["jdk.version"] = values["jdk.version.major"] = system["java.specification.version"];
+  values["vm.bits"] = values["sun.arch.data.model"] = system["sun.arch.data.model"];
+  RE2::PartialMatch(lower_case(system["java.vm.name"]), R"((\w+) vm$)", &values["vm.flavor"]);
+  values["vm.compMode"] = mentions("java.vm.info", "interpreted") ? "Xint"
+                          : mentions("java.vm.info", "compiled")  ? "Xcomp"
+                                                                  : "Xmixed";
+  set("vm.debug", mentions("jdk.debug", "debug"));
+  set("vm.emulatedClient", mentions("java.vm.info", "emulated-client"));
+
+  const std::pair<const char*, const char*> collectors_and_flags[] = {
+      {"G1", "G1HeapWastePercent"}, {"Parallel", "PSChunkLargeArrays"}, {"Serial", "UseSerialGC"},
+      {"Z", "ZCollectionInterval"}, {"Shenandoah", "ShenandoahGCMode"}, {"Epsilon", "EpsilonMaxTLABSize"}};
+  for (const auto& [collector, own_flag] : collectors_and_flags) {
+    set(std::string("vm.gc.") + collector,
+        flags.contains(own_flag) && (chosen_collector.empty() || chosen_collector == collector));
+  }
+  const bool offers_z = values["vm.gc.Z"] == "true";
+  const bool has_both_modes = flags.contains("ZGenerational");
+  const bool may_choose_mode = has_both_modes && !given_flags.contains("ZGenerational");
+  const bool is_generational = has_both_modes ? is_on("ZGenerational") : flags.contains("ZYoungGCThreads");
+  set("vm.gc.ZGenerational", offers_z && (may_choose_mode || is_generational));
+  set("vm.gc.ZSinglegen", offers_z && (may_choose_mode || !is_generational));
+
+  const bool is_tiered = is_on("TieredCompilation");
+  const bool has_top_tier = is_on("UseCompiler") && (!is_tiered || flags["TieredStopAtLevel"] == "4");
+  set("vm.compiler1.enabled", is_on("UseCompiler") && is_tiered && flags["TieredStopAtLevel"] != "0");
+  set("vm.compiler2.enabled",
+      has_top_tier && flags.contains("DoEscapeAnalysis") && !is_on("UseJVMCICompiler"));
+  set("vm.graal.enabled", has_top_tier && is_on("UseJVMCICompiler"));
+  set("vm.jvmci", flags.contains("EnableJVMCI") && !is_on("UseShenandoahGC"));
+  set("vm.jvmci.enabled", is_on("EnableJVMCI"));
+  set("vm.continuations", is_on("VMContinuations"));
+  set("vm.hasJFR", flags.contains("FlightRecorder"));
+  set("vm.flightRecorder",
+      given_flags.contains("FlightRecorder") || given_flags.contains("StartFlightRecording"));
+
+  // Only the minimal JVM lacks these.
+  const bool is_whole = values["vm.flavor"] != "minimal";
+  for (const char* feature : {"vm.cds", "vm.cds.custom.loaders", "vm.jvmti", "vm.hasSA"})
+    set(feature, is_whole);
+  return values;
+}
 
 constexpr std::string_view kCollectors = "G1 Parallel Serial Z Shenandoah Epsilon ConcMarkSweep";
 constexpr std::string_view kCapabilities =
@@ -25,10 +100,9 @@ constexpr std::string_view kAbsentFeatures =
     "vm.debug vm.cds vm.jvmci vm.jvmti vm.graal.enabled vm.compiler1.enabled vm.compiler2.enabled vm.hasSA "
     "vm.continuations vm.musl vm.asan vm.ubsan vm.emulatedClient vm.flightRecorder vm.gc.ZGenerational "
     "vm.gc.ZSinglegen vm.jvmci.enabled vm.libgraal.enabled vm.aot vm.aot.enabled vm.hasDTrace "
-    "vm.hasSAandCanAttach "
-    "vm.rtm.cpu vm.rtm.compiler vm.cds.custom.loaders vm.cds.archived.java.heap "
-    "vm.cds.write.archived.java.heap "
-    "docker.support container.support systemd.support jdk.containerized jdk.static test.vm.gc.nvdimm";
+    "vm.hasSAandCanAttach vm.rtm.cpu vm.rtm.compiler vm.cds.custom.loaders vm.cds.archived.java.heap "
+    "vm.cds.write.archived.java.heap docker.support container.support systemd.support jdk.containerized "
+    "jdk.static test.vm.gc.nvdimm";
 
 std::string cpu_features() {
   std::string features;
@@ -73,8 +147,6 @@ const std::map<std::string, std::string>& fixed_values() {
   static const std::map<std::string, std::string> values = read_fixed_values();
   return values;
 }
-
-std::string yes_or_no(bool answer) { return answer ? "true" : "false"; }
 
 bool has_capability(const AllocatorInfo& allocator, std::string name) {
   std::ranges::replace(name, '_', '-');
@@ -129,12 +201,13 @@ std::string Platform::value(const std::string& name, const TestDescription& test
   if (!name.starts_with("os.") && jvm_values().contains(name)) return jvm_values().at(name);
   if (const auto fixed = fixed_values().find(name); fixed != fixed_values().end()) return fixed->second;
   if (!defines(name)) return "null";
-  if (name == "vm.flagless") return yes_or_no(is_flagless());
+  if (name == "vm.flagless") return fmt::to_string(is_flagless());
   if (name == "vm.hasJFR") return value("allocator.events", test);
   if (name == "allocator.name") return allocator_of(test).name;
   std::string_view rest = name;
-  if (consume(rest, "allocator.")) return yes_or_no(has_capability(allocator_of(test), std::string(rest)));
-  if (consume(rest, "vm.gc.")) return yes_or_no(offers_collector(std::string(rest)));
+  if (consume(rest, "allocator."))
+    return fmt::to_string(has_capability(allocator_of(test), std::string(rest)));
+  if (consume(rest, "vm.gc.")) return fmt::to_string(offers_collector(std::string(rest)));
   if (consume(rest, "vm.opt.final.")) {
     if (option_value(rest) != "null") return option_value(rest);
     return rest.starts_with("ClassUnloading") ? value("allocator.metaspace", test) : "false";
@@ -171,7 +244,7 @@ std::string Platform::option_value(std::string_view option) const {
   for (std::string_view flag : flags_) {
     if (!consume(flag, "-XX:") || flag.empty()) continue;
     if ((flag.front() == '+' || flag.front() == '-') && flag.substr(1) == option) {
-      value = yes_or_no(flag.front() == '+');
+      value = fmt::to_string(flag.front() == '+');
     } else if (consume(flag, option) && consume(flag, "=")) {
       value = flag;
     }

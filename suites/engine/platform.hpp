@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/allocator_info.hpp"
+#include "harness/model/catalogue.hpp"
 #include "suites/engine/description.hpp"
 
 namespace heapstress::suites {

@@ -1,12 +1,11 @@
-#include "suites/engine/suite.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/text.hpp"
-#include "suites/engine/properties.hpp"
+#include "suites/engine/discovery.hpp"
+#include "suites/engine/text.hpp"
 
 namespace heapstress::suites {
 namespace {

@@ -32,6 +32,18 @@ size_t append_escaped(std::string_view escaped, std::string& word) {
   return 1;
 }
 
+bool continues_on_next_line(std::string_view line) {
+  const size_t backslashes = line.size() - (line.find_last_not_of('\\') + 1);
+  return backslashes % 2 == 1;
+}
+
+Property parse_property(std::string_view entry, int line) {
+  const size_t name_end = std::min(entry.find_first_of("=: \t"), entry.size());
+  std::string_view value = trim(entry.substr(name_end));
+  if (value.starts_with('=') || value.starts_with(':')) value.remove_prefix(1);
+  return {std::string(entry.substr(0, name_end)), split_escaped_words(value), line};
+}
+
 }  // namespace
 
 std::vector<std::string> split_escaped_words(std::string_view text) {
@@ -54,14 +66,9 @@ std::vector<std::string> split_escaped_words(std::string_view text) {
 std::string normalize_text(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  std::string result;
-  result.reserve(text.size());
-  for (size_t end = text.find('\r'); end != std::string_view::npos; end = text.find('\r')) {
-    result.append(text.substr(0, end));
-    text.remove_prefix(end + 1);
-    if (!text.starts_with('\n')) result += '\n';
-  }
-  return result.append(text);
+  std::string lines = boost::replace_all_copy(std::string(text), "\r\n", "\n");
+  std::ranges::replace(lines, '\r', '\n');
+  return lines;
 }
 
 std::string read_text(const std::filesystem::path& file) {
@@ -76,6 +83,23 @@ std::string read_text(const std::filesystem::path& file) {
     throw FileError(fmt::format("{}:1: not UTF-8 text, as it holds a NUL byte", file.string()));
   }
   return boost::replace_all_copy(normalize_text(contents), "\u00A0", " ");
+}
+
+std::vector<Property> parse_properties(std::string_view text) {
+  std::vector<Property> properties;
+  const std::vector<std::string_view> lines = split(text, '\n');
+  for (size_t index = 0; index < lines.size(); ++index) {
+    std::string_view line = trim(lines[index]);
+    if (line.empty() || line.starts_with('#') || line.starts_with('!')) continue;
+    const int first_line = static_cast<int>(index) + 1;
+    std::string entry;
+    while (continues_on_next_line(line)) {
+      entry.append(line.substr(0, line.size() - 1));
+      line = ++index < lines.size() ? trim(lines[index]) : "";
+    }
+    properties.push_back(parse_property(entry.append(line), first_line));
+  }
+  return properties;
 }
 
 }  // namespace heapstress::suites

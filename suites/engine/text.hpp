@@ -28,7 +28,21 @@ std::string normalize_text(std::string_view text);
 // FileError for a file that is unreadable, too large or not text.
 std::string read_text(const std::filesystem::path& file);
 
+// In lower case, so that "x.TEST" is a test too.
+inline std::string extension_of(const std::filesystem::path& file) {
+  return lower_case(file.extension().native());
+}
+
 // As split_words, with the escapes of Java properties: "\ " is a space within a word.
 std::vector<std::string> split_escaped_words(std::string_view text);
+
+struct Property {
+  std::string name;
+  std::vector<std::string> words;
+  int line = 0;
+};
+
+// Reads the syntax of Java properties, which TEST.ROOT, TEST.properties and group files share.
+std::vector<Property> parse_properties(std::string_view text);
 
 }  // namespace heapstress::suites

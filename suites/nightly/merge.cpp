@@ -1,12 +1,10 @@
-#include "suites/nightly/merge.hpp"
-
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 
 #include "harness/base/files.hpp"
 #include "reports/history/ledger.hpp"
+#include "suites/nightly/night.hpp"
 
 namespace heapstress {
 namespace {

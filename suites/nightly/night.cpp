@@ -4,12 +4,9 @@
 
 #include <algorithm>
 
-#include "harness/model/result_file.hpp"
-#include "harness/supervise/interrupt.hpp"
-#include "reports/console/night_text.hpp"
-#include "suites/nightly/merge.hpp"
-#include "suites/nightly/slurm.hpp"
-#include "suites/nightly/soak.hpp"
+#include "harness/model/run_result.hpp"
+#include "harness/supervise/process.hpp"
+#include "reports/reports.hpp"
 
 namespace heapstress {
 namespace {
@@ -75,7 +72,7 @@ class Night {
     if (options_.slurm_tasks != 0) {
       run_on_slurm(campaign);
     } else {
-      Soak(plan_, campaign, history, progress_, start_ns_).run();
+      soak(plan_, campaign, history, progress_, start_ns_);
     }
     return finish_night(campaign, history);
   }
@@ -102,7 +99,9 @@ class Night {
     night.shard = options_.shard;
     if (night.shard.count != 0) night.shard.selection = plan_.fingerprint;
     for (const PlannedCase& planned : plan_.cases) {
-      const bool is_due_here = Rotation::is_in_first_round(night.cases.size(), options_.shard);
+      // A shard must run its share of the first round for its part of the night to be whole.
+      const bool is_due_here =
+          night.shard.count == 0 || night.cases.size() % night.shard.count == night.shard.index - 1;
       night.cases.push_back(
           {.id = planned.id,
            .allocator = planned.variant.spec.allocator,

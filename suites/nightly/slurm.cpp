@@ -1,16 +1,14 @@
-#include "suites/nightly/slurm.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 #include <csignal>
 
 #include "harness/base/files.hpp"
-#include "harness/base/installation.hpp"
-#include "harness/model/result_file.hpp"
+#include "harness/model/run_result.hpp"
 #include "harness/supervise/process.hpp"
-#include "suites/nightly/merge.hpp"
+#include "suites/nightly/night.hpp"
 
 namespace heapstress {
 namespace {
@@ -24,13 +22,6 @@ std::string task_script(const Options& options, const std::filesystem::path& fol
   return fmt::format("#!/bin/sh\ncd {} &&\nexec {} --slurm-task \"$SLURM_ARRAY_TASK_ID\" {}\n",
                      shell_words({std::filesystem::current_path()}), shell_words(before),
                      shell_words(options.arguments));
-}
-
-// In sbatch's file names a percent sign starts a pattern.
-std::string without_patterns(const std::string& path) {
-  std::string literal;
-  for (const char letter : path) literal.append(letter == '%' ? 2 : 1, letter);
-  return literal;
 }
 
 // Slurm's default of one lets no two threads race. More than the nodes have would be refused.
@@ -51,6 +42,8 @@ uint64_t processors_for_a_task() {
 
 // The user's options follow ours, and so win.
 Arguments sbatch_arguments(const Options& options, const std::filesystem::path& script) {
+  // In sbatch's file names a percent sign starts a pattern.
+  const std::string log_folder = boost::replace_all_copy(script.parent_path().string(), "%", "%%");
   Arguments words = {"sbatch",
                      "--wait",
                      "--parsable",
@@ -59,7 +52,7 @@ Arguments sbatch_arguments(const Options& options, const std::filesystem::path& 
                      fmt::format("--cpus-per-task={}", processors_for_a_task()),
                      fmt::format("--array=1-{}", options.slurm_tasks),
                      fmt::format("--time={:.0f}", std::ceil(options.budget_seconds / 60 + kSlackMinutes)),
-                     fmt::format("--output={}/%a.log", without_patterns(script.parent_path()))};
+                     fmt::format("--output={}/%a.log", log_folder)};
   // Those two would hide the job's id, without which it cannot be cancelled.
   std::ranges::copy_if(options.slurm_options, std::back_inserter(words),
                        [](const std::string& option) { return option != "--quiet" && option != "-Q"; });

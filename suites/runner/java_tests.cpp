@@ -1,39 +1,29 @@
 // Each test is one run of jtreg, whose clock decides what is a timeout. HangReporter.java then tells us
 // through the channel, while the test's processes still live.
-#include "suites/runner/java_tests.hpp"
-
 #include <fmt/format.h>
 #include <re2/re2.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <mutex>
+#include <sstream>
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
-#include "harness/base/installation.hpp"
+#include "harness/base/text.hpp"
 #include "harness/campaign/allocator.hpp"
-#include "harness/model/finding_kinds.hpp"
-#include "harness/supervise/remote_stacks.hpp"
+#include "harness/model/finding.hpp"
+#include "harness/supervise/process.hpp"
+#include "suites/runner/action_run.hpp"
 
 namespace heapstress {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kShownOutputBytes = 4 * kKiB;
-
 std::string variable(const Options& options, const std::string& name) {
-  if (const auto given = options.common.environment.find(name); given != options.common.environment.end()) {
-    return given->second;
-  }
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
-
-std::string tail_of(const std::string& text) {
-  return text.substr(text.size() - std::min(text.size(), kShownOutputBytes));
+  const auto given = options.common.environment.find(name);
+  return given != options.common.environment.end() ? given->second : environment_variable(name);
 }
 
 // The user's jtreg with the JDK under test, or else why there is none.
@@ -44,20 +34,11 @@ struct Jtreg {
   std::string jdk_home;
 };
 
-std::string find_jtreg_program(const Options& options) {
-  const std::string home = variable(options, "JT_HOME");
-  const std::string folders = home.empty() ? variable(options, "PATH") : home + "/bin";
-  for (const std::string_view folder : split(folders, ':')) {
-    const fs::path program = fs::absolute(fs::path(folder) / "jtreg");
-    if (access(program.c_str(), X_OK) == 0) return program;
-  }
-  return "";
-}
-
 Jtreg find_jtreg(const Options& options) {
   const std::string& chosen = options.common.allocator;
+  const std::string home = variable(options, "JT_HOME");
   Jtreg jtreg{
-      .program = find_jtreg_program(options),
+      .program = find_program("jtreg", home.empty() ? variable(options, "PATH") : home + "/bin"),
       .jvm = {.allocator = chosen.empty() ? "hotspot" : chosen, .environment = options.common.environment}};
   if (chosen.empty() && std::ranges::count(bundled_plugins(), "hotspot") == 0) {
     return {"a Java test needs the hotspot plugin; install default-jdk-headless and build again"};
@@ -117,7 +98,7 @@ void judge_record(const fs::path& record_file, CaseResult& result) {
     return;
   }
   result.files["jtr"] = record_file;
-  result.output = tail_of(record);
+  result.output = end_of_output(record);
   if (status != "Failed") {
     result.verdict = Verdict::kError;
     result.reason = words;
@@ -177,7 +158,7 @@ CaseResult run_java_test(const suites::TestDescription& test, const Options& opt
         ended.exit_code == kNoTestsSelected && ended.output.find("no tests selected") != std::string::npos
             ? Verdict::kSkipped
             : Verdict::kError;
-    result.reason = "jtreg did not run it: " + join(split_words(tail_of(ended.output)));
+    result.reason = "jtreg did not run it: " + join(split_words(end_of_output(ended.output)));
   }
   if (!is_failure(result.verdict) && !options.retain) fs::remove_all(folder / "jtreg");
   result.allocator = jtreg.jvm.allocator;
@@ -198,21 +179,17 @@ std::optional<std::set<const suites::TestDescription*>> refused_by_jtreg(
   std::set<const suites::TestDescription*> refused;
   for (const auto& [root, of_suite] : by_root) {
     const ScratchFolder scratch;
-    std::set<std::string> files;
-    for (const suites::TestDescription* test : of_suite) {
-      files.insert(
-          '"' +
-          boost::replace_all_copy(boost::replace_all_copy(test->file.string(), "\\", "\\\\"), "\"", "\\\"") +
-          '"');
-    }
+    std::set<std::string> files;  // a path goes to a stream in quotes, with the escapes that jtreg reads
+    for (const suites::TestDescription* test : of_suite)
+      files.insert((std::ostringstream() << test->file).str());
     write_file(scratch.path() / "files", join({files.begin(), files.end()}, "\n"));
     ProcessSpec spec = jtreg_process(jtreg, options, scratch.path());
     spec.argv.insert(spec.argv.end(), {"-listtests", "@files"});
     spec.max_output_bytes = 256 * kMiB;
     const ProcessResult listing = run_process(spec);
     if (listing.output.find("Tests found: ") == std::string::npos) {
-      throw FileError(
-          fmt::format("jtreg cannot list the tests of {}: {}", root.string(), trim(tail_of(listing.output))));
+      throw FileError(fmt::format("jtreg cannot list the tests of {}: {}", root.string(),
+                                  trim(end_of_output(listing.output))));
     }
     const std::vector<std::string_view> lines = split(listing.output, '\n');
     const std::set<std::string_view> listed(lines.begin(), lines.end());
@@ -242,7 +219,7 @@ const std::string& ask_jvm(const std::string& jdk_home, const Options& options) 
   const ProcessResult ended = run_process(spec);
   if (!ended.succeeded()) {
     const std::string said = ended.errors.empty() ? ended.output : ended.errors;
-    throw UsageError("the JVM did not start: " + join(split_words(tail_of(said))));
+    throw UsageError("the JVM did not start: " + join(split_words(end_of_output(said))));
   }
   return answers[spec.argv] = ended.output + ended.errors;
 }

@@ -1,5 +1,3 @@
-#include "suites/runner/jtreg_options.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 
 #include "harness/base/errors.hpp"
 #include "suites/engine/text.hpp"
+#include "suites/runner/test_runner.hpp"
 
 namespace heapstress {
 namespace {

@@ -1,14 +1,14 @@
-#include "suites/runner/stress_cases.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
+#include "harness/base/text.hpp"
 #include "harness/base/units.hpp"
 #include "harness/campaign/allocator.hpp"
 #include "harness/supervise/library_file.hpp"
 #include "stressors/malloc/catalogue.hpp"
+#include "suites/runner/test_runner.hpp"
 
 namespace heapstress {
 namespace {
@@ -115,13 +115,8 @@ std::vector<CaseSpec> stress_cases(const Options& options) {
 }
 
 Arguments stressor_names(bool for_malloc, const Arguments& extensions) {
-  Arguments names;
-  if (for_malloc) {
-    for (const MallocWorkload& workload : malloc_workloads()) names.emplace_back(workload.name);
-  } else {
-    for (const StressorInfo& stressor : catalogue_with(extensions).stressors) names.push_back(stressor.name);
-  }
-  return names;
+  return for_malloc ? names_from(malloc_workloads(), &MallocWorkload::name)
+                    : names_from(catalogue_with(extensions).stressors, &StressorInfo::name);
 }
 
 bool is_malloc_workload(const std::string& name) {
@@ -130,12 +125,10 @@ bool is_malloc_workload(const std::string& name) {
 
 const StressorInfo& find_workload(const std::vector<StressorInfo>& workloads, const char* sort,
                                   const std::string& name) {
-  Arguments names;
-  for (const StressorInfo& workload : workloads) {
-    if (workload.name == name) return workload;
-    names.push_back(workload.name);
-  }
-  throw UsageError(fmt::format("unknown {} '{}'{}", sort, name, suggestion(name, names)));
+  const auto found = std::ranges::find(workloads, name, &StressorInfo::name);
+  if (found != workloads.end()) return *found;
+  throw UsageError(fmt::format("unknown {} '{}'{}", sort, name,
+                               suggestion(name, names_from(workloads, &StressorInfo::name))));
 }
 
 }  // namespace heapstress

@@ -1,8 +1,6 @@
 // The cache has two kinds of entry. RECIPE.inputs lists the files that the last compilation by that recipe
 // read, where a recipe is the command, the compiler and the harness build. KEY.so is the library, where the
 // key covers the recipe and the contents of those files. So a hit costs no run of the compiler.
-#include "suites/runner/test_compiler.hpp"
-
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -12,7 +10,8 @@
 
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
-#include "harness/base/installation.hpp"
+#include "harness/base/text.hpp"
+#include "harness/model/finding.hpp"
 #include "suites/runner/action_run.hpp"
 
 namespace heapstress {
@@ -25,8 +24,8 @@ constexpr double kCompileTimeoutSeconds = 600;
 constexpr std::chrono::days kKeepUnusedEntries{30};
 
 std::string variable_or(const char* name, const std::string& otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr && !trim(value).empty() ? value : otherwise;
+  const std::string value = environment_variable(name);
+  return trim(value).empty() ? otherwise : value;
 }
 
 // Each bundled library lies beside a copy of its source, so an edited test is never taken for it.
@@ -58,15 +57,10 @@ void prune_cache(const fs::path& cache) {
 
 // Changes when the program that `word` names is replaced.
 std::string program_identity(const std::string& word) {
-  const std::string search_path = variable_or("PATH", "");
-  for (const std::string_view folder : split(search_path, ':')) {
-    std::error_code absent;
-    const fs::path program = fs::canonical(fs::path(folder) / word, absent);
-    if (absent || !fs::is_regular_file(program)) continue;
-    return fmt::format("{} {} {}", program.string(), fs::file_size(program),
-                       fs::last_write_time(program).time_since_epoch().count());
-  }
-  return word;
+  const fs::path program = find_program(word, environment_variable("PATH"));
+  if (program.empty()) return word;
+  return fmt::format("{} {} {}", fs::canonical(program).string(), fs::file_size(program),
+                     fs::last_write_time(program).time_since_epoch().count());
 }
 
 // The prerequisites in a rule that -MMD wrote.
@@ -172,10 +166,8 @@ class CachedCompilation {
     spec.argv.insert(spec.argv.end(), {"-o", library, "-MMD", "-MT", "test", "-MF", rule_file()});
     const ProcessResult ended = run_compiler(spec);
     CaseResult result = judge_process(spec, ended, "the compiler", folder_);
-    if (result.verdict == Verdict::kFailed) {
-      result.findings = {
-          {.kind = "compile-error", .grade = Grade::kDefect, .message = first_error(ended.output)}};
-    }
+    if (result.verdict == Verdict::kFailed)
+      result.findings = {make_finding("compile-error", first_error(ended.output))};
     if (result.verdict != Verdict::kPassed) return {result};
     return {result, library, with_files(program_, parse_make_rule(read_file(rule_file())))};
   }
@@ -188,9 +180,7 @@ class CachedCompilation {
 
   static std::string first_error(const std::string& output) {
     for (const std::string_view line : split(output, '\n')) {
-      if (line.find("error:") != std::string_view::npos) {
-        return std::string(line);
-      }
+      if (line.find("error:") != std::string_view::npos) return std::string(line);
     }
     return "compilation failed";
   }

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 
-#include "harness/base/installation.hpp"
+#include "harness/base/files.hpp"
 #include "harness/campaign/allocator.hpp"
 #include "suites/runner/action_run.hpp"
-#include "suites/runner/java_tests.hpp"
 
 namespace heapstress {
 namespace {
@@ -23,9 +22,8 @@ void expect_failure(const suites::Action& action, CaseResult& result) {
   };
   if (result.verdict == Verdict::kPassed) {
     result.verdict = Verdict::kFailed;
-    result.findings.push_back({.kind = "unexpected-pass",
-                               .grade = Grade::kDefect,
-                               .message = fmt::format("'{}' passed, and should have failed", action.text)});
+    result.findings.push_back(
+        make_finding("unexpected-pass", fmt::format("'{}' passed, and should have failed", action.text)));
   } else if (result.verdict == Verdict::kFailed && std::ranges::none_of(result.findings, never_ran_through)) {
     result.verdict = Verdict::kPassed;
     result.findings.clear();

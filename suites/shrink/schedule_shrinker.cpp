@@ -6,13 +6,12 @@
 // 3. Bisect again, and then look for a window of a few holds that is enough by itself.
 // What a race breaks differs from one schedule to the next, so any failure counts.
 
-#include "suites/shrink/schedule_shrinker.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "harness/base/random.hpp"
+#include "suites/shrink/shrinker.hpp"
 
 namespace heapstress {
 namespace {

@@ -9,14 +9,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <thread>
-
 #include "harness/base/files.hpp"
 #include "harness/base/random.hpp"
 #include "harness/model/model_json.hpp"
-#include "harness/replay/script_reducer.hpp"
+#include "harness/replay/list_reducer.hpp"
 #include "harness/run/operation_log.hpp"
-#include "harness/supervise/interrupt.hpp"
+#include "harness/supervise/process.hpp"
 
 namespace heapstress {
 namespace {
@@ -173,8 +171,7 @@ class Shrinker final : public ScriptJudge {
     if (hits.empty()) return std::nullopt;
     const Counts& counts = hits.front().result.counts;
     best_->replay.finding = *deciding_finding(hits.front().result);
-    const auto operation = counts.find("failed_at_operation");
-    return Failure{hits.front().index, operation == counts.end() ? 0 : operation->second};
+    return Failure{hits.front().index, count_in(counts, "failed_at_operation")};
   }
 
   void note_progress(const Script& smallest) override {
@@ -280,8 +277,7 @@ std::optional<Shrunk> shrink(const ShrinkRequest& request, Campaign& campaign) {
 std::vector<std::string> readable_steps(const Shrunk& shrunk) {
   constexpr size_t kMaxSteps = 100;
   const Script& script = shrunk.replay.script;
-  const bool has_threads = std::any_of(script.begin(), script.end(),
-                                       [](const Operation& operation) { return operation.thread != 0; });
+  const bool has_threads = thread_count(script) > 1;
   std::vector<std::string> steps;
   for (const Operation& operation : std::span(script).first(std::min(script.size(), kMaxSteps))) {
     steps.push_back(has_threads ? fmt::format("thread {}: {}", operation.thread, describe(operation))

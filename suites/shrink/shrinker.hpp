@@ -1,10 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <optional>
 
 #include "harness/campaign/campaign.hpp"
+#include "harness/instrumented/schedule_choice.hpp"
 
 namespace heapstress {
 
@@ -38,5 +38,19 @@ std::vector<std::string> readable_steps(const Shrunk& shrunk);
 // A .test file for `heapstress run` that holds the script.
 std::string shrunk_test(const Shrunk& shrunk);
 std::string rerun_of_shrunk(const Shrunk& shrunk, const std::string& test_file);
+
+struct ShrunkSchedule {
+  ScheduleChoice choice;  // the failing one with the fewest holds; none if the failure needs none
+  uint64_t trials = 0;
+};
+
+// For an instrumented build. Empty if no schedule failed within the budget.
+std::optional<ShrunkSchedule> shrink_schedule(const ShrinkRequest& request, Campaign& campaign);
+
+inline uint64_t hold_count(const ScheduleChoice& choice) { return choice.last_hold + 1 - choice.first_hold; }
+constexpr uint64_t kFewHolds = 3;
+
+// Makes the notes on holds the steps and further stacks of the case's failure.
+void explain_by_holds(CaseResult& result);
 
 }  // namespace heapstress

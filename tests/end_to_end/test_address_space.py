@@ -20,3 +20,37 @@ def test_a_small_heap_runs_under_a_limit(build, tmp_path, collector):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+# The twentieth operator new on one thread fails.
+FAILING_NEW = r"""
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+void _ZSt17__throw_bad_allocv(void);
+void* _Znwm(size_t bytes) {
+  static _Thread_local int calls;
+  char name[16];
+  prctl(PR_GET_NAME, name);
+  if (strcmp(name, THREAD) == 0 && ++calls == 20) _ZSt17__throw_bad_allocv();
+  return malloc(bytes);
+}
+"""
+
+
+@pytest.mark.parametrize("thread", ["mutator-0", "event-pump"])
+def test_a_lack_of_memory_under_a_limit_is_not_the_collectors_fault(build, tmp_path, thread, is_sanitized):
+    if is_sanitized:
+        pytest.skip("a sanitizer owns operator new, and needs more address space")
+    library = tmp_path / "failing-new.so"
+    compiler = ["cc", "-shared", "-fPIC", "-fexceptions", f'-DTHREAD="{thread}"', "-o", library, "-x", "c", "-"]
+    subprocess.run(compiler, input=FAILING_NEW, text=True, check=True)
+    done = subprocess.run(
+        [build / "bin/heapstress", "stress", "graph-fuzz", "-a", "g1", "-Xmx32m", "-XX:ParallelGCThreads=2", "-t", "1"]
+        + ["--seed", "1", "--time", "30s", "--env", f"LD_PRELOAD={library}", "--out", tmp_path / "out"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (LIMIT_BYTES, LIMIT_BYTES)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "'ulimit -v' leaves the worker too little memory" in done.stdout

@@ -42,7 +42,7 @@ def family_of(process):
 
 
 def start_case(heapstress, *options):
-    """Returns the supervisor, its keeper and its worker, once the case is running."""
+    """Returns the supervisor, its reaper and its worker, once the case is running."""
     supervisor = heapstress.start("stress", "eden-fill", "-a", "semispace", "-t", "1", "-Xmx4m", "--out", "out", *options)
     wait_until(lambda: list(heapstress.folder.glob("out/cases/*/gc.log")))
     return supervisor, *family_of(supervisor.pid)

@@ -1,9 +1,9 @@
 // A libFuzzer target for tags, expressions, properties and problem lists. suite_parsers.sh runs it.
 #include <cstdlib>
 
-#include "suites/engine/problem_list.hpp"
-#include "suites/engine/properties.hpp"
-#include "suites/engine/tags.hpp"
+#include "suites/engine/description.hpp"
+#include "suites/engine/selection.hpp"
+#include "suites/engine/text.hpp"
 
 namespace heapstress::suites {
 namespace {

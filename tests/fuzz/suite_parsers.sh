@@ -6,7 +6,8 @@ out=build/fuzz/suite_parsers
 mkdir -p "$out/corpus"
 
 printf '#include "%s"\n' tests/fuzz/suite_parsers.cpp suites/engine/*.cpp \
-  harness/base/files.cpp harness/base/suggestion.cpp harness/base/units.cpp |
+  harness/base/files.cpp harness/base/machine.cpp harness/base/text.cpp harness/base/units.cpp \
+  harness/model/model_json.cpp |
   clang++ -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -I. -x c++ - -lfmt -lre2 -o "$out/fuzzer"
 

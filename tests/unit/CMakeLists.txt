@@ -42,7 +42,7 @@ heapstress_unit_test(replay harness/replay LINK hs_replay)
 heapstress_unit_test(run harness/run LINK hs_heap_checker)
 heapstress_unit_test(shadow harness/shadow LINK hs_shadow)
 heapstress_unit_test(supervise harness/supervise LINK hs_supervise)
-# Two folders below the prefix, like a worker, so that it finds the keeper.
+# Two folders below the prefix, like a worker, so that it finds the reaper.
 set_target_properties(supervise_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/unit)
 heapstress_unit_test(trace harness/trace LINK hs_trace hs_event_checkers)
 heapstress_unit_test(history reports/history LINK hs_history)

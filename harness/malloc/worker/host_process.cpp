@@ -21,11 +21,11 @@
 
 #include "harness/base/clock.hpp"
 #include "harness/base/errors.hpp"
-#include "harness/base/installation.hpp"
+#include "harness/base/files.hpp"
 #include "harness/base/units.hpp"
 #include "harness/supervise/library_file.hpp"
+#include "harness/supervise/process.hpp"
 #include "harness/supervise/process_table.hpp"
-#include "harness/supervise/remote_stacks.hpp"
 
 namespace heapstress::malloc_worker {
 namespace {

@@ -15,7 +15,6 @@
 #include "harness/base/clock.hpp"
 #include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
-#include "harness/base/installation.hpp"
 #include "harness/base/text.hpp"
 #include "harness/malloc/worker/program_writer.hpp"
 #include "harness/supervise/process.hpp"

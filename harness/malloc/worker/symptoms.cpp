@@ -9,7 +9,7 @@
 
 #include "harness/base/random.hpp"
 #include "harness/base/units.hpp"
-#include "harness/model/finding_kinds.hpp"
+#include "harness/model/finding.hpp"
 #include "harness/supervise/process.hpp"
 
 namespace heapstress::malloc_worker {

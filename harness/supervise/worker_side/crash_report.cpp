@@ -1,5 +1,3 @@
-#include "harness/supervise/worker_side/crash_report.hpp"
-
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -12,6 +10,7 @@
 
 #include "harness/supervise/channel.hpp"
 #include "harness/supervise/process.hpp"
+#include "harness/supervise/worker_main.hpp"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define HEAPSTRESS_SANITIZED

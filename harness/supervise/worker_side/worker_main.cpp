@@ -1,9 +1,9 @@
 #include "harness/supervise/worker_main.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
-#include <sys/prctl.h>
 #include <algorithm>
 #include <cstdio>
 #include <mutex>
@@ -12,7 +12,6 @@
 #include "harness/model/model_json.hpp"
 #include "harness/supervise/channel.hpp"
 #include "harness/supervise/process.hpp"
-#include "harness/supervise/worker_side/crash_report.hpp"
 
 namespace heapstress {
 namespace {

@@ -134,6 +134,22 @@ ChunkHeader ChunkHeader::decode(std::string_view bytes) {
   return header;
 }
 
+uint64_t start_of_chunk(std::istream& file, uint64_t offset) {
+  std::string header(ChunkHeader::kBytes, '\0');
+  uint64_t start = 0;
+  try {
+    while (file.seekg(static_cast<std::streamoff>(start)).read(header.data(), ChunkHeader::kBytes)) {
+      const uint64_t size = ChunkHeader::decode(header).size;
+      if (size > offset - start) break;
+      start += size;
+    }
+  } catch (const FormatError&) {
+    // No whole chunk starts here.
+  }
+  file.clear();
+  return start;
+}
+
 uint64_t epoch_offset_ns() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() - now_ns();
 }

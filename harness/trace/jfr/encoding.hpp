@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <istream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -80,6 +81,9 @@ struct ChunkHeader {
   std::string encode() const;
   static ChunkHeader decode(std::string_view bytes);
 };
+
+// Where the chunk that holds the byte at `offset` starts, or else where the last whole chunk before it ends.
+uint64_t start_of_chunk(std::istream& file, uint64_t offset);
 
 // What to add to now_ns() to get nanoseconds since the Unix epoch.
 uint64_t epoch_offset_ns();

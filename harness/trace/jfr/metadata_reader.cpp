@@ -1,10 +1,10 @@
-#include "harness/trace/jfr/metadata_reader.hpp"
-
 #include <fmt/format.h>
 
 #include <charconv>
 #include <map>
 #include <optional>
+
+#include "harness/trace/jfr/metadata.hpp"
 
 namespace heapstress::jfr {
 namespace {

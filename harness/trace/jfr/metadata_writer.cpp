@@ -1,11 +1,11 @@
 // Metadata is a tree of elements with text attributes, stored as indexes into one table of strings. The
 // fields declared here for pooled classes are those that ConstantPools writes, in the same order.
-#include "harness/trace/jfr/metadata_writer.hpp"
-
 #include <algorithm>
 #include <cctype>
 #include <map>
 #include <unordered_map>
+
+#include "harness/trace/jfr/metadata.hpp"
 
 namespace heapstress::jfr {
 namespace {

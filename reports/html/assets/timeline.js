@@ -1,4 +1,4 @@
-// The charts of one case. Their data is written by chart_data.cpp.
+// The charts of one case. Their data is written by charts_json in page_data.cpp.
 
 const PAUSE_HUES = ["blue", "amber", "violet", "red", "grey"];  // by PauseKind
 const PHASE_HUES = ["blue", "teal", "amber", "violet", "pink", "green"];

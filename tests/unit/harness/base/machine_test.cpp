@@ -1,6 +1,9 @@
 #include "harness/base/machine.hpp"
 
+#include <sys/resource.h>
+#include "harness/base/errors.hpp"
 #include "harness/base/files.hpp"
+#include "harness/base/mapped_memory.hpp"
 #include "harness/base/units.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -33,6 +36,16 @@ TEST_CASE("the tightest limit of a control group or of one above it counts, in e
   CHECK(usable_memory_bytes(root.path()) == kGiB);
   CHECK(free_memory_bytes(root.path()) == 768 * kMiB);
   CHECK(usable_cores(root.path()) == 1);
+}
+
+TEST_CASE("a mapping that fails is the user's to mend, and names the limit") {
+  rlimit usual{};
+  getrlimit(RLIMIT_AS, &usual);
+  const rlimit lowered{std::min<rlim_t>(usual.rlim_cur, 64 * kGiB), usual.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_AS, &lowered) == 0);
+  CHECK_THROWS_AS(MappedMemory(65 * kGiB), UsageError);
+  CHECK_THROWS_WITH(MappedMemory(65 * kGiB), "'ulimit -v' leaves the harness no room for 65.0 GiB more");
+  setrlimit(RLIMIT_AS, &usual);
 }
 
 }  // namespace heapstress

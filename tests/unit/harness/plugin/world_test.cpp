@@ -1,4 +1,4 @@
-#include "harness/plugin/world.hpp"
+#include "harness/plugin/heap.hpp"
 
 #include <atomic>
 #include <set>

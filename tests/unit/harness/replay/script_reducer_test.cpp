@@ -1,7 +1,7 @@
-#include "harness/replay/script_reducer.hpp"
+#include "harness/replay/list_reducer.hpp"
 
 #include "harness/base/random.hpp"
-#include "harness/replay/script_flow.hpp"
+#include "harness/replay/script_edits.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace heapstress {

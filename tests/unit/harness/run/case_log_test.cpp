@@ -1,4 +1,4 @@
-#include "harness/run/case_log.hpp"
+#include "harness/run/case_observer.hpp"
 
 #include <unistd.h>
 

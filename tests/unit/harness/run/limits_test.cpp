@@ -4,9 +4,8 @@
 
 #include "harness/base/units.hpp"
 #include "harness/plugin/heap.hpp"
-#include "harness/run/footprint.hpp"
-#include "harness/run/guest_indexes.hpp"
-#include "harness/run/thrashing.hpp"
+#include "harness/run/execution.hpp"
+#include "harness/run/limits.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace heapstress {

@@ -6,7 +6,6 @@
 
 #include "harness/base/clock.hpp"
 #include "harness/base/errors.hpp"
-#include "harness/supervise/capped_output.hpp"
 #include "harness/supervise/process_table.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -30,7 +29,7 @@ TEST_CASE("a process gets its arguments, environment and folder, and gives its o
   CHECK(run_process(spec).errors == "oops\n");
 }
 
-TEST_CASE("the environment can be replaced, and does not act on the keeper") {
+TEST_CASE("the environment can be replaced, and does not act on the reaper") {
   const ProcessResult result = run_process({.argv = {"/usr/bin/env"},
                                             .environment = {{"LD_PRELOAD", "/missing.so"}},
                                             .inherit_environment = false});

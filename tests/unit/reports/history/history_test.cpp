@@ -1,7 +1,5 @@
-#include "reports/history/failure_state.hpp"
+#include "reports/history/history.hpp"
 #include "reports/history/ledger.hpp"
-#include "reports/history/signature.hpp"
-#include "reports/history/trends.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace heapstress {
@@ -52,6 +50,18 @@ TEST_CASE("a signature is the kind and the top frames that are the bug's own") {
   CHECK(signature_of({.kind = "stale-edge"}, "g1", "t") == "g1: stale-edge");
   CHECK(signature_of({.kind = "misaligned"}, "glibc", "t") == "glibc: misaligned");
   CHECK(signature_of({.kind = "assertion"}, "g1", "t") == "g1: assertion in t");
+}
+
+TEST_CASE("two failed checks in a library without symbols have two signatures") {
+  const auto signature = [](const char* signal, const char* caller) {
+    Finding crash = crash_in({"abort", "lib.so+0x10", caller, "free"});
+    crash.message = signal;
+    return signature_of(crash, "lib.so", "t");
+  };
+  CHECK(signature("SIGABRT", "lib.so+0x20") == "lib.so: crash in lib.so+0x10 < lib.so+0x20 < free");
+  CHECK(signature("SIGABRT", "lib.so+0x20") != signature("SIGABRT", "lib.so+0x30"));
+  CHECK(signature("SIGILL", "lib.so+0x20") != signature("SIGILL", "lib.so+0x30"));
+  CHECK(signature("SIGSEGV", "lib.so+0x20") == signature("SIGSEGV", "lib.so+0x30"));
 }
 
 TEST_CASE("a thousand hits of one bug are one row with one piece of evidence") {

@@ -1,6 +1,5 @@
 #include "reports/html/html_report.hpp"
 
-#include "reports/html/page_text.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace heapstress::html {

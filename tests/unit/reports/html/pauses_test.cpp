@@ -1,4 +1,4 @@
-#include "reports/html/pauses.hpp"
+#include "reports/html/timeline.hpp"
 
 #include <algorithm>
 #include <random>

@@ -1,4 +1,4 @@
-#include "reports/html/series.hpp"
+#include "reports/html/timeline.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "reports/junit/junit.hpp"
+#include "reports/reports.hpp"
 
 #include <pugixml.hpp>
 

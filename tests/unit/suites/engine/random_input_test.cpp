@@ -1,8 +1,8 @@
 // Properties of the parsers, checked by RapidCheck on seeded random input.
 #include <rapidcheck.h>
 
+#include "suites/engine/description.hpp"
 #include "suites/engine/selection.hpp"
-#include "suites/engine/tags.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace heapstress::suites {

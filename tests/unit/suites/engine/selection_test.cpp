@@ -59,6 +59,16 @@ TEST_CASE_METHOD(SuiteOnDisk, "targets name folders, files and variants") {
   CHECK_THROWS_WITH(selected("/c"), ContainsSubstring("is no test"));
 }
 
+TEST_CASE_METHOD(SuiteOnDisk, "an extension in capitals is read as the same in lower case") {
+  add("c/x.TEST", "@test\n@run stress eden-fill");
+  add("c/y.SH", "# @test");
+  const std::vector<Candidate> all = choose("/c").candidates;
+  REQUIRE(all.size() == 2);
+  CHECK(all[0].test.actions.at(0).type == ActionType::kStress);
+  CHECK(all[1].test.actions.at(0).type == ActionType::kShell);
+  CHECK(selected("/c/x.TEST") == "c/x.TEST");
+}
+
 TEST_CASE_METHOD(SuiteOnDisk, "TEST.properties applies downwards only") {
   add("a/zero.sh", "# @test\n# @key local");
   const std::vector<Candidate> all = choose().candidates;

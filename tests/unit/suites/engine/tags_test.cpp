@@ -1,4 +1,4 @@
-#include "suites/engine/tags.hpp"
+#include "suites/engine/description.hpp"
 
 #include "tests/unit/catch.hpp"
 
