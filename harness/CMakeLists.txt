@@ -1,4 +1,4 @@
-find_package(Boost REQUIRED COMPONENTS program_options)
+find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 
@@ -21,10 +21,6 @@ target_link_libraries(hs_supervise PRIVATE PkgConfig::libdw hs_plugin hs_trace)
 add_dependencies(hs_supervise heapstress-reaper)
 heapstress_library(hs_trace FOLDER trace HOT RECURSE LINK hs_abi hs_model)
 target_link_libraries(hs_trace PRIVATE backtrace ZLIB::ZLIB)
-# backtrace.h lies among GCC's own headers, where clang-tidy does not look.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=include OUTPUT_VARIABLE gcc_headers
-                OUTPUT_STRIP_TRAILING_WHITESPACE)
-target_compile_options(hs_trace PRIVATE -idirafter${gcc_headers})
 heapstress_add_subfolders()
 
 # heapstress_program(NAME SOURCE-FOLDER INSTALL-FOLDER). What registers itself must be among a program's objects.

@@ -87,7 +87,8 @@ void list_allocator(const Options& options, const std::string& name, bool with_f
                                       ? "the C library's malloc; any other malloc library goes by its path"
                                       : "no plugin, so it is tested as a malloc library");
   }
-  const AllocatorInfo& info = describe_allocator(with_allocator(options.common, name));
+  const CaseSpec spec = with_allocator(options.common, name);
+  const AllocatorInfo& info = describe_allocator(spec);
   print_list_entry(info.name, info.summary, "capabilities",
                    {info.capabilities.begin(), info.capabilities.end()});
   if (!with_flags) return;

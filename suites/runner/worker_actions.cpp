@@ -78,8 +78,8 @@ bool is_unknown_to_allocator(const std::string& flag, const CaseSpec& spec, cons
 std::string adapt_hotspot_flags(CaseSpec& spec) {
   std::erase(spec.flags, "-server");
   if (spec.kind == CaseKind::kMalloc || spec.flags.empty()) return "";
-  const AllocatorInfo& allocator =
-      describe_allocator({.allocator = spec.allocator, .environment = spec.environment});
+  const CaseSpec without_flags{.allocator = spec.allocator, .environment = spec.environment};
+  const AllocatorInfo& allocator = describe_allocator(without_flags);
   std::ranges::replace(spec.flags, std::string("-verbose:gc"), std::string("-Xlog:gc"));
   if (allocator.capabilities.contains("jdk")) return "";
   std::string lacking;
