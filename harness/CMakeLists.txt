@@ -20,7 +20,7 @@ heapstress_library(hs_supervise FOLDER supervise LINK hs_model)
 target_link_libraries(hs_supervise PRIVATE PkgConfig::libdw hs_plugin hs_trace)
 add_dependencies(hs_supervise heapstress-reaper)
 heapstress_library(hs_trace FOLDER trace HOT RECURSE LINK hs_abi hs_model)
-target_link_libraries(hs_trace PRIVATE backtrace ZLIB::ZLIB)
+target_link_libraries(hs_trace PRIVATE PkgConfig::libdw ZLIB::ZLIB)
 heapstress_add_subfolders()
 
 # heapstress_program(NAME SOURCE-FOLDER INSTALL-FOLDER). What registers itself must be among a program's objects.

@@ -1,10 +1,11 @@
 #include "harness/trace/symbolizer.hpp"
 
-#include <backtrace.h>
-#include <fmt/format.h>
 #include <link.h>
 #include <unwind.h>
 
+#include <utility>
+
+#include "harness/trace/debug_info.hpp"
 #include "harness/trace/frames.hpp"
 
 namespace heapstress {
@@ -38,25 +39,6 @@ uint64_t count_library_loads() {
   return loads;
 }
 
-// Code without debug information is ordinary; its frames are named from the symbol table or by address.
-void ignore_missing_debug_information(void*, const char*, int) {}
-
-int add_source_frame(void* data, uintptr_t, const char* file, int line, const char* function) {
-  static_cast<Stack*>(data)->push_back({.function = function ? function_name(function) : "",
-                                        .file = file ? file : "",
-                                        .line = line,
-                                        .inlined = true});
-  return 0;
-}
-
-// Debug information leaves out the scope of a function with internal linkage; its symbol has it.
-void name_frame_by_symbol(void* data, uintptr_t, const char* symbol, uintptr_t, uintptr_t) {
-  Frame& frame = *static_cast<Frame*>(data);
-  if (symbol == nullptr) return;
-  const std::string name = function_name(symbol);
-  if (frame.function.empty() || frame_matches({.function = name}, frame.function)) frame.function = name;
-}
-
 }  // namespace
 
 size_t capture_stack(const void* innermost, std::span<uint64_t> addresses) noexcept {
@@ -65,39 +47,19 @@ size_t capture_stack(const void* innermost, std::span<uint64_t> addresses) noexc
   return capture.count;
 }
 
-// A state knows only the libraries that were loaded when it was first used.
-backtrace_state* Symbolizer::current_state() {
-  const uint64_t loads = count_library_loads();
-  if (state_ == nullptr || loads != libraries_loaded_) {
-    state_ = backtrace_create_state(nullptr, 0, ignore_missing_debug_information, nullptr);
-    libraries_loaded_ = loads;
-  }
-  return state_;
-}
-
-const Stack& Symbolizer::frames_at(uint64_t return_address) {
-  Stack& frames = frames_by_address_[return_address];
-  if (!frames.empty()) return frames;
-
-  backtrace_state* state = current_state();
-  const uint64_t call = return_address - 1;
-  backtrace_pcinfo(state, call, add_source_frame, ignore_missing_debug_information, &frames);
-  if (frames.empty()) frames.emplace_back();
-  Frame& outermost = frames.back();
-  outermost.inlined = false;
-  backtrace_syminfo(state, call, name_frame_by_symbol, ignore_missing_debug_information, &outermost);
-  if (outermost.function.empty()) outermost.function = fmt::format("{:#x}", call);
-  return frames;
-}
+Symbolizer::Symbolizer() = default;
+Symbolizer::~Symbolizer() = default;
 
 std::shared_ptr<const Stack> Symbolizer::symbolize(std::span<const uint64_t> return_addresses) {
   if (stacks_.size() >= kMaxCachedStacks) stacks_.clear();
   std::shared_ptr<const Stack>& cached = stacks_[{return_addresses.begin(), return_addresses.end()}];
   if (cached) return cached;
 
+  if (const uint64_t loads = count_library_loads(); loads != std::exchange(libraries_loaded_, loads))
+    debug_info_ = std::make_unique<DebugInfo>();
   Stack stack;
   for (const uint64_t address : return_addresses) {
-    const Stack& frames = frames_at(address);
+    const Stack& frames = debug_info_->frames_at(address - 1);  // within the call
     stack.insert(stack.end(), frames.begin(), frames.end());
   }
   if (stack.size() > kMaxStackDepth) stack.resize(kMaxStackDepth);
