@@ -35,12 +35,6 @@ find_package(PkgConfig REQUIRED)
 # In one place, so that the answer stays cached: with Abseil beneath RE2, pkg-config is very slow.
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
-# Debian's libbacktrace comes with GCC, and its header lies among GCC's own, where Clang does not look.
-find_library(HEAPSTRESS_BACKTRACE backtrace HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
-cmake_path(REPLACE_FILENAME HEAPSTRESS_BACKTRACE include OUTPUT_VARIABLE backtrace_headers)
-add_library(backtrace INTERFACE)
-target_link_libraries(backtrace INTERFACE ${HEAPSTRESS_BACKTRACE})
-target_compile_options(backtrace INTERFACE -idirafter${backtrace_headers})
 
 # Spares a target the cold flags.
 function(heapstress_optimize target)

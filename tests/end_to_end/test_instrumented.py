@@ -87,6 +87,12 @@ def test_a_sound_collector_passes_and_repeats_its_schedule(heapstress, collector
     assert runs[0].cases["lockstep"]["counts"]["schedule.holds_with_partner"] > 0
 
 
+def test_a_schedule_does_not_depend_on_the_layout_of_memory(heapstress):
+    command = ["stress", "lockstep", "-a", "g1-instrumented", "--iterations", "20", "--seed", "1"]
+    runs = [heapstress(*command, out="x" * length) for length in range(1, 200, 25)]
+    assert len({run.case["counts"]["schedule.steps"] for run in runs}) == 1
+
+
 @pytest.mark.parametrize("compiler", ["cc", "clang"])
 def test_a_race_is_found_replayed_and_shrunk_to_its_line(heapstress, copier, compiler):
     if shutil.which(compiler) is None:

@@ -107,12 +107,11 @@ build_and_smoke() {
 try_clang() { CC=clang CXX=clang++ build_and_smoke clang; }
 
 try_newest() {
-  local prefix=$folder/conda backtrace
+  local prefix=$folder/conda
   [[ -d $prefix ]] || micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "${conda_packages[@]}"
-  # conda-forge has no Zydis, PEGTL, Mustache or libbacktrace, so those are this machine's.
-  backtrace=$(gcc -print-file-name=libbacktrace.a)
+  # conda-forge has no Zydis, PEGTL or Mustache, so those are this machine's.
   PATH=$prefix/bin:$PATH CC=gcc CXX=g++ CXXFLAGS='-idirafter /usr/include' \
-    build_and_smoke newest "-DCMAKE_PREFIX_PATH=$prefix" "-DHEAPSTRESS_BACKTRACE=$backtrace"
+    build_and_smoke newest "-DCMAKE_PREFIX_PATH=$prefix"
 }
 
 mirror=

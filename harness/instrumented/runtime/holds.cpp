@@ -106,7 +106,9 @@ void note_partner(Scheduled& scheduled, Thread& held, const Access& access, bool
   }
 }
 
-void meet_held_threads(Scheduled& scheduled, const Access& access) {
+// False if it has met none.
+bool meet_held_threads(Scheduled& scheduled, const Access& access) {
+  bool has_met = false;
   for (Thread* held : scheduled_threads()) {
     if (held->state != Thread::State::kHeld || !scheduled) continue;
     const auto hidden = held->window.hidden();
@@ -116,8 +118,11 @@ void meet_held_threads(Scheduled& scheduled, const Access& access) {
     const Access& pending = held->hold.access;
     const bool is_at_held_word = overlap(pending.address, pending.bytes, access) &&
                                  (is_write(pending.action) || is_write(access.action));
-    if (is_at_hidden_word || is_at_held_word) note_partner(scheduled, *held, access, is_at_held_word);
+    if (!is_at_hidden_word && !is_at_held_word) continue;
+    note_partner(scheduled, *held, access, is_at_held_word);
+    has_met = true;
   }
+  return has_met;
 }
 
 void report_data_race(Scheduled& scheduled, const Access& access, uint64_t value_before) {
@@ -258,8 +263,8 @@ void attend_access(uintptr_t address, uint32_t bytes, Action action, int order, 
   give_way_if_due(scheduled, access);
   if (scheduled && hits_until_hold[site_of(caller)] < 0) consider_hold(scheduled, access, order);
   while (scheduled && watchers_of(address) != 0) {
-    meet_held_threads(scheduled, access);
-    if (!scheduled || !give_way_if_due(scheduled, access)) break;
+    // A word that only shares its hash with a watched one must decide nothing, as that depends on addresses.
+    if (!meet_held_threads(scheduled, access) || !scheduled || !give_way_if_due(scheduled, access)) break;
   }
   if (action == Action::kWrite && thread.window.is_open() && !is_on_own_stack(thread, address))
     thread.window.note_store(address, bytes);
