@@ -7,7 +7,7 @@ from typing import Any
 
 FORMAT = 1
 # A mutant with one of these outcomes was never certified, and counts for nothing.
-LEFT_OUT = ("unbuildable", "unchanged")
+LEFT_OUT = ("unbuildable", "unloadable", "unchanged")
 
 
 class Refusal(Exception):
@@ -96,7 +96,8 @@ class Record:
         outcomes = Counter(mutant["outcome"] for mutant in self.mutants.values())
         lines.append(
             f"Seed {self.settings['seed']}: {len(self.certified())} mutants certified; left out: "
-            f"{outcomes['unbuildable']} that do not build, {outcomes['unchanged']} that leave the code unchanged"
+            f"{outcomes['unbuildable'] + outcomes['unloadable']} that do not build or load, "
+            f"{outcomes['unchanged']} that leave the code unchanged"
         )
         classes = Counter(self.class_of(name) for name in self.certified())
         caught, bugs, unlabelled = classes["caught"], classes["caught"] + classes["real"], classes["unlabelled"]

@@ -181,6 +181,8 @@ class Trials:
             untested -= self.sound_untested.setdefault(library, untested.copy())
             return ("untested", f"{', '.join(sorted(untested))} on {Path(library).name}") if untested else ("survived", "")
         last_line = "".join(log.read_text(errors="replace").splitlines()[-1:])
+        if code in (4, 5) and not any((results / "cases").glob("*/events.jfr")):
+            return "unloadable", last_line
         return "no-verdict", "out of time" if code is None else f"exit code {code}: {last_line}"
 
     def _try_sound_source(self) -> None:
@@ -220,7 +222,7 @@ class Trials:
         verdict = ("survived", "")
         for library in changed:
             outcome, detail = self._certify(library)
-            if outcome == "caught":
+            if outcome in ("caught", "unloadable"):
                 return outcome, detail
             if outcome != "survived":
                 verdict = (outcome, detail)
