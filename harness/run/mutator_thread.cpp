@@ -18,6 +18,7 @@
 
 #include "harness/base/errors.hpp"
 #include "harness/base/machine.hpp"
+#include "harness/base/mapped_memory.hpp"
 #include "harness/model/finding.hpp"
 #include "harness/run/execution.hpp"
 
@@ -27,6 +28,14 @@ namespace {
 // From a collector that keeps up with the mutators to one that lags far behind.
 uint32_t operations_for_each_step(uint64_t seed) {
   return 32 + Random(derive_seed(seed, UINT32_MAX - 3)).skewed(2000);
+}
+
+// A collector may reserve as much as this in one piece, for code or metadata.
+bool is_short_of_address_space() try {
+  const MappedMemory probe(kGiB);
+  return false;
+} catch (const UsageError&) {
+  return true;
 }
 
 }  // namespace
@@ -174,6 +183,8 @@ void MutatorThread::report_skip(const std::string& reason) { execution_.skip(rea
 void MutatorThread::report_fault(const HeapFault& fault) {
   if (fault.kind == "out-of-memory" && execution_.plan.spec.kind == CaseKind::kStressor)
     leave_untested(fault.message);
+  if (fault.kind == "false-exhaustion" && !memory_rationing().empty() && is_short_of_address_space())
+    leave_untested(fmt::format("{} The cause may be {}.", fault.message, memory_rationing()));
   execution_.fail(fault, mutator_);
 }
 
