@@ -5,9 +5,13 @@ cd "$(dirname "$0")/../.."
 out=build/fuzz/suite_parsers
 mkdir -p "$out/corpus"
 
-printf '#include "%s"\n' tests/fuzz/suite_parsers.cpp suites/engine/*.cpp \
-  harness/base/files.cpp harness/base/machine.cpp harness/base/text.cpp harness/base/units.cpp \
-  harness/model/model_json.cpp |
+# The parsers never ask where heapstress is installed.
+{
+  printf '#define HEAPSTRESS_%s ""\n' VERSION BIN_DIR WORKER_DIR PLUGIN_DIR DATA_DIR
+  printf '#include "%s"\n' tests/fuzz/suite_parsers.cpp suites/engine/*.cpp \
+    harness/base/files.cpp harness/base/text.cpp harness/base/units.cpp harness/base/machine.cpp \
+    harness/model/model_json.cpp
+} |
   clang++ -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -I. -x c++ - -lfmt -lre2 -o "$out/fuzzer"
 
