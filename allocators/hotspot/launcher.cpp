@@ -57,6 +57,9 @@ std::vector<std::string> jvm_flags(const hs_host& host, const hs_config& config,
       "-XX:+PerfDisableSharedMem",  // a worker that is killed would leave a file in /tmp
       "-XX:-UseGCOverheadLimit",    // it refuses allocations that fit
       "-XX:ErrorFile=" + std::string(config.case_folder) + "/hs_err.log",
+      // Compiling the library code that starts the recorder would take as long as running it.
+      "-XX:CompileCommand=quiet",
+      "-XX:CompileCommand=CompileThresholdScaling,j*.*,8.0",
   };
   for (const char* const* flag = config.flags; *flag != nullptr; ++flag) {
     flags.emplace_back(*flag);
