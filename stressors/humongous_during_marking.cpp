@@ -85,7 +85,7 @@ void prove(Proof& proof) {
 const Registration kRegistration({
     .name = "humongous-during-marking",
     .summary = "drops huge objects while a concurrent cycle may have them queued",
-    .needs = {"generational", "concurrent"},
+    .needs = {"concurrent"},
     .run = drop_while_marking,
     .prove = prove,
 });

@@ -44,6 +44,11 @@ void count_collection(std::string_view line) {
   if (has(") Minor Collection ")) ++young_pauses;
   if (has(") Pause Full ") || has(") Major Collection ") || has(") Garbage Collection ")) ++full_pauses;
   if (has(") Pause Cleanup ")) ++cleanup_pauses;
+  // Asking for the roots tells the harness of a collection that mutators wait for, so that it sees thrashing.
+  if (has(") Pause ") || has("(Allocation Stall)") || has("(WhiteBox Initiated")) {
+    uint32_t unused_count = 0;
+    log_host->roots(&unused_count);
+  }
 }
 
 void note_start_up_message(std::string_view line) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <vector>
 
@@ -88,6 +89,18 @@ void find_out_what_flags_allow() {
   jvm.has_compiler = is_switched_on("UseCompiler");
 }
 
+// The most heap that an object takes for each byte that the harness counts, with some room to collect in.
+uint64_t most_bytes_for_each_counted(uint64_t heap_bytes) {
+  // A small object with slots is two arrays, and takes up to 1.75 times as much.
+  constexpr uint64_t kUsual = 3;
+  if (jvm.collector != Collector::kZ) return kUsual;
+  // ZGC's pages are multiples of 2 MiB. The largest that objects share is a 32nd of the heap, rounded down to
+  // a power of two, and an object of more than an eighth of that gets a page to itself.
+  constexpr uint64_t kPageBytes = 2 * kMiB;
+  const uint64_t most_shared_bytes = std::max(kPageBytes, std::bit_floor(heap_bytes / 32)) / 8;
+  return std::max(kUsual, kPageBytes / most_shared_bytes);
+}
+
 void describe_heap(hs_heap_info& info) {
   identify_collector(info);
   find_out_what_flags_allow();
@@ -102,9 +115,9 @@ void describe_heap(hs_heap_info& info) {
 
   const uint64_t reserve_bytes = std::min(2 * std::max(info.region_bytes, kMiB), info.max_heap_bytes / 8);
   reserve::set_aside(reserve_bytes);
-  // A small object with slots is two arrays, and takes up to 1.75 times the bytes that the harness counts.
-  info.max_live_bytes = (info.max_heap_bytes - kJvmOwnBytes - reserve_bytes) / 3;
-  // Or more, if each array is padded to a wide alignment.
+  info.max_live_bytes =
+      (info.max_heap_bytes - kJvmOwnBytes - reserve_bytes) / most_bytes_for_each_counted(info.max_heap_bytes);
+  // Or less, if each array is padded to a wide alignment.
   info.max_live_bytes /= std::max<jlong>(1, object_bytes_of(checked(env().NewByteArray(0))) / 16);
 }
 

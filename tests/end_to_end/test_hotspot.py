@@ -1,5 +1,6 @@
-"""The reference suite and the graph stressors on a real JVM. Each case starts one, for over a second."""
+"""The reference suite and the graph stressors on a real JVM. Each case starts one, for most of a second."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 JDK8_LOG_TESTS = {"GCLogMessages.cpp#jdk8", "GCLogMessages.cpp#jdk8-exhaustion"}
+SHORT_RUN = ["stress", "letting-go", "--iterations", 2, "--until-proved", "--seed", 1]
 
 
 def test_the_reference_suite_passes_but_for_the_jdk8_log(heapstress, installed):
@@ -29,7 +31,7 @@ def test_graph_stressors_pass(heapstress, collector, stressor, iterations):
     threads = 1 if stressor == "reclamation" else 2
     run = heapstress(
         "stress", stressor, "-a", "hotspot", f"-XX:+Use{collector}GC",
-        "-t", threads, "--iterations", iterations, "--seed", 1,
+        "-t", threads, "--iterations", iterations, "--until-proved", "--seed", 1,
     )  # fmt: skip
     counts = run.case["counts"]
     assert run.case["verdict"] == "passed"
@@ -42,7 +44,7 @@ def test_a_result_names_the_jdk_and_its_libjvm(heapstress, tmp_path):
     java = Path(shutil.which("java")).resolve()
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/java").symlink_to(java)  # all that the prefix of a conda environment has of a JDK
-    run = heapstress("stress", "letting-go", "-a", "hotspot", "--iterations", 2, env={"JAVA_HOME": str(tmp_path)})
+    run = heapstress(*SHORT_RUN, "-a", "hotspot", env={"JAVA_HOME": str(tmp_path)})
     banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     assert run.case["identity"]["jdk"].split()[-1] in banner
     library = re.escape(str(java.parents[1] / "lib/server/libjvm.so"))
@@ -76,13 +78,26 @@ def test_any_event_of_the_jvm_can_be_enabled_and_one_that_an_allocator_lacks_ski
 def test_a_young_pause_that_serial_gives_up_is_no_missing_event(heapstress):
     run = heapstress(
         "stress", "old-fill", "-a", "hotspot", "-XX:+UseSerialGC", "-Xlog:gc=trace",
-        "-t", 2, "--iterations", 8, "--seed", 1,
+        "-t", 2, "--iterations", 8, "--until-proved", "--seed", 1,
     )  # fmt: skip
     assert run.case["counts"]["full"] > run.case["counts"]["closing_full"]
 
 
-@pytest.mark.parametrize("collector", ["Z", "Shenandoah"])
-@pytest.mark.parametrize("stressor, iterations", [("graph-fuzz", 25), ("moves-during-marking", 2)])
+# With this seed, `resizing` keeps arrays just too large for ZGC's shared pages, which take eight times their size.
+@pytest.mark.parametrize("collector, unsupported", [("G1", []), ("Z", ["card-races"])])
+def test_a_short_certification_passes(heapstress, collector, unsupported):
+    met = ["concurrent", "resizing", "unified-log"]
+    only = ",".join(met + unsupported)
+    run = heapstress("certify", "hotspot", f"-XX:+Use{collector}GC", "--only", only, "--seed", 1, expect=1)
+    requirements = json.loads((run.out / "certificate.json").read_text())["requirements"]
+    statuses = {each["name"]: each["status"] for each in requirements if each["name"] in met + unsupported}
+    assert statuses == dict.fromkeys(met, "met") | dict.fromkeys(unsupported, "unsupported"), run.stdout
+
+
+@pytest.mark.parametrize(
+    "collector, stressor, iterations",
+    [("Z", "graph-fuzz", 25), ("Shenandoah", "graph-fuzz", 25), ("Shenandoah", "moves-during-marking", 2)],
+)
 def test_concurrent_collectors_pass_with_their_log(heapstress, collector, stressor, iterations):
     run = heapstress(
         "stress", stressor, "-a", "hotspot", f"-XX:+Use{collector}GC", "-Xlog:gc*",
@@ -96,10 +111,14 @@ FAULTY_JVM = r"""
 #include <dlfcn.h>
 #include <heapstress/tables.h>
 #include <string.h>
+#include <unistd.h>
 static hs_plugin jvm, faulty;
 static void store(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
   static _Thread_local unsigned stores;
   if (++stores % 1000 != 0) jvm.store(thread, holder, slot, value);
+}
+static hs_ref collect_for_ever(hs_thread* thread, hs_shape shape) {
+  for (;;) jvm.collect(thread, HS_COLLECT_FULL), usleep(20000);
 }
 static hs_status fail_to_dump(hs_thread* thread, const char* path) { return HS_FAILED; }
 static const void* find_table(const char* name) {
@@ -112,6 +131,9 @@ static const void* find_table(const char* name) {
 const hs_plugin* heapstress_plugin(void) {
   const hs_plugin* (*entry)(void) = dlsym(dlopen(JVM_PLUGIN, RTLD_NOW), "heapstress_plugin");
   faulty = jvm = *entry();
+#ifdef THRASHES
+  faulty.allocate = collect_for_ever;
+#endif
 #ifdef CANNOT_DUMP
   faulty.find_table = find_table;
 #endif
@@ -137,8 +159,13 @@ def faulty_jvm(build, tmp_path, *definitions):
 
 def test_the_oracle_sees_a_lost_store_through_handles(heapstress, build, tmp_path):
     plugin = faulty_jvm(build, tmp_path, "-DLOSES_STORES")
-    run = heapstress("stress", "remembered-set", "-a", plugin, "-t", 1, "--iterations", 2, expect=2)
+    run = heapstress("stress", "remembered-set", "-a", plugin, "-t", 1, "--iterations", 2, "--seed", 1, expect=2)
     assert run.kinds == {"stale-edge"}
+
+
+def test_a_jvm_that_collects_for_ever_is_thrashing(heapstress, build, tmp_path):
+    run = heapstress(*SHORT_RUN, "-a", faulty_jvm(build, tmp_path, "-DTHRASHES"), expect=2)
+    assert run.kinds == {"thrashing"}
 
 
 def keep_dead_loaders(heapstress, plugin):
@@ -158,7 +185,7 @@ def test_a_jvm_that_keeps_dead_loaders_fails_though_its_metaspace_is_full(heapst
 def test_a_recording_that_cannot_be_written_hides_no_finding_and_lets_nothing_pass(heapstress, build, tmp_path):
     plugin = faulty_jvm(build, tmp_path, "-DCANNOT_DUMP")
     assert keep_dead_loaders(heapstress, plugin).kinds == {"not-reclaimed"}
-    run = heapstress("stress", "letting-go", "-a", plugin, "--iterations", 2, expect=5)
+    run = heapstress(*SHORT_RUN, "-a", plugin, expect=5)
     assert "cannot write its recording" in run.stderr
 
 

@@ -13,10 +13,12 @@ public class Churn {
         }
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws InterruptedException {
         List<byte[]> kept = new ArrayList<>();
         allocate(kept);
         System.gc();
+        // However fast the machine is, the recording must outlast the 201 ms over which G1 sums its pauses.
+        Thread.sleep(210);
         allocate(kept);
     }
 }
