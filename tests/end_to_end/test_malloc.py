@@ -108,14 +108,22 @@ def test_debians_libraries_have_their_known_faults(heapstress, name, workload, k
     confirm(run, finding, 30)
 
 
-def test_each_fault_of_mimalloc_is_one_failure_and_can_be_waived(heapstress):
-    arguments = ["certify", SYSTEM / "libmimalloc.so.2", "--seed", "1", *("--only A1 --only A2 --only A5".split())]
-    run = heapstress(*arguments, expect=2)
+# Debian 12 has the first of these libraries, and Debian 13 the second.
+MIMALLOCS = {
+    "libmimalloc.so.2": ({"A1": "met", "A2": "broken", "A5": "broken"}, {"misaligned", "failure-report"}),
+    "libmimalloc.so.3": ({"A2": "met", "A5": "broken"}, {"failure-report"}),
+}
+
+
+def test_each_fault_of_mimalloc_is_one_failure(heapstress):
+    name = next(name for name in MIMALLOCS if (SYSTEM / name).exists())
+    expected, kinds = MIMALLOCS[name]
+    run = heapstress("certify", SYSTEM / name, "--seed", "1", "--only", ",".join(expected), expect=2)
     findings = {finding["kind"]: finding for finding in faults(run)}
-    assert findings.keys() == {"misaligned", "failure-report"}
+    assert findings.keys() == kinds
     assert findings["failure-report"]["message"] == "operator new(SIZE_MAX) aborted, but must throw std::bad_alloc"
-    assert sum(case["verdict"] != "passed" for case in run.cases.values()) == len(faults(run)) == 2
-    assert [statuses(run)[name] for name in ("A1", "A2", "A5")] == ["met", "broken", "broken"]
+    assert sum(case["verdict"] != "passed" for case in run.cases.values()) == len(faults(run)) == len(kinds)
+    assert expected.items() <= statuses(run).items()
     for finding in findings.values():
         confirm(run, finding, 30)
 

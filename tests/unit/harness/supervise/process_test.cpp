@@ -60,9 +60,12 @@ TEST_CASE("a hang gives the stacks of the whole tree, and kills it") {
   const ProcessResult result = run_process(spec);
   CHECK(result.ending == Ending::kTimedOut);
   CHECK_FALSE(read_process(std::stoi(result.output)));
-  CHECK(std::count_if(result.stacks.begin(), result.stacks.end(), [](const ThreadStack& stack) {
-          return stack.frames.at(0).function.find("nanosleep") != std::string::npos;
-        }) == 2);
+  // From glibc 2.41 on, the system call is made some frames further in.
+  const auto is_sleep = [](const Frame& frame) {
+    return frame.function.find("nanosleep") != std::string::npos;
+  };
+  const auto sleeps = [&](const ThreadStack& stack) { return std::ranges::any_of(stack.frames, is_sleep); };
+  CHECK(std::ranges::count_if(result.stacks, sleeps) == 2);
 }
 
 TEST_CASE("progress on the channel keeps a process alive, and silence ends it") {
