@@ -32,6 +32,7 @@ apt_mirror() {
 in_tree() {
   # shellcheck disable=SC2016 # the inner shell expands them, and stays as process 1 to reap orphans
   unshare --mount --pid --fork --kill-child bash -ec '
+    mount --bind "$0" "$0" # the tests make namespaces too, for which the root must be a mount
     mount -t proc proc "$0/proc"
     mount --rbind /sys "$0/sys"
     mount --rbind /dev "$0/dev"
@@ -107,11 +108,12 @@ build_and_smoke() {
 try_clang() { CC=clang CXX=clang++ build_and_smoke clang; }
 
 try_newest() {
-  local prefix=$folder/conda
+  local prefix=$folder/conda zydis
   [[ -d $prefix ]] || micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "${conda_packages[@]}"
   # conda-forge has no Zydis, PEGTL or Mustache, so those are this machine's.
+  zydis=$(gcc -print-file-name=libZydis.so)
   PATH=$prefix/bin:$PATH CC=gcc CXX=g++ CXXFLAGS='-idirafter /usr/include' \
-    build_and_smoke newest "-DCMAKE_PREFIX_PATH=$prefix"
+    build_and_smoke newest "-DCMAKE_PREFIX_PATH=$prefix" "-Dzydis_library=$zydis"
 }
 
 mirror=
