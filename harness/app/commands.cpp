@@ -23,8 +23,8 @@ namespace {
 
 void list_faults(const std::vector<KnownFault>& faults) {
   for (const KnownFault& fault : faults) {
-    fmt::print("{:<4} {:<38} {}: {}{}\n", fault.kind, fault.name, fault.sound, fault.summary,
-               fault.needs_concurrency ? " (concurrent)" : "");
+    fmt::print("{:<4} {:<38} {}: {}{}{}\n", fault.kind, fault.name, fault.sound, fault.summary,
+               fault.needs_concurrency ? " (concurrent)" : "", fault.is_missed ? " (missed)" : "");
   }
 }
 
@@ -163,6 +163,10 @@ int run_selftest_command(const Options& options) {
   campaign.print(fmt::format("Seed {}\n", options.common.seed));
   for (const KnownFault& fault : faults) {
     if (campaign.is_stopping()) break;
+    if (fault.is_missed && options.operands.empty()) {
+      campaign.print(fmt::format("missed    {:<4} {:<38} known, and run only by name\n", fault.kind, fault.name));
+      continue;
+    }
     const CaseResult result = try_to_catch(fault, campaign);
     const bool is_caught = result.verdict == Verdict::kPassed;
     if (is_caught) {

@@ -273,7 +273,9 @@ class Certifier {
     on_case_(result, shown);
   }
 
-  void run_all(const std::vector<CaseSpec>& specs) {
+  void run_all(std::vector<CaseSpec> specs) {
+    std::stable_partition(specs.begin(), specs.end(),
+                          [&](const CaseSpec& spec) { return spec.workload == request_.first_workload; });
     std::vector<Job> jobs(specs.size());
     std::ranges::transform(specs, jobs.begin(), [this](const CaseSpec& spec) {
       return Job{{memory_needed_bytes(request_.common.flags)}, [this, &spec] {

@@ -15,6 +15,7 @@ struct CertificationRequest {
   Arguments only_requirements;
   bool fail_fast = false;      // cuts short what is running, too
   std::string case_id_prefix;  // keeps several certifications in one result folder apart
+  std::string first_workload;  // its cases run before the others
 };
 
 // Gets each case as it ends, one at a time, with absolute paths. Waivers are applied and repeats are folded.

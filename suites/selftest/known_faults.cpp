@@ -31,7 +31,8 @@ void read_fault_list(const std::filesystem::path& file, std::vector<KnownFault>&
     for (const auto& entry : list.at("faults")) {
       const std::string name = entry.at("name");
       faults.push_back({name, entry.at("kind"), entry.at("sound"), entry.at("needs_concurrency"),
-                        entry.at("summary"), file.parent_path() / (name + ".so")});
+                        entry.at("summary"), file.parent_path() / (name + ".so"), entry.value("caught_by", ""),
+                        entry.value("missed", false)});
     }
   } catch (const nlohmann::json::exception& error) {
     throw FileError(fmt::format("{} is no list of faults: {}", file.string(), error.what()));
@@ -115,7 +116,8 @@ CaseResult try_to_catch(const KnownFault& fault, Campaign& campaign) {
   const uint64_t seed = campaign.options().common.seed;
   CertificationRequest request{.common = with_allocator({.seed = seed}, fault.library),
                                .fail_fast = true,
-                               .case_id_prefix = fault.name + "."};
+                               .case_id_prefix = fault.name + ".",
+                               .first_workload = fault.caught_by};
   // These faults are the ones that the other requirements miss.
   if (find_allocator(request.common.allocator).is_instrumented) request.only_requirements = {"schedules"};
   const uint64_t start_ns = now_ns();

@@ -16,6 +16,8 @@ struct KnownFault {
   bool needs_concurrency = false;
   std::string summary;
   std::filesystem::path library;
+  std::string caught_by;   // a workload whose cases run first, which saves time and changes no verdict
+  bool is_missed = false;  // it stays in the set until the harness catches it
 };
 
 // In order of kind. Throws a FileError if there are none, or if a list of them is damaged.

@@ -60,7 +60,8 @@ def test_every_fault_is_caught(heapstress, faults):
     run = heapstress("selftest", "--seed", 1, timeout=1100, expect=None)
     untested = {name for name, case in run.cases.items() if "one processor" in case.get("reason", "")}
     assert run.code == (1 if untested else 0), run.stdout
-    faults = [fault for fault in faults if fault["name"] not in untested]
+    assert all(fault["name"] in run.stdout for fault in faults)
+    faults = [fault for fault in faults if fault["name"] not in untested and not fault.get("missed")]
     assert f"Caught {len(faults)} of " in run.stdout
     assert len(list((run.out / "cases").iterdir())) == len(faults)
     for fault in faults:
@@ -131,6 +132,14 @@ def test_a_fault_that_is_missed_fails_the_selftest(heapstress, own_copy):
     faulty(own_copy, "harmless.so").symlink_to("../semispace.so")
     run = heapstress("selftest", "--seed", 2, expect=2)
     assert run.case["verdict"] == "failed" and "not caught" in run.case["reason"]
+
+
+def test_a_known_miss_is_named_but_not_run(heapstress, own_copy):
+    entry = {"kind": "G1", "sound": "g1", "needs_concurrency": False, "summary": ""}
+    listed = [{**entry, "name": "cas-skips-card", "caught_by": "card-edges"}, {**entry, "name": "hard", "missed": True}]
+    faulty(own_copy, "own.faults.json").write_text(json.dumps({"format": 1, "faults": listed}))
+    run = heapstress("selftest", "--seed", 1, "-j", 1)
+    assert "missed    G1   hard" in run.stdout and run.case["reason"].endswith(" in card-edges")
 
 
 @pytest.mark.parametrize("text", [None, "{", '{"format": 2}', '{"format": 1, "faults": [{"name": "x"}]}'])
