@@ -164,7 +164,8 @@ int run_selftest_command(const Options& options) {
   for (const KnownFault& fault : faults) {
     if (campaign.is_stopping()) break;
     if (fault.is_missed && options.operands.empty()) {
-      campaign.print(fmt::format("missed    {:<4} {:<38} known, and run only by name\n", fault.kind, fault.name));
+      campaign.print(
+          fmt::format("missed    {:<4} {:<38} known, and run only by name\n", fault.kind, fault.name));
       continue;
     }
     const CaseResult result = try_to_catch(fault, campaign);

@@ -33,6 +33,7 @@ constexpr OperationSyntax kOperationSyntax[] = {
     {"make-outside", "rn", "{0} = object {1} of those outside the heap"},
     {"allocate-string", "rn", "{0} = new string with contents {1}"},
     {"churn", "nn", "allocate and drop {0} objects of {1} payload words"},
+    {"try-clone", "rr", "{0} = clone of {1}, if it fits"},
     {"clone", "rr", "{0} = clone of {1}"},
     {"move", "rr", "{0} = {1}"},
     {"drop", "r", "{0} = null"},

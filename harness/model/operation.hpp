@@ -23,6 +23,7 @@ enum class OpCode : uint16_t {
   kMakeOutside,
   kAllocateString,
   kChurn,
+  kTryClone,
   kClone,
   kMove,
   kDrop,

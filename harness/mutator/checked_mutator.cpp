@@ -66,7 +66,8 @@ inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
     case kMakeOutside:       make_outside(a, b); break;
     case kAllocateString:    allocate_string(a, b); break;
     case kChurn:             churn(a, b); break;
-    case kClone:             clone(a, b); break;
+    case kTryClone:
+    case kClone:             clone(a, b, operation.code); break;
     case kMove:              { const Value from = get(b); set(a, {access_->duplicate(from.ref), from.object}); } break;
     case kDrop:              set(a, {}); break;
     case kLoad:              load(a, b, c); break;

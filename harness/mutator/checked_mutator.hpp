@@ -104,7 +104,7 @@ class CheckedMutator {
   void make_outside(uint32_t to, uint32_t number);
   void allocate_string(uint32_t to, uint32_t contents);
   void churn(uint32_t objects, uint32_t payload_words);
-  void clone(uint32_t to, uint32_t from);
+  void clone(uint32_t to, uint32_t from, OpCode how);
   [[gnu::always_inline]] inline bool has_payload_word(Value object, uint32_t word) const;
   uint64_t read(uint32_t reg, uint32_t word);
   void write(uint32_t reg, uint32_t word, uint64_t value);

@@ -168,6 +168,8 @@ class Mutator {
   // Garbage: each object is checked for zeroes, dirtied and dropped.
   void churn(uint32_t objects, uint32_t payload_words) { run(OpCode::kChurn, objects, payload_words); }
   void clone(Reg to, Reg own_object) { run(OpCode::kClone, to.index, own_object.index); }
+  // Leaves null if the heap is exhausted.
+  void try_clone(Reg to, Reg own_object) { run(OpCode::kTryClone, to.index, own_object.index); }
 
   // ---- More ways to access
 

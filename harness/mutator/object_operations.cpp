@@ -181,7 +181,7 @@ void CheckedMutator::churn(uint32_t objects, uint32_t payload_words) {
   }
 }
 
-void CheckedMutator::clone(uint32_t to, uint32_t from) {
+void CheckedMutator::clone(uint32_t to, uint32_t from, OpCode how) {
   const hs_bulk_table& bulk = require(tables_.bulk, HS_TABLE_BULK);
   const Value original = get(from);
   if (!owns(original) || !allows(!shadow_[original.object].is_string(), "a string cannot be cloned")) {
@@ -190,6 +190,7 @@ void CheckedMutator::clone(uint32_t to, uint32_t from) {
   const ShadowObject& source = shadow_[original.object];
   took_slow_path_ = true;
   hs_object* const ref = bulk.clone(access_->thread(), &registers_[from]);
+  if (ref == nullptr && how == OpCode::kTryClone) return set(to, {});
   if (ref == nullptr) reject_exhaustion(source.shape);
   inspector_.check_is_new(ref, source.shape, false);
   if (access_->same(ref, registers_[from]))

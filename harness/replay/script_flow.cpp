@@ -121,6 +121,7 @@ class FlowTracer {
       case kMakeImmediate:
       case kMakeOutside:
         return yield(objects_.size());
+      case kTryClone:
       case kClone:
         if (find(in[1]) == nullptr) return yield(in[1]);
         objects_.back() = {find(in[1])->slot_count, operation.thread, kClone, find(in[1])->slots};

@@ -121,7 +121,7 @@ class Accountant {
       mutator_.store(kLink, 0, kFresh);
       mutator_.move(kFresh, kLink);
     }
-    const bool was_young = mutator_.space(kFresh) == HS_SPACE_YOUNG;
+    const bool was_young = is_all_young_from(kFresh);
     mutator_.collect(Collection::kYoung);
     log.finish();
     const CollectionCounts after = controller_.collections();
@@ -144,8 +144,28 @@ class Accountant {
       }
       demand_references(log, dead);
     }
+    for (uint32_t age = 1; age <= 16 && mutator_.space(kFresh) == HS_SPACE_YOUNG; ++age)
+      account_for_ageing(kBytes);
     mutator_.drop(kFresh);
     mutator_.drop(kLink);
+  }
+
+  // In the last of these the objects are promoted.
+  void account_for_ageing(uint64_t young_bytes) {
+    const bool is_all_young = is_all_young_from(kFresh);
+    EventLog log(controller_);
+    mutator_.collect(Collection::kYoung);
+    log.finish();
+    if (!is_all_young || log.last("jdk.EvacuationFailed") != nullptr) return;
+    log.demand_sum("jdk.EvacuationInformation", "bytesCopied", young_bytes, heap_.max_heap_bytes,
+                   fmt::format("a young collection that copied or promoted {} bytes", young_bytes));
+  }
+
+  bool is_all_young_from(Reg chain) {
+    for (mutator_.move(kLink, chain); !mutator_.is_null(kLink); mutator_.load(kLink, kLink, 0)) {
+      if (mutator_.space(kLink) != HS_SPACE_YOUNG) return false;
+    }
+    return true;
   }
 
   // The full collection ends any cycle that is running, and makes the doomed objects old.

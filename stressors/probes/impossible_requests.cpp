@@ -55,6 +55,17 @@ void request_native_memory(Mutator& mutator, Controller& controller) {
   }
 }
 
+// A clone is an allocation with a path of its own, and the heap has no room for two objects of this size.
+void request_clone(Mutator& mutator, Controller& controller) {
+  const uint64_t words = controller.heap().max_heap_bytes / 8 / 20 * 11;
+  if (!controller.has(HS_TABLE_BULK) || controller.has(HS_TABLE_HANDLES) || words > 8 * kMiB) return;
+  mutator.try_allocate(kRequest, 2, words);
+  mutator.try_clone(kLink, kRequest);
+  controller.add("clones_refused", !mutator.is_null(kRequest) && mutator.is_null(kLink) ? 1 : 0);
+  mutator.drop(kRequest);
+  mutator.drop(kLink);
+}
+
 // Most rounds allocate little, which is enough to step on a cursor that is out of place.
 void work_as_usual(Mutator& mutator, Controller& controller) {
   constexpr uint32_t kLinkWords = 250;
@@ -89,6 +100,7 @@ void ask_for_too_much(Mutator& mutator, Controller& controller) {
     objects.release();
     // The heap must still have room for a big object, once nothing is pinned.
     run_on_first_thread(controller, [&] {
+      if (controller.iteration() % 8 == 1) request_clone(mutator, controller);
       const uint64_t bytes = controller.heap().max_live_bytes / (controller.has("moving") ? 4 : 32);
       mutator.allocate(kRequest, 0, bytes / 8);
       mutator.drop(kRequest);

@@ -141,6 +141,15 @@ uint32_t pin_widely(Mutator& mutator, Controller& controller) {
   return granted;
 }
 
+// With no other pin held, so that each is granted if any would be.
+void pin_one_at_a_time(Mutator& mutator, Controller& controller) {
+  for (uint32_t count = 0; count < 16; ++count) {
+    if (count % 4 == 0) mutator.allocate(kPinned, 0, count % 8 == 0 ? large_array_slots(controller) : 2);
+    for (uint32_t depth = 0; depth <= count % 2; ++depth) mutator.pin(depth, kPinned);
+    for (uint32_t depth = 0; depth <= count % 2; ++depth) mutator.pin(depth, kNull);
+  }
+}
+
 // Any one pin may be refused. All of them, round after round with none held, means that old ones still count.
 void take_and_release_pins(Mutator& mutator, Controller& controller) {
   constexpr uint32_t kMostBarrenRounds = 3;
@@ -154,6 +163,7 @@ void take_and_release_pins(Mutator& mutator, Controller& controller) {
       controller.fail("broken-pin",
                       "No object is pinned, yet every pin is refused, of a kind that was granted before.");
     controller.add("pins_granted", granted);
+    pin_one_at_a_time(mutator, controller);
   }
 }
 

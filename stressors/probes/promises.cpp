@@ -27,6 +27,7 @@ class Promises {
 
   // False if the collector makes none of these promises.
   bool run_round() {
+    if (controller_.iteration() == 0 && claims_hotspot_family(controller_)) check_initial_size();
     attempt(controller_.has("concurrent"), &Promises::request_cycle);
     attempt(controller_.has(HS_TABLE_BREAKPOINTS), &Promises::hold_cycle);
     attempt(controller_.has(HS_TABLE_FORCE) && has_young_space(), &Promises::force_copies_to_fail);
@@ -75,6 +76,15 @@ class Promises {
       rest(std::chrono::microseconds(count < kEagerSteps ? 50 : 8000));
     }
     return false;
+  }
+
+  void check_initial_size() {
+    const uint64_t asked_bytes = parse_size_bytes(flag("InitialHeapSize").value_or("0"), "-Xms");
+    const uint64_t committed_bytes = mutator_.stats().committed_bytes;
+    if (committed_bytes == 0 || committed_bytes >= asked_bytes / 2) return;
+    controller_.fail("broken-promise",
+                     fmt::format("The heap starts with {} committed, though -Xms asks for {}.",
+                                 format_bytes(committed_bytes), format_bytes(asked_bytes)));
   }
 
   void request_cycle() {
@@ -296,8 +306,9 @@ void try_promises(Mutator& mutator, Controller& controller) {
   }
 }
 
-std::vector<std::string> flags(uint64_t /*heap_bytes*/, uint64_t seed) {
-  return {fmt::format("-XX:MaxTenuringThreshold={}", 1 + seed / 2 % 6), "-XX:+UseStringDeduplication",
+std::vector<std::string> flags(uint64_t heap_bytes, uint64_t seed) {
+  return {fmt::format("-Xms{}k", heap_bytes / 4 * 3 / kKiB),
+          fmt::format("-XX:MaxTenuringThreshold={}", 1 + seed / 2 % 6), "-XX:+UseStringDeduplication",
           "-XX:ReservedCodeCacheSize=8m",
           seed % 2 == 1 ? "-XX:+SegmentedCodeCache" : "-XX:-SegmentedCodeCache"};
 }

@@ -31,8 +31,8 @@ void read_fault_list(const std::filesystem::path& file, std::vector<KnownFault>&
     for (const auto& entry : list.at("faults")) {
       const std::string name = entry.at("name");
       faults.push_back({name, entry.at("kind"), entry.at("sound"), entry.at("needs_concurrency"),
-                        entry.at("summary"), file.parent_path() / (name + ".so"), entry.value("caught_by", ""),
-                        entry.value("missed", false)});
+                        entry.at("summary"), file.parent_path() / (name + ".so"),
+                        entry.value("caught_by", ""), entry.value("missed", false)});
     }
   } catch (const nlohmann::json::exception& error) {
     throw FileError(fmt::format("{} is no list of faults: {}", file.string(), error.what()));
