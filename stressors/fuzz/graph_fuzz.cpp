@@ -39,7 +39,7 @@ constexpr std::array<const char*, 3> kExtremeSettings[] = {
     {"-XX:G1HeapRegionSize=64k", "-XX:G1HeapRegionSize=4m"},
     {"-Xms2m -XX:GCTimeRatio=0", "-Xms2m -XX:GCTimeRatio=1000000"},
     {"-Xmn1m", "-XX:G1NewSizePercent=100 -XX:G1MaxNewSizePercent=100 -XX:NewRatio=1",
-     "-XX:G1NewSizePercent=0 -XX:G1MaxNewSizePercent=1 -XX:NewRatio=16"},
+     "-XX:G1NewSizePercent=0 -XX:G1MaxNewSizePercent=1 -XX:NewRatio=4294967295"},
     {"-XX:SurvivorRatio=1", "-XX:SurvivorRatio=65536"},
     {"-XX:TargetSurvivorRatio=0", "-XX:TargetSurvivorRatio=100"},
     {"-XX:MaxTenuringThreshold=0", "-XX:MaxTenuringThreshold=15 -XX:InitialTenuringThreshold=15",
