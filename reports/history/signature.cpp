@@ -57,11 +57,14 @@ Finding& principal_finding(CaseResult& result) {
       .kind = std::string(name_of(result.verdict)), .grade = Grade::kDefect, .message = result.reason});
 }
 
-std::string signature_of(const Finding& finding, const std::string& allocator, const std::string& test) {
-  std::string place;
+std::string place_of(const Finding& finding) {
   // Of a hang's many stacks, none is known to be the guilty one.
-  if (finding.stacks.size() == 1 && finding.kind != "hang")
-    place = top_frames(finding.stacks[0].frames, is_deliberate_crash(finding));
+  if (finding.stacks.size() != 1 || finding.kind == "hang") return {};
+  return top_frames(finding.stacks[0].frames, is_deliberate_crash(finding));
+}
+
+std::string signature_of(const Finding& finding, const std::string& allocator, const std::string& test) {
+  std::string place = place_of(finding);
   if (place.empty() && kKindsOfEnding.contains(finding.kind)) place = " in " + test;
   return fmt::format("{}: {}{}", allocator, finding.kind, place);
 }

@@ -152,7 +152,8 @@ Json shown_finding_json(const Finding& finding) {
 std::string summary_of(const CaseResult& result) {
   const Finding* finding = leading_finding(result);
   if (finding == nullptr || (finding->grade == Grade::kNote && !result.reason.empty())) return result.reason;
-  return finding->kind + ": " + finding->message;
+  // A signal and an address do not tell one crash from another.
+  return finding->kind + ": " + finding->message + (finding->kind == "crash" ? place_of(*finding) : "");
 }
 
 // Unpacked by readCases in common.js.

@@ -224,6 +224,13 @@ def test_a_night_shows_each_failure_once_with_its_evidence_and_trends(report_of,
     assert page.texts("img") == [] and len(page.texts("script")) == 3
 
 
+def test_the_summary_of_a_crash_says_where_it_was(report_of, page):
+    frames = [{"function": name} for name in ("abort", "verify", "pause")]
+    finding = {"kind": "crash", "message": "SIGABRT", "stacks": [{"thread": "main", "frames": frames}]}
+    page.open(report_of(cases=[{"id": "one", "allocator": "g1", "verdict": "crashed", "findings": [finding]}]))
+    assert page.texts("#cases td.prose") == ["crash: SIGABRT in verify < pause"]
+
+
 def test_ten_thousand_cases_are_all_within_reach(report_of, page):
     frames = [{"function": f"frame_{depth}", "file": "heap.cpp", "line": depth} for depth in range(1, 9)]
     finding = {"kind": "stale-edge", "message": "a slot holds another object " * 20, "stacks": [{"frames": frames}]}
