@@ -12,10 +12,10 @@ add_custom_command(OUTPUT ${embedded}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/html VERBATIM)
 set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-heapstress_library(hs_html FOLDER html LINK hs_trace)
+heapstress_library(hs_history FOLDER history LINK hs_model SQLiteCpp)
+heapstress_library(hs_html FOLDER html LINK hs_history hs_trace)
 target_sources(hs_html PRIVATE ${embedded})
 target_include_directories(hs_html SYSTEM PRIVATE ${HEAPSTRESS_MUSTACHE_DIR})
-heapstress_library(hs_history FOLDER history LINK hs_model SQLiteCpp)
 
 heapstress_library(hs_reports LINK hs_history hs_html)
 target_link_libraries(hs_reports PRIVATE pugixml::pugixml taocpp::pegtl)
