@@ -19,16 +19,33 @@ void AddressMap::use_page(uint64_t number) {
   if (!std::exchange(zone.page_was_touched[number % kPagesInZone], true)) ++touched_pages_;
 }
 
-uintptr_t AddressMap::take_over(AddressMap& other) {
-  std::sort(other.used_pages_.begin(), other.used_pages_.end());
-  for (const uint64_t page : other.used_pages_) {
-    const uint64_t* theirs = &other.cell_to_change(page * kCellsInPage);
-    uint64_t* ours = &cell_to_change(page * kCellsInPage);
-    for (uint64_t index = 0; index < kCellsInPage; ++index) {
-      const uint64_t shared = ours[index] & theirs[index];
-      if (shared != 0) return ((page * kCellsInPage + index) * 64 + std::countr_zero(shared)) * 8;
-      ours[index] |= theirs[index];
+const uint64_t* AddressMap::find_page(uint64_t number) const {
+  const auto found = zones_.find(number / kPagesInZone);
+  if (found == zones_.end()) return nullptr;
+  const Zone& zone = *found->second.as<Zone>();
+  return zone.page_is_used[number % kPagesInZone] ? zone.cells + number % kPagesInZone * kCellsInPage
+                                                  : nullptr;
+}
+
+uintptr_t AddressMap::first_shared_with(const AddressMap& other) const {
+  uintptr_t first = UINTPTR_MAX;
+  for (const uint64_t page : used_pages_) {
+    const uint64_t* const ours = find_page(page);
+    const uint64_t* const theirs = other.find_page(page);
+    for (uint64_t index = 0; theirs != nullptr && index < kCellsInPage; ++index) {
+      if (const uint64_t shared = ours[index] & theirs[index])
+        first = std::min(first, ((page * kCellsInPage + index) * 64 + std::countr_zero(shared)) * 8);
     }
+  }
+  return first == UINTPTR_MAX ? 0 : first;
+}
+
+uintptr_t AddressMap::take_over(AddressMap& other) {
+  if (const uintptr_t shared = other.first_shared_with(*this)) return shared;
+  for (const uint64_t page : other.used_pages_) {
+    const uint64_t* const theirs = other.find_page(page);
+    uint64_t* const ours = &cell_to_change(page * kCellsInPage);
+    for (uint64_t index = 0; index < kCellsInPage; ++index) ours[index] |= theirs[index];
   }
   other.clear();
   return 0;

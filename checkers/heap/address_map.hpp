@@ -8,13 +8,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "harness/base/mapped_memory.hpp"
 
 namespace heapstress {
 
-// For one thread.
+// One thread may change it, or many read it.
 class alignas(64) AddressMap {
  public:
   // Claims the whole words of the range. False if any was claimed before.
@@ -33,13 +34,26 @@ class alignas(64) AddressMap {
 
   // Claims all that `other` has, and clears it. Returns the first address that both had, or zero.
   uintptr_t take_over(AddressMap& other);
-  // Both cost in proportion to what was claimed.
+  // The first address that both have, or zero. This and clear cost in proportion to what this one has.
+  uintptr_t first_shared_with(const AddressMap& other) const;
   void clear();
+
+  // What is claimed lies in pages, each of a run of cells. A cell has the bits of 64 words.
+  static constexpr uint64_t kCellsInPage = 512;
+  struct Page {
+    uintptr_t start;
+    std::span<const uint64_t, kCellsInPage> cells;
+  };
+  size_t page_count() const { return used_pages_.size(); }
+  Page page(size_t index) const {
+    return {used_pages_[index] * kCellsInPage * 64 * 8,
+            std::span<const uint64_t, kCellsInPage>(find_page(used_pages_[index]), kCellsInPage)};
+  }
+
   uint64_t touched_bytes() const { return touched_pages_ * kCellsInPage * sizeof(uint64_t); }
 
  private:
   static constexpr uint64_t kCellsInZone = uint64_t{1} << 21;  // 1 GiB of addresses
-  static constexpr uint64_t kCellsInPage = 512;
   static constexpr uint64_t kPagesInZone = kCellsInZone / kCellsInPage;
 
   struct Zone {
@@ -57,6 +71,7 @@ class alignas(64) AddressMap {
   }
 
   [[gnu::noinline]] void use_page(uint64_t number);
+  const uint64_t* find_page(uint64_t number) const;  // null if it is not in use
   Zone& zone_of_page(uint64_t number);
 
   std::map<uint64_t, MappedMemory> zones_;

@@ -45,8 +45,7 @@ class RevivableMarker {
  private:
   void keep(ShadowIndex object) {
     if (!shadow_.is_valid(object) || shadow_.is_kept(object)) return;
-    shadow_.keep(object);
-    shadow_[object].sighting = 0;
+    shadow_.keep_unseen(object);
     bytes_ += hs_shape_bytes(shadow_[object].shape);
     stack_.push_back(object);
   }

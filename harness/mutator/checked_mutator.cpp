@@ -37,18 +37,20 @@ const ShadowObject* CheckedMutator::record_of(Reg reg) const {
 
 uint64_t CheckedMutator::execute(const Operation& operation) {
   if (attention_.load(std::memory_order_relaxed) != 0) hooks_.attend(operation);
-  const uint64_t result = perform(1, [&] {
+  work_.operations.add(1);
+  uint64_t result = 0;
+  try {
     access_->poll();
     const Awaiting call = access_->await("an operation");
-    return dispatch(operation);
-  });
-  if (took_slow_path_) leave_slow_path(operation);
+    result = dispatch(operation);
+  } catch (const HeapFault& fault) {
+    hooks_.fail(fault);
+  }
+  if (took_slow_path_) {
+    took_slow_path_ = false;
+    hooks_.after_slow_path(operation);
+  }
   return result;
-}
-
-void CheckedMutator::leave_slow_path(const Operation& done) {
-  took_slow_path_ = false;
-  hooks_.after_slow_path(done);
 }
 
 inline uint64_t CheckedMutator::dispatch(const Operation& operation) {

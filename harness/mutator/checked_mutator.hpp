@@ -57,15 +57,16 @@ class CheckedMutator {
     ShadowIndex object = 0;
   };
 
-  // Whether the next operation needs neither the controller nor a poll, and so may skip execute().
-  bool is_undisturbed() const {
-    return attention_.load(std::memory_order_relaxed) == 0 && !access_->must_poll() && access_->is_direct();
-  }
-  // Counts `body` as that many operations, and reports its fault.
-  template <typename Body>
-  [[gnu::always_inline]] inline auto perform(uint32_t operations, Body&& body);
-  [[gnu::noinline]] void leave_slow_path(const Operation& done);
   [[gnu::always_inline]] inline uint64_t dispatch(const Operation& operation);
+
+  // plain_operations.cpp
+  [[gnu::always_inline]] inline bool is_undisturbed() const;
+  [[gnu::always_inline]] inline bool is_plainly_own(const ShadowObject& record) const;
+  [[gnu::always_inline]] inline bool allocate_plainly(uint32_t to, uint32_t slots, uint32_t payload_words,
+                                                      uint64_t first_word, uint32_t operations);
+  [[gnu::always_inline]] inline bool load_plainly(uint32_t to, uint32_t holder_reg, uint32_t slot);
+  [[gnu::always_inline]] inline bool store_plainly(uint32_t holder_reg, uint32_t slot, uint32_t value_reg);
+  [[gnu::always_inline]] inline std::optional<uint64_t> read_plainly(uint32_t reg, uint32_t word);
 
   // checked_mutator.cpp
   Value get(uint32_t reg) const;
@@ -117,6 +118,11 @@ class CheckedMutator {
   [[gnu::noinline]] bool is_writer_of_shared(uint32_t slot) const;
   // Takes over `found`.
   [[gnu::noinline]] Value identify_slot_value(Value holder, uint32_t slot, hs_ref found) const;
+  void write_shadow_slot(ShadowIndex holder, uint32_t slot, ShadowIndex value) {
+    if (shadow_[holder].sighting.is_watched())
+      model_.watched_changes.note_store(shadow_.records(), holder, slot, value);
+    shadow_[holder].write_slot(slot, value);
+  }
   void adopt_real_slots(Value holder, uint32_t first, uint32_t count);
   void load(uint32_t to, uint32_t holder_reg, uint32_t slot);
   void store(uint32_t holder_reg, uint32_t slot, uint32_t value_reg);
@@ -171,16 +177,6 @@ class CheckedMutator {
   std::vector<hs_code_heap> code_heaps_;  // once a blob has been asked for
   ThreadModel model_;
 };
-
-template <typename Body>
-auto CheckedMutator::perform(uint32_t operations, Body&& body) {
-  work_.operations.add(operations);
-  try {
-    return body();
-  } catch (const HeapFault& fault) {
-    hooks_.fail(fault);
-  }
-}
 
 [[gnu::always_inline]] inline CheckedMutator::Value CheckedMutator::get(uint32_t reg) const {
   if (reg > kNullRegister) reject_register(reg);

@@ -22,22 +22,28 @@ class HeapAccess {
 
   hs_thread* thread() const { return thread_; }
   bool is_direct() const { return __builtin_expect(static_cast<long>(handles_ == nullptr), 1) != 0; }
-  bool loads_need_no_thread() const { return is_direct() && fast_.load_path == HS_LOAD_PLAIN; }
+  bool has_plain_loads() const { return fast_.load_path == HS_LOAD_PLAIN; }
+  bool loads_need_no_thread() const { return is_direct() && has_plain_loads(); }
   bool has_bump_space() const { return fast_.limit != 0; }
 
-  // Null if the object does not fit the thread's buffer.
+  // Both are null if the object does not fit the thread's buffer.
+  hs_ref next_to_bump(uint64_t bytes) const {
+    return fast_.cursor + bytes <= fast_.limit ? reinterpret_cast<hs_ref>(fast_.cursor) : nullptr;
+  }
   hs_ref bump(hs_shape shape) {
-    const uintptr_t start = fast_.cursor;
-    const uintptr_t end = start + hs_shape_bytes(shape);
-    if (end > fast_.limit) [[unlikely]] {
+    if (fast_.cursor + hs_shape_bytes(shape) > fast_.limit) [[unlikely]] {
       return nullptr;
     }
+    return bump_past(reinterpret_cast<hs_ref>(fast_.cursor), shape);
+  }
+
+  hs_ref bump_past(hs_ref next, hs_shape shape) {
+    const uintptr_t end = reinterpret_cast<uintptr_t>(next) + hs_shape_bytes(shape);
     fast_.cursor = end;
     // The memory that the plugin zeroes next then arrives while the workload computes.
     __builtin_prefetch(reinterpret_cast<const void*>(end + kPrefetchAheadBytes));
-    const auto object = reinterpret_cast<hs_ref>(start);
-    object->shape = shape;
-    return object;
+    next->shape = shape;
+    return next;
   }
 
   Awaiting await(const char* what) const { return {awaited_, what}; }

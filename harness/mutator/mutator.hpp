@@ -116,7 +116,7 @@ class Mutator {
 
   void write(Reg object, uint32_t word, uint64_t value) {
     if (checked_) [[unlikely]] {
-      checked_write(object.index, word, value);
+      run(OpCode::kWrite, object.index, word, value & UINT32_MAX, value >> 32);
     } else {
       hs_payload(registers_[object.index])[word] = value;
     }
@@ -292,13 +292,13 @@ class Mutator {
                                  uint32_t e = 0) {
     return execute({code, {a, b, c, d, e}});
   }
-  // As run(), for the most frequent operations, which are worth a function without the dispatch.
+  // As run(), but first try a short cut; see plain_operations.cpp.
+  [[gnu::noinline]] uint64_t run_in_full(OpCode code, uint32_t a, uint32_t b, uint32_t c);
   void checked_allocate(uint32_t to, uint32_t slots, uint32_t payload_words);
   void checked_allocate_with_word(uint32_t to, uint32_t slots, uint64_t value);
   void checked_load(uint32_t to, uint32_t holder, uint32_t slot);
   void checked_store(uint32_t holder, uint32_t slot, uint32_t value);
   uint64_t checked_read(uint32_t object, uint32_t word);
-  void checked_write(uint32_t object, uint32_t word, uint64_t value);
 
   [[gnu::noinline]] void allocate_then_write(Reg to, uint32_t slots, uint64_t value);
   hs_ref allocate_unchecked_by_call(hs_shape shape);

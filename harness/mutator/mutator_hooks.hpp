@@ -22,10 +22,12 @@ enum class Reclaim {
 struct CheckpointRequest {
   Reclaim reclaim = Reclaim::kNothing;
   uint64_t most_finalized = 0;  // objects to take from the finalizer queue
+  bool may_be_partial = false;  // nobody needs to know exactly what is reachable
 };
 
 struct CheckpointResult {
-  uint64_t held_bytes = 0;  // reachable, or still to be had through a weak reference or a finalizer
+  uint64_t held_bytes = 0;   // reachable, or still to be had through a weak reference or a finalizer
+  bool was_partial = false;  // then held_bytes may count garbage too
   uint64_t finalized = 0;
   hs_ref revived = nullptr;
   ShadowIndex revived_object = 0;

@@ -10,8 +10,8 @@ namespace heapstress {
 
 void ObjectInspector::set_bounds(uintptr_t start, uintptr_t end) {
   if (end == 0) return;
-  start_ = std::max(start_, start);
-  span_bytes_ = end - start_;
+  start_ = std::max(start_, start / 8 * 8);
+  span_words_ = (end - start_) / 8;
 }
 
 ShadowIndex ObjectInspector::identify(hs_ref ref) const {
@@ -98,7 +98,7 @@ void ObjectInspector::reject_payload(ShadowIndex object, std::span<const uint64_
                   object};
 }
 
-uint64_t ObjectInspector::read_with_its_part(hs_ref ref, ShadowIndex object, uint32_t word) const {
+uint64_t ObjectInspector::read_checked(hs_ref ref, ShadowIndex object, uint32_t word) const {
   const ShadowObject& record = shadow_[object];
   const uint64_t id = shadow_.id_of(object);
   const uint32_t all_words = hs_shape_payload_words(record.shape);
@@ -138,10 +138,8 @@ void ObjectInspector::check_string_value(hs_ref string, ShadowIndex object) cons
 void ObjectInspector::check_identity_hash(const hs_hash_table& table, hs_ref ref, ShadowIndex object,
                                           uint32_t* hash) const {
   *hash = table.identity_hash(access_->thread(), ref);
-  const uint32_t nonzero_hash = std::max(*hash, 1U);
-  uint32_t first_hash = 0;
-  std::atomic_ref(shadow_[object].identity_hash).compare_exchange_strong(first_hash, nonzero_hash);
-  if (first_hash != 0 && first_hash != nonzero_hash) {
+  const uint32_t first_hash = shadow_.agree_on_hash(object, *hash);
+  if (first_hash != *hash) {
     throw HeapFault{"hash-changed",
                     fmt::format("The identity hash of {} was {:#x}, and now is {:#x}.",
                                 describe_object(shadow_, object), first_hash, *hash),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <span>
 #include <string>
 
@@ -13,22 +14,32 @@ namespace heapstress {
 // heap's bounds, a wild one is a finding and not a crash. Each check throws a HeapFault.
 class ObjectInspector {
  public:
-  ObjectInspector(const HeapAccess& access, const ShadowHeap& shadow) : access_(&access), shadow_(shadow) {}
+  ObjectInspector(const HeapAccess& access, const ShadowHeap& shadow)
+      : access_(&access), shadow_(shadow), records_(shadow.records()) {}
 
   void set_bounds(uintptr_t start, uintptr_t end);
 
   const HeapAccess& access() const { return *access_; }
+  ShadowRecords records() const { return records_; }
   void use(const HeapAccess& access) { access_ = &access; }
 
   // Whether `ref` is that object, or both are null.
   [[gnu::always_inline]] bool is(hs_ref ref, ShadowIndex object) const {
     if (object == 0) return ref == nullptr;
-    const hs_shape shape = shadow_[object].shape;
-    if (!access_->is_direct() || hs_shape_payload_words(shape) == 0) [[unlikely]] {
-      return is_by_calls(ref, object);
-    }
-    return is_in_heap(ref, hs_shape_bytes(shape)) && ref->shape == shape &&
-           hs_payload(ref)[0] == shadow_.id_of(object);
+    return (access_->is_direct() && shows_id_of(ref, object)) || is_by_calls(ref, object);
+  }
+  // The same for an address, but false for null and for all else that has no id.
+  [[gnu::always_inline]] bool shows_id_of(hs_ref ref, ShadowIndex object) const {
+    const hs_shape shape = records_[object].shape;
+    return hs_shape_payload_words(shape) != 0 && is_in_heap(ref, hs_shape_bytes(shape)) &&
+           ref->shape == shape &&
+           reinterpret_cast<const uint64_t*>(hs_slots(ref))[hs_shape_slot_count(shape)] ==
+               records_.id_of(object);
+  }
+
+  // For a size that fits the heap. The rotation makes a misaligned offset huge.
+  bool is_in_heap(hs_ref ref, uint64_t bytes) const {
+    return std::rotr(reinterpret_cast<uintptr_t>(ref) - start_, 3) <= span_words_ - bytes / 8;
   }
 
   // The record of whatever object `ref` is, or null.
@@ -49,19 +60,14 @@ class ObjectInspector {
   // `ref` is the object, or a fresh clone of it.
   inline void check_payload(hs_ref ref, ShadowIndex object) const;
   // The value that was last written to the word, which is not the id. The part around it is checked too.
-  inline uint64_t read_checked(hs_ref ref, ShadowIndex object, uint32_t word) const;
+  uint64_t read_checked(hs_ref ref, ShadowIndex object, uint32_t word) const;
   void check_string_value(hs_ref string, ShadowIndex object) const;
   void check_identity_hash(const hs_hash_table& table, hs_ref ref, ShadowIndex object, uint32_t* hash) const;
 
  private:
-  [[gnu::noinline]] uint64_t read_with_its_part(hs_ref ref, ShadowIndex object, uint32_t word) const;
   [[gnu::noinline]] bool is_by_calls(hs_ref ref, ShadowIndex object) const;
-  bool is_in_heap(hs_ref ref, uint64_t bytes) const {
-    const auto address = reinterpret_cast<uintptr_t>(ref);
-    return address % 8 == 0 && address - start_ < span_bytes_ && address - start_ + bytes <= span_bytes_;
-  }
   bool is_readable(hs_ref ref, uint64_t bytes) const {
-    return access_->is_direct() ? is_in_heap(ref, bytes) : ref != nullptr;
+    return access_->is_direct() ? bytes / 8 <= span_words_ && is_in_heap(ref, bytes) : ref != nullptr;
   }
 
   [[noreturn, gnu::noinline]] static void reject_new(const char* kind, hs_ref ref, hs_shape shape,
@@ -72,8 +78,9 @@ class ObjectInspector {
 
   const HeapAccess* access_;
   const ShadowHeap& shadow_;
+  const ShadowRecords records_;
   uintptr_t start_ = 4096;
-  uint64_t span_bytes_ = (uint64_t{1} << 48) - start_;
+  uint64_t span_words_ = ((uint64_t{1} << 48) - start_) / 8;
 };
 
 [[gnu::always_inline]] inline void ObjectInspector::check_is_new(hs_ref ref, hs_shape shape,
@@ -93,27 +100,16 @@ class ObjectInspector {
 }
 
 [[gnu::always_inline]] inline void ObjectInspector::check_payload(hs_ref ref, ShadowIndex object) const {
-  const ShadowObject& record = shadow_[object];
+  const ShadowObject& record = records_[object];
   if (!record.has_id()) [[unlikely]] {
     return;
   }
-  const uint64_t id = shadow_.id_of(object);
+  const uint64_t id = records_.id_of(object);
   const auto words = access_->payload(ref, record.shape, 0, hs_shape_payload_words(record.shape));
   uint32_t digest = 0;
   for (uint32_t word = 1; word < words.size(); ++word)
     digest += digest_term(words[word] ^ payload_pattern(id, word), word);
   if (digest != record.payload_digest || words[0] != id) reject_payload(object, words);
-}
-
-// Most objects that are read have one word beside their id.
-[[gnu::always_inline]] inline uint64_t ObjectInspector::read_checked(hs_ref ref, ShadowIndex object,
-                                                                     uint32_t word) const {
-  const ShadowObject& record = shadow_[object];
-  if (hs_shape_payload_words(record.shape) == 2 && access_->is_direct()) [[likely]] {
-    const uint64_t value = hs_payload(ref)[1] ^ payload_pattern(shadow_.id_of(object), 1);
-    if (digest_term(value, 1) == record.payload_digest) return value;
-  }
-  return read_with_its_part(ref, object, word);
 }
 
 }  // namespace heapstress

@@ -239,6 +239,10 @@ void CheckedMutator::write_word(Value object, uint32_t word, uint64_t value) {
   record.payload_digest += change;
   if (payload_part_count(record.shape) != 0)
     record.part_digests()[(word + 1) / kWordsInPayloadPart] += change;
+  if (record.sighting.is_watched()) {
+    const uint64_t offset_bytes = hs_shape_bytes(hs_make_shape(hs_shape_slot_count(record.shape), word + 1));
+    model_.watched_changes.note_word(record.sighting.address() + offset_bytes, stored[0], value ^ pattern);
+  }
   stored[0] = value ^ pattern;
   access_->write_back(object.ref, word + 1, stored);
 }
@@ -249,37 +253,6 @@ uint32_t CheckedMutator::identity_hash(uint32_t reg) {
   uint32_t hash = 0;
   if (object.object != 0) inspector_.check_identity_hash(table, object.ref, object.object, &hash);
   return hash;
-}
-
-[[gnu::flatten]] void Mutator::checked_allocate(uint32_t to, uint32_t slots, uint32_t payload_words) {
-  CheckedMutator& checked = *checked_;
-  if (!checked.is_undisturbed()) return static_cast<void>(run(OpCode::kAllocate, to, slots, payload_words));
-  checked.perform(1, [&] { checked.allocate(to, slots, payload_words, OpCode::kAllocate); });
-  if (checked.took_slow_path_) checked.leave_slow_path({OpCode::kAllocate, {to, slots, payload_words}});
-}
-
-[[gnu::flatten]] void Mutator::checked_allocate_with_word(uint32_t to, uint32_t slots, uint64_t value) {
-  CheckedMutator& checked = *checked_;
-  if (!checked.is_undisturbed()) return allocate_then_write(Reg(to), slots, value);
-  checked.perform(2, [&] {
-    checked.allocate(to, slots, 1, OpCode::kAllocate);
-    checked.write_word({registers_[to], checked.model_.registers[to]}, 0, value);
-  });
-  if (checked.took_slow_path_) checked.leave_slow_path({OpCode::kAllocate, {to, slots, 1}});
-}
-
-[[gnu::flatten]] uint64_t Mutator::checked_read(uint32_t object, uint32_t word) {
-  CheckedMutator& checked = *checked_;
-  if (!checked.is_undisturbed()) return run(OpCode::kRead, object, word);
-  return checked.perform(1, [&] { return checked.read(object, word); });
-}
-
-[[gnu::flatten]] void Mutator::checked_write(uint32_t object, uint32_t word, uint64_t value) {
-  CheckedMutator& checked = *checked_;
-  if (!checked.is_undisturbed()) {
-    return static_cast<void>(run(OpCode::kWrite, object, word, value & UINT32_MAX, value >> 32));
-  }
-  checked.perform(1, [&] { checked.write(object, word, value); });
 }
 
 }  // namespace heapstress

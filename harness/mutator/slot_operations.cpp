@@ -43,7 +43,7 @@ void CheckedMutator::adopt_real_slots(Value holder, uint32_t first, uint32_t cou
     hs_object* const found = access_->load(holder.ref, slot);
     const Value value = identify_slot_value(holder, slot, found);
     if (value.ref != found) access_->store(holder.ref, slot, nullptr);
-    shadow_[holder.object].write_slot(slot, value.object);
+    write_shadow_slot(holder.object, slot, value.object);
     access_->release(value.ref);
   }
 }
@@ -71,7 +71,7 @@ void CheckedMutator::store(uint32_t holder_reg, uint32_t slot, uint32_t value_re
   const bool has_one_writer = !record.shared;
   if (has_one_writer) record.advance_version();
   access_->store(holder.ref, slot, value.ref);
-  record.write_slot(slot, value.object);
+  write_shadow_slot(holder.object, slot, value.object);
   if (has_one_writer) record.advance_version();
 }
 
@@ -99,7 +99,9 @@ bool CheckedMutator::exchange(uint32_t holder_reg, uint32_t slot, const Value* e
   // Two constants may be the same word.
   const bool exchanged = expected == nullptr || old == expected->object ||
                          (old != 0 && shadow_[old].constant && found == expected->ref);
-  if (exchanged) __atomic_fetch_xor(record.slots() + slot, old ^ value.object, __ATOMIC_RELEASE);
+  if (exchanged && is_contended)
+    __atomic_fetch_xor(record.slots() + slot, old ^ value.object, __ATOMIC_RELEASE);
+  if (exchanged && !is_contended) write_shadow_slot(holder.object, slot, value.object);
   if (has_one_writer) record.advance_version();
 
   if (value_reg == kNullRegister) {
@@ -130,22 +132,10 @@ void CheckedMutator::copy_slots(uint32_t from_reg, uint32_t from_slot, uint32_t 
   } else {
     for (uint32_t step = 0; step < count; ++step) {
       const uint32_t offset = to_slot > from_slot ? count - 1 - step : step;
-      target.write_slot(to_slot + offset, source.read_slot(from_slot + offset));
+      write_shadow_slot(to.object, to_slot + offset, source.read_slot(from_slot + offset));
     }
   }
   target.advance_version();
-}
-
-[[gnu::flatten]] void Mutator::checked_load(uint32_t to, uint32_t holder, uint32_t slot) {
-  CheckedMutator& checked = *checked_;
-  if (!checked.is_undisturbed()) return static_cast<void>(run(OpCode::kLoad, to, holder, slot));
-  checked.perform(1, [&] { checked.load(to, holder, slot); });
-}
-
-[[gnu::flatten]] void Mutator::checked_store(uint32_t holder, uint32_t slot, uint32_t value) {
-  CheckedMutator& checked = *checked_;
-  if (!checked.is_undisturbed()) return static_cast<void>(run(OpCode::kStore, holder, slot, value));
-  checked.perform(1, [&] { checked.store(holder, slot, value); });
 }
 
 }  // namespace heapstress

@@ -15,6 +15,9 @@ struct Checkpoint {
   ThreadModels threads;
 
   bool may_run_in_parallel = true;
+  bool may_watch_objects = false;  // and so read memory that the collector has freed
+  bool may_be_partial = false;
+  bool follows_collection = false;        // an object that has not moved since the last one is likely to stay
   uint64_t most_finalized = 0;            // objects to take from the finalizer queue
   Reclaim reclaimed = Reclaim::kNothing;  // the collections that have just run
 

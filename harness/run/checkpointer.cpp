@@ -11,6 +11,7 @@
 
 #include "harness/mutator/checked_mutator.hpp"
 #include "harness/run/checkpoint.hpp"
+#include "harness/run/limits.hpp"
 
 namespace heapstress {
 
@@ -34,13 +35,14 @@ bool Checkpointer::is_due(const CollectionCounts& now, uint64_t work_words) cons
 
 // Records die only at checkpoints. Letting them grow with the live set keeps the cost for each one constant.
 bool Checkpointer::is_shadow_full() const {
-  return shadow_.bytes_since_checkpoint() > 64 * kMiB + plan_.spec.threads * kMiB + 16 * last_visited_words_;
+  return shadow_.bytes_since_checkpoint() > 48 * kMiB + plan_.spec.threads * kMiB + 8 * last_visited_words_;
 }
 
 CheckpointResult Checkpointer::run(Mutator& mutator, ThreadModels threads, const CheckpointRequest& request,
                                    uint64_t work_words) {
   // Even before collecting, because a full collection can repair a missed card.
-  const CheckpointResult result = check_once(mutator, threads, {.most_finalized = request.most_finalized});
+  const CheckpointResult result =
+      check_once(mutator, threads, {Reclaim::kNothing, request.most_finalized, request.may_be_partial});
   if (request.reclaim == Reclaim::kEverything) {
     settle(mutator, threads);
   } else if (request.reclaim != Reclaim::kNothing &&
@@ -57,6 +59,14 @@ CheckpointResult Checkpointer::check_once(Mutator& mutator, ThreadModels threads
   const CollectionCounts collections = collections_of(mutator.stats());
   Checkpoint checkpoint{heap_, shadow_, mutator.checked()->inspector(), threads};
   checkpoint.may_run_in_parallel = !plan_.spec.modes.deterministic;
+  // A replay names records as its run did only if it keeps the same ones, and its checkpoints are all whole.
+  static const bool kMayReadFreedMemory = !is_memory_instrumented();
+  checkpoint.may_watch_objects = kMayReadFreedMemory && !plan_.spec.modes.deterministic;
+  // The counts only say what is worth trying.
+  checkpoint.may_be_partial =
+      request.may_be_partial &&
+      collections.mixed + collections.full == collections_at_last_.mixed + collections_at_last_.full;
+  checkpoint.follows_collection = collections.pauses() > collections_at_last_.pauses();
   checkpoint.most_finalized = heap_.tables().finalizer != nullptr ? request.most_finalized : 0;
   checkpoint.reclaimed = request.reclaim;
   ++starts_and_ends_;
@@ -67,10 +77,11 @@ CheckpointResult Checkpointer::check_once(Mutator& mutator, ThreadModels threads
 
   collections_at_last_ = collections;
   last_visited_words_ = checkpoint.visited_words;
-  held_bytes_ = checkpoint.result.held_bytes;
+  most_held_bytes_ = checkpoint.result.held_bytes;
+  if (!checkpoint.result.was_partial) held_bytes_ = checkpoint.result.held_bytes;
   objects_checked_ += checkpoint.visited_objects;
   finalized_ += checkpoint.result.finalized;
-  ++checkpoints_;
+  ++(checkpoint.result.was_partial ? partial_checkpoints_ : whole_checkpoints_);
   return checkpoint.result;
 }
 
@@ -106,15 +117,15 @@ void Checkpointer::settle(Mutator& mutator, ThreadModels threads) {
 
 std::string Checkpointer::describe_history(const CollectionCounts& now) const {
   const CollectionCounts& last = collections_at_last_;
-  return fmt::format(
-      "Since {} there were {} young, {} mixed and {} full collections, and {} marking cycles.",
-      checkpoints_ == 0 ? "the start" : fmt::format("checkpoint {} found the heap right,", count()),
-      now.young - last.young, now.mixed - last.mixed, now.full - last.full,
-      now.marking_cycles - last.marking_cycles);
+  return fmt::format("Since {} there were {} young, {} mixed and {} full collections, and {} marking cycles.",
+                     count() == 0 ? "the start" : fmt::format("checkpoint {} found the heap right,", count()),
+                     now.young - last.young, now.mixed - last.mixed, now.full - last.full,
+                     now.marking_cycles - last.marking_cycles);
 }
 
 void Checkpointer::add_counts(Counts& counts) const {
-  counts["checkpoints"] = checkpoints_;
+  counts["checkpoints"] = count();
+  if (partial_checkpoints_ > 0) counts["partial_checkpoints"] = partial_checkpoints_;
   counts["objects_checked"] = objects_checked_;
   counts["reclamation_checks"] = settlings_;
   if (finalized_ > 0) counts["finalized"] = finalized_;

@@ -30,8 +30,11 @@ class Checkpointer {
   CheckpointResult run(Mutator& mutator, ThreadModels threads, const CheckpointRequest& request,
                        uint64_t work_words);
 
-  uint64_t count() const { return checkpoints_; }
+  uint64_t count() const { return whole_checkpoints_ + partial_checkpoints_; }
+  uint64_t whole_count() const { return whole_checkpoints_; }
+  // At the last whole checkpoint, and at most at the last of any kind.
   uint64_t held_bytes() const { return held_bytes_; }
+  uint64_t most_held_bytes() const { return most_held_bytes_; }
   // The most memory that a checkpoint has needed. The count is odd during one, which may need more.
   uint64_t scratch_bytes() const { return scratch_bytes_; }
   uint64_t starts_and_ends() const { return starts_and_ends_; }
@@ -55,8 +58,9 @@ class Checkpointer {
   CollectionCounts collections_at_last_;
   uint64_t work_words_due_ = 0;
   uint64_t last_visited_words_ = 0;
-  std::atomic<uint64_t> held_bytes_ = 0, checkpoints_ = 0, objects_checked_ = 0, finalized_ = 0,
-                        settlings_ = 0, scratch_bytes_ = 0, starts_and_ends_ = 0;
+  std::atomic<uint64_t> held_bytes_ = 0, most_held_bytes_ = 0, whole_checkpoints_ = 0,
+                        partial_checkpoints_ = 0, objects_checked_ = 0, finalized_ = 0, settlings_ = 0,
+                        scratch_bytes_ = 0, starts_and_ends_ = 0;
 };
 
 }  // namespace heapstress

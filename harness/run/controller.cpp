@@ -51,7 +51,12 @@ uint64_t Controller::live_bytes() const {
 
 uint64_t Controller::checkpoints() const {
   const auto& checkpointer = thread_.execution().checkpointer;
-  return checkpointer ? checkpointer->count() : 0;
+  return checkpointer ? checkpointer->whole_count() : 0;
+}
+
+uint64_t Controller::partial_checkpoints() const {
+  const auto& checkpointer = thread_.execution().checkpointer;
+  return checkpointer ? checkpointer->count() - checkpointer->whole_count() : 0;
 }
 
 CollectionCounts Controller::collections() { return collections_of(thread_.mutator().stats()); }

@@ -43,9 +43,11 @@ class Controller {
   const hs_heap_info& heap() const;
   // This thread's part of the live data that the plugin promises room for.
   uint64_t live_share_bytes() const { return heap().max_live_bytes / thread_count(); }
-  // What all threads kept alive at the last checkpoint, and how many checkpoints there have been.
+  // What all threads kept alive at the last checkpoint that walked the whole heap, and how many of those
+  // there have been.
   uint64_t live_bytes() const;
   uint64_t checkpoints() const;
+  uint64_t partial_checkpoints() const;  // the others
 
   CollectionCounts collections();
   // By name: "G1 Young Generation" or "G1 Young", "G1 Old Generation" or "G1 Full", "PS Scavenge", ...

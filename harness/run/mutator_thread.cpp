@@ -263,8 +263,9 @@ CheckpointResult MutatorThread::checkpoint(const CheckpointRequest& request) {
   while (!execution_.scheduler->try_park_others(mutator_)) {
     if (is_optional) return {};
   }
-  const CheckpointResult result =
-      execution_.checkpointer->run(mutator_, thread_models(), request, execution_.work_words());
+  const CheckpointResult result = execution_.checkpointer->run(
+      mutator_, thread_models(), {request.reclaim, request.most_finalized, is_optional},
+      execution_.work_words());
   execution_.keepable_bytes_at_checkpoint = execution_.keepable_bytes();
   // Keeps the mutators from outrunning the readers of events and of the log.
   if (execution_.plan.spec.kind != CaseKind::kBenchmark) {
@@ -278,7 +279,7 @@ CheckpointResult MutatorThread::checkpoint(const CheckpointRequest& request) {
 // No checkpoint can have run since the allocation began, as this thread has not parked. So whatever was alive
 // then was held at the last one, or has been allocated since.
 Exhaustion MutatorThread::stop_at_exhaustion() {
-  const uint64_t held_before_bytes = execution_.checkpointer->held_bytes();
+  const uint64_t held_before_bytes = execution_.checkpointer->most_held_bytes();
   const uint64_t keepable_before_bytes = execution_.keepable_bytes_at_checkpoint;
   while (!execution_.scheduler->try_park_others(mutator_)) continue;
   const uint64_t held_bytes =

@@ -102,7 +102,7 @@ std::string describe_other_holds(const ShadowHeap& shadow, ThreadModels threads,
     if (root.object == object && root.place != Root::Place::kRegister) holds.push_back(root.name());
   };
   if (shadow[object].finalizer == FinalizerState::kRun) holds.emplace_back("a finalizer that has run");
-  if (shadow[object].identity_hash != 0) holds.emplace_back("an identity hash");
+  if (shadow[object].is_hashed) holds.emplace_back("an identity hash");
   for (ThreadModel* thread : threads) {
     const std::lock_guard lock(thread->resizing);
     if (thread->loaders_by_owner.contains(object)) holds.emplace_back("a loader's metadata");

@@ -11,7 +11,9 @@
 
 #include <heapstress/object.h>
 
+#include <atomic>
 #include <cstdint>
+#include <cstring>
 
 #include "harness/base/random.hpp"
 
@@ -34,16 +36,43 @@ inline uint32_t payload_part_count(hs_shape shape) {
   return words <= kWordsInPayloadPart ? 0 : (words + kWordsInPayloadPart - 1) / kWordsInPayloadPart;
 }
 
+// Which walk last kept a record, and where it saw the object. It is one word, so that racing walkers agree on
+// it by one exchange.
+class Sighting {
+ public:
+  // A place is an address in words, or a number from kFirstSeen up. A new record's is zero.
+  static constexpr uint64_t kKeptUnseen = 1, kFirstSeen = 2;
+
+  Sighting() = default;
+  Sighting(uint32_t walk, uint64_t place, bool is_watched)
+      : bits_(uint64_t{walk} << kWalkShift | place << kPlaceShift | (is_watched ? 1 : 0)) {}
+
+  // Modulo 2^18, which only a record that has long been free can reach.
+  uint32_t walks_before(uint32_t walk) const {
+    return ((uint64_t{walk} << kWalkShift | kBelowWalk) - bits_) >> kWalkShift;
+  }
+  uint64_t place() const { return (bits_ & kBelowWalk) >> kPlaceShift; }
+  uintptr_t address() const { return place() * 8; }
+  // See watched_changes.hpp.
+  bool is_watched() const { return (bits_ & 1) != 0; }
+
+ private:
+  static constexpr uint32_t kPlaceShift = 1, kWalkShift = 46;
+  static constexpr uint64_t kBelowWalk = (uint64_t{1} << kWalkShift) - 1;
+
+  uint64_t bits_ = 0;
+};
+
 struct ShadowObject {
+  static constexpr uint32_t kNoOwner = (1 << 13) - 1;
+
+  hs_shape shape;  // of the real object, so the id word counts
+  alignas(8) Sighting sighting;
   uint32_t birth_epoch;
-  uint32_t kept_epoch;  // of the last checkpoint that kept it
-  hs_shape shape;       // of the real object, so the id word counts
-  uint64_t sighting;    // the heap checker's note of where it saw the object
   // A sequence lock, odd while the owner changes a slot. A racing reader compares exactly if it is unchanged.
   uint32_t version;
   uint32_t payload_digest;
-  uint32_t identity_hash;  // zero until taken
-  uint16_t owner;
+  uint16_t owner : 13;
   // Its slots hold the XOR of all exchanges, which in any order fold to the last value.
   bool contended : 1;
   // Each slot has a writer of its own: slot N that of thread N modulo their number. It has no sequence lock.
@@ -51,8 +80,10 @@ struct ShadowObject {
   // No object of the heap, but an immediate or an outside object: a word that the collector must leave as it
   // is.
   bool constant : 1;
+  bool is_hashed;  // the shadow heap has its identity hash
   FinalizerState finalizer;
 
+  Sighting read_sighting() { return std::atomic_ref(sighting).load(std::memory_order_relaxed); }
   bool has_id() const { return hs_shape_payload_words(shape) != 0; }
   bool is_string() const { return (shape & HS_SHAPE_STRING) != 0; }
   // A string's value is part of the string, so its slot is not an edge, and holds the contents instead.
@@ -71,7 +102,36 @@ struct ShadowObject {
 
   uint32_t read_version() const { return __atomic_load_n(&version, __ATOMIC_ACQUIRE); }
   // A plain store, because a fence here would hide one that a barrier lacks.
-  void advance_version() { __atomic_store_n(&version, version + 1, __ATOMIC_RELEASE); }
+  void write_version(uint32_t value) { __atomic_store_n(&version, value, __ATOMIC_RELEASE); }
+  void advance_version() { write_version(version + 1); }
+
+  static uint32_t words_after_header(hs_shape of_shape) {
+    return (hs_shape_slot_count(of_shape) + payload_part_count(of_shape) + 1) / 2;
+  }
+  // With null slots.
+  [[gnu::always_inline]] void start(hs_shape new_shape, uint32_t epoch, uint32_t thread) {
+    *this = {.shape = new_shape, .birth_epoch = epoch, .owner = static_cast<uint16_t>(thread)};
+    const uint32_t words = words_after_header(new_shape);
+    if (words == 1) {
+      std::memset(slots(), 0, 8);
+    } else if (words > 1) {
+      std::memset(slots(), 0, size_t{8} * words);
+    }
+  }
+};
+
+// Finds the records of a shadow heap. Code that is run for every operation keeps a copy.
+class ShadowRecords {
+ public:
+  explicit ShadowRecords(uint64_t* words) : words_(words) {}
+
+  ShadowObject& operator[](ShadowIndex index) const {
+    return *reinterpret_cast<ShadowObject*>(words_ + index);
+  }
+  uint64_t id_of(ShadowIndex index) const { return uint64_t{(*this)[index].birth_epoch} << 32 | index; }
+
+ private:
+  uint64_t* words_;
 };
 
 constexpr uint64_t payload_pattern(uint64_t id, uint32_t word) {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "harness/model/operation.hpp"
-#include "harness/shadow/shadow_object.hpp"
+#include "harness/shadow/watched_changes.hpp"
 
 namespace heapstress {
 
@@ -89,6 +89,7 @@ struct ThreadModel {
   std::mutex resizing;
 
   std::vector<Loader> dead_loaders;  // not yet seen unloaded
+  WatchedChanges watched_changes;
 
   // For other threads, which learn from these that a code heap was empty throughout a call of theirs.
   std::array<std::atomic<uint32_t>, HS_BLOB_ALL + 1> blobs_by_type{};

@@ -65,7 +65,8 @@ void run_benchmark(Mutator& mutator, Controller& controller, const PartFactory& 
   controller.barrier();
   if (leads) mutator.collect(Collection::kFull);
   const uint64_t collections_before = controller.collections().pauses();
-  const uint64_t checkpoints_before = controller.checkpoints();
+  const auto checkpoints = [&] { return controller.checkpoints() + controller.partial_checkpoints(); };
+  const uint64_t checkpoints_before = checkpoints();
   controller.barrier();
 
   const uint64_t start_ns = now_ns();
@@ -73,7 +74,7 @@ void run_benchmark(Mutator& mutator, Controller& controller, const PartFactory& 
   if (leads) {
     controller.add("timed_ns", now_ns() - start_ns);
     controller.add("timed_collections", controller.collections().pauses() - collections_before);
-    controller.add("timed_checkpoints", controller.checkpoints() - checkpoints_before);
+    controller.add("timed_checkpoints", checkpoints() - checkpoints_before);
   }
   controller.add("timed_allocations", part->allocations());
   for (uint32_t turn = 0; turn < controller.thread_count(); ++turn) {

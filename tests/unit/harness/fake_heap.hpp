@@ -16,7 +16,7 @@
 
 namespace heapstress {
 
-class FakeHeap final : HeapObserver, MutatorHooks {
+class FakeHeap : HeapObserver, MutatorHooks {
  public:
   static constexpr uint64_t kBytes = 16 * kMiB;
 
@@ -49,6 +49,13 @@ class FakeHeap final : HeapObserver, MutatorHooks {
   std::string verdict() {
     return verdict_on([&] { mutator().check(); });
   }
+  // As if after a collection, at which the harness chose to check.
+  std::string verdict_after_collection() {
+    follows_collection_ = true;
+    std::string kind = verdict();
+    follows_collection_ = false;
+    return kind;
+  }
   std::string path_to_fault() { return describe_path(shadow_, models_, fault.victim); }
 
   // Leaves the original as it is, and all references to it.
@@ -68,6 +75,7 @@ class FakeHeap final : HeapObserver, MutatorHooks {
   std::function<hs_ref(hs_ref fresh)> spoil_allocation = [](hs_ref fresh) { return fresh; };
   uint64_t most_held_bytes = 0;  // what other threads may have held when an allocation failed
   HeapFault fault;
+  bool was_partial = false;  // the last checkpoint
 
  private:
   struct Rejection {
@@ -167,7 +175,11 @@ class FakeHeap final : HeapObserver, MutatorHooks {
     Checkpoint checkpoint{heap_, shadow_, mutator().checked()->inspector(), models_};
     checkpoint.most_finalized = request.reclaim == Reclaim::kEverything ? UINT64_MAX : request.most_finalized;
     checkpoint.reclaimed = request.reclaim;
+    checkpoint.may_watch_objects = true;
+    checkpoint.may_be_partial = checkpoint.follows_collection = follows_collection_;
+    was_partial = false;
     oracle_->on_checkpoint(checkpoint);
+    was_partial = checkpoint.result.was_partial;
     shadow_.end_epoch();
     return checkpoint.result;
   }
@@ -179,6 +191,7 @@ class FakeHeap final : HeapObserver, MutatorHooks {
 
   const MappedMemory memory_{kBytes};
   uint64_t used_bytes_ = 0;
+  bool follows_collection_ = false;
   const std::atomic<uint32_t> attention_ = 0;
   const hs_plugin plugin_;
   const PluginLibrary library_;

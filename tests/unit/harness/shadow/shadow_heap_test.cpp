@@ -34,7 +34,7 @@ TEST_CASE("kept records stay intact, dropped ones stop being found, and no id re
       mistakes +=
           record.edge_count() - std::count(record.slots(), record.slots() + record.edge_count(), index);
       const bool keeps = random.one_in(3);
-      keeps ? shadow.keep(index) : dropped.push_back(id);
+      keeps ? shadow.keep_unseen(index) : dropped.push_back(id);
       return !keeps;
     });
     shadow.end_epoch();
