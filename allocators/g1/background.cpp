@@ -7,9 +7,11 @@ namespace heapstress::g1 {
 Background::Background(Heap& heap, const Environment& environment, Snapshot& snapshot, Cycle& cycle)
     : heap_(heap), environment_(environment), snapshot_(snapshot), cycle_(cycle) {
   if (heap.settings.deterministic) return;
-  // Short enough that a pause never waits long for the step to end.
-  constexpr size_t kStepSlots = 16 << 10;
-  marking_thread_.emplace(environment.host, "G1 Main Marker", [this] { return step_cycle(kStepSlots); });
+  // Short enough that a pause never waits long for the step to end. Marking ends its step for a pause.
+  constexpr size_t kStepSlots = 16 << 10, kMarkingStepSlots = 1 << 20;
+  marking_thread_.emplace(environment.host, "G1 Main Marker", [this] {
+    return step_cycle(cycle_.is_marking() ? kMarkingStepSlots : kStepSlots);
+  });
   for (unsigned number = 0; number < heap.settings.refinement_threads; ++number) {
     refinement_threads_.emplace_back(environment.host, "G1 Refine#" + std::to_string(number),
                                      [this] { return step_refinement(); });

@@ -28,7 +28,7 @@ void Pauses::evacuate(const Request& request) {
     const kit::ScopedSpan span(host, record_.times[phase]);
     work();
   };
-  cycle_.finish_root_regions();
+  cycle_.interrupt_root_regions();
   heap_.situations.add(Situation::kPauseDuringMarking, snapshot_.is_active());
   verify_if(heap_.settings.verify_before, heap_, environment_.runtime, "before an evacuation pause");
 
@@ -41,6 +41,7 @@ void Pauses::evacuate(const Request& request) {
   environment_.reporter.begin(record_);
   const uint64_t start_ns = host.now_ns();
 
+  cycle_.finish_root_regions();
   timed(SerialPhase::kPrepareTlabs, [&] { environment_.mutators.retire_tlabs(); });
   timed(SerialPhase::kConcatenateDirtyCardLogs, [&] { environment_.mutators.flush_cards(); });
   EvacuationOrder order;
@@ -116,9 +117,9 @@ void Pauses::collect_fully(const char* cause, Compaction compaction) {
   FullRecord record;
   record.cause = cause;
   record.before = describe(heap_, policy_);
-
   environment_.reporter.begin(record);
 
+  cycle_.finish_clearing_marks();
   environment_.mutators.retire_tlabs();
   environment_.mutators.flush_cards();
   eden_.take_regions();

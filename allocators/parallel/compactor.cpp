@@ -25,7 +25,8 @@ void for_each_live_stretch(const kit::MarkBitmap& bitmap, Range range, Visit vis
 }  // namespace
 
 Compactor::Compactor(const hs_host& host, Generations& heap, kit::Runtime& runtime, kit::Gang& gang)
-    : host_(host),
+    : Tracer(&gang),
+      host_(host),
       heap_(heap),
       runtime_(runtime),
       gang_(gang),

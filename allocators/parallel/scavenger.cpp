@@ -87,7 +87,8 @@ class ScavengeWorker : public kit::Copier<ScavengeWorker> {
 // Goes on with the trace on one worker, for the weak tables.
 class ScavengeTracer final : public kit::Tracer {
  public:
-  ScavengeTracer(Range scavenged, ScavengeWorker& worker) : scavenged_(scavenged), worker_(worker) {}
+  ScavengeTracer(kit::Gang& gang, Range scavenged, ScavengeWorker& worker)
+      : Tracer(&gang), scavenged_(scavenged), worker_(worker) {}
 
   hs_ref survivor(hs_ref object) override {
     return scavenged_.contains(object) ? kit::forwardee_or_null(object) : object;
@@ -128,7 +129,7 @@ ScavengeOutcome scavenge_young(Generations& heap, kit::Runtime& runtime, kit::Ga
     } while (!queues.offer_termination());
   });
 
-  ScavengeTracer tracer(heap.scavenged(), workers.front());
+  ScavengeTracer tracer(gang, heap.scavenged(), workers.front());
   ScavengeOutcome outcome{.references = runtime.references.process(tracer)};
   runtime.references.enqueue_revived();
   runtime.dedup.fix_queue(tracer);

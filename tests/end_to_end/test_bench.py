@@ -52,6 +52,21 @@ def test_verify_checks_after_every_collection(heapstress):
     assert counts["timed_checkpoints"] >= last_line(run)["collections"] > 10
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_most_checks_of_a_large_heap_are_partial(heapstress, threads):
+    counts = heapstress("bench", "remset", "--verify", "-t", threads, "--steps", 8000, "-Xmn4m").case["counts"]
+    assert counts["partial_checkpoints"] > 10
+
+
+@pytest.mark.parametrize("fault", ["young-pause-changes-old-word", "young-pause-discards-old-page"])
+def test_damage_to_an_old_object_is_found_in_the_pause_that_did_it(heapstress, build, fault):
+    faulty = build / "lib/heapstress/faulty" / f"{fault}.so"
+    run = heapstress("bench", "trees", "--verify", "--steps", 8, "-Xmn16m", "-a", faulty, expect=2)
+    assert run.kinds <= {"corrupted-object", "stale-edge"}
+    assert "there were 1 young, 0 mixed and 0 full collections" in run.findings[0]["message"]
+    assert run.case["counts"]["partial_checkpoints"] > 0
+
+
 def test_a_heap_too_small_fails_without_a_result_line(heapstress):
     run = heapstress("bench", "trees", "-Xmx16m", expect=2)
     assert run.kinds == {"out-of-memory"}

@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
-"""Runs `heapstress bench` interleaved with PeerWorkloads.java on the installed JDK, and prints median ratios.
+"""Runs `heapstress bench` interleaved with PeerWorkloads.java on one or more JDKs, and prints median ratios.
 
 Wall time and pauses are those of the timed pass. CPU time is that of the whole process tree, and peak resident
 memory that of its largest process, warm-up included. A ratio is the median of the rounds' ratios.
+The peer of a G1 row is the JDK that is fastest at it; all other rows use the first.
 The output is Markdown. Exits with 1 if a run fails or a target is missed.
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -77,7 +79,7 @@ def run_in(folder: str, command: Sequence[str]) -> tuple[str, resource.struct_ru
 def measure(command: Sequence[str]) -> Sample:
     with tempfile.TemporaryDirectory() as folder:
         text, usage = run_in(folder, command)
-        log = text if command[0] == "java" else next(Path(folder).rglob("gc.log"), Path(os.devnull)).read_text()
+        log = text if command[0].endswith("java") else next(Path(folder).rglob("gc.log"), Path(os.devnull)).read_text()
     line = json.loads(re.findall(r"^\{.*\}$", text, re.MULTILINE)[-1])
     pauses_ms: list[float] = []
     for _, kind, milliseconds in PAUSE_LINE.findall(log):
@@ -130,17 +132,18 @@ class Comparison:
         return [self.program, "bench", workload, *arguments]
 
     def hotspot(self, workload: str, threads: int, *flags: str) -> list[str]:
-        return ["java", *flags, "-cp", self.classes, "PeerWorkloads", workload, str(threads)]
+        return [self.options.java[0], *flags, "-cp", self.classes, "PeerWorkloads", workload, str(threads)]
 
-    def interleave(self, one: list[str], other: list[str], same_work: bool = True) -> Pairs:
-        pairs = []
+    def interleave(self, one: list[str], *others: list[str], same_work: bool = True) -> Pairs:
+        """Pairs `one` with the fastest of the others."""
+        rounds = []
         for number in range(self.options.rounds):
             order = 1 if number % 2 == 0 else -1
-            first, second = [measure(command) for command in [one, other][::order]][::order]
-            if same_work and first.answer != second.answer:
-                raise RunFailed(f"{' '.join(one)} gave {first.answer}, but the peer gave {second.answer}")
-            pairs.append((first, second))
-        return pairs
+            rounds.append([measure(command) for command in [one, *others][::order]][::order])
+            if same_work and len({sample.answer for sample in rounds[-1]}) > 1:
+                raise RunFailed(f"{' '.join(one)} and its peers gave {[sample.answer for sample in rounds[-1]]}")
+        own, *peers = zip(*rounds)
+        return list(zip(own, min(peers, key=lambda side: statistics.median(sample.wall for sample in side))))
 
     def at_most(self, name: str, value: float, limit: float) -> None:
         self.targets.append((name, value, f"at most {limit}", value <= limit))
@@ -156,7 +159,9 @@ class Comparison:
             our_flags = HEAPS[workload][:2] if allocator == "boehm" else flags
             for threads in self.options.threads:
                 ours = self.ours(workload, "-a", allocator, "-t", str(threads), *our_flags)
-                table.append(self.interleave(ours, self.hotspot(workload, threads, f"-XX:+Use{peer}GC", *flags)))
+                _, *arguments = self.hotspot(workload, threads, f"-XX:+Use{peer}GC", *flags)
+                javas = self.options.java if allocator == "g1" else self.options.java[:1]
+                table.append(self.interleave(ours, *([java, *arguments] for java in javas)))
                 print_pairs(f"{workload}, {threads}", table[-1], measures)
         means = (statistics.geometric_mean(ratio(pairs, name) for pairs in table) for name in measures)
         print_row(["geometric mean", *(f"**{mean:.2f}**" for mean in means)])
@@ -165,14 +170,16 @@ class Comparison:
     def g1(self) -> None:
         table = self.all_workloads("g1", "G1", list(UNITS))
         ratios = {name: [ratio(pairs, name) for pairs in table] for name in UNITS}
-        self.at_most("wall time, geometric mean", statistics.geometric_mean(ratios["wall"]), 1.0)
-        self.at_most("wall time, worst workload", max(ratios["wall"]), 1.5)
+        self.at_most("wall time, geometric mean", statistics.geometric_mean(ratios["wall"]), 0.65)
+        self.at_most("wall time, worst workload", max(ratios["wall"]), 1.0)
         self.at_most("CPU time, geometric mean", statistics.geometric_mean(ratios["cpu"]), 1.0)
         self.at_most("longest pause, worst workload", max(ratios["pause"]), 1.5)
         self.at_most("peak memory, worst workload", max(ratios["memory"]), 1.25)
 
     def parallel(self) -> None:
-        self.all_workloads("parallel", "Parallel", list(UNITS))
+        table = self.all_workloads("parallel", "Parallel", list(UNITS))
+        self.at_most("Parallel's wall time, mean", statistics.geometric_mean(ratio(row, "wall") for row in table), 0.9)
+        self.at_most("Parallel's longest pause, worst workload", max(ratio(row, "pause") for row in table), 1.2)
 
     def boehm(self) -> None:
         self.all_workloads("boehm", "G1", ["wall", "cpu", "memory"])
@@ -187,7 +194,8 @@ class Comparison:
                 self.ours(workload, "--verify", *flags), self.hotspot(workload, 1, *HOTSPOT_VERIFIES, *flags)
             )
             print_pairs(workload, pairs, measures)
-            self.at_most(f"wall time under the oracle, {workload}", ratio(pairs, "wall"), 0.5)
+            self.at_most(f"wall time under the oracle, {workload}", ratio(pairs, "wall"), 0.33)
+            self.at_most(f"peak memory under the oracle, {workload}", ratio(pairs, "memory"), 1.5)
 
     def rate(self) -> None:
         flags = ["-XX:+UseG1GC", "-Xms32m", "-Xmx32m", "-Xmn2m", *WORKERS_AND_LOG]
@@ -199,7 +207,7 @@ class Comparison:
         times = statistics.median(one / other for one, other in rates)
         print_header("Checked collections a second, on eden with -Xmn2m -Xmx32m", ["g1", "HotSpot G1", "ratio"])
         print_row([*(f"{statistics.median(side):.0f}" for side in zip(*rates)), f"**{times:.1f}**"])
-        self.targets.append(("checked collections a second", times, "at least 10", times >= 10))
+        self.targets.append(("checked collections a second", times, "at least 25", times >= 25))
 
     def scaling(self) -> None:
         print_header("Ten times the live heap and the work / once", ["workload", UNITS["wall"], UNITS["memory"]])
@@ -209,8 +217,20 @@ class Comparison:
                 command = self.ours(workload, "--steps", str(steps), *arguments, *WORKERS_AND_LOG)
                 pairs = self.interleave([*command, "--scale", "10"], command, same_work=False)
                 print_pairs(f"{workload}, {mode}", pairs, ["wall", "memory"])
-                self.at_most(f"tenfold time, {workload}, {mode}", ratio(pairs, "wall"), 13)
+                self.at_most(f"tenfold time, {workload}, {mode}", ratio(pairs, "wall"), 12)
                 self.at_most(f"tenfold memory, {workload}, {mode}", ratio(pairs, "memory"), 11)
+
+    def workers(self) -> None:
+        columns = ["workload", "workers", "scale", "locks of the mark stack for each MiB marked"]
+        columns += ["workers that marked", "largest share of marking", "of copying", "serial ms in a pause, median"]
+        print_header("How G1 shares its work out, once each", columns)
+        eager = ["-XX:InitiatingHeapOccupancyPercent=10", "-XX:-G1UseAdaptiveIHOP"]
+        for workload, workers, scale in itertools.product(self.chosen("trees", "remset"), (2, 8, 32), (1, 8)):
+            flags = [f"-XX:ParallelGCThreads={workers}", f"-XX:ConcGCThreads={workers}", "-Xlog:gc*=debug,gc+phases=trace"]
+            with tempfile.TemporaryDirectory() as folder:
+                run_in(folder, self.ours(workload, "--scale", str(scale), "--steps", str(SCALING_STEPS[workload] // 8), "-Xmn24m", *eager, *flags))
+                log = "".join(path.read_text() for path in Path(folder).rglob("gc*.log"))
+            print_row([workload, str(workers), str(scale), *describe_sharing(log)])
 
     def goal(self) -> None:
         goal_ms = 10
@@ -234,6 +254,23 @@ class Comparison:
             print_row([f"`{arguments}`", case["verdict"], *(f"{figure:.0f}" for figure in figures)])
 
 
+def describe_sharing(log: str) -> list[str]:
+    """The cells of one row of the part "workers". The serial part of a pause is all but its parallel phase."""
+    cycles = re.findall(r"Mark stack locks: (\d+), bytes marked by each worker: (.*)", log)
+    marked = [sum(map(int, of_worker)) for of_worker in zip(*(counts.split() for _, counts in cycles))]
+    locks = sum(int(count) for count, _ in cycles)
+    copied = re.findall(r"Copied Bytes .* Max: (\d+), .* Sum: (\d+)", log)
+    parallel_ms = dict(re.findall(r"GC\((\d+)\) +Evacuate Collection Set: ([\d.]+)ms", log))
+    pauses = re.findall(r"GC\((\d+)\) Pause Young .* ([\d.]+)ms", log)
+    return [
+        f"{locks / (sum(marked) / 2**20):.1f}",
+        str(sum(count > 0 for count in marked)),
+        f"{max(marked) / sum(marked):.0%}",
+        f"{sum(int(most) for most, _ in copied) / sum(int(total) for _, total in copied):.0%}",
+        f"{statistics.median(float(ms) - float(parallel_ms[number]) for number, ms in pauses):.2f}",
+    ]
+
+
 def collections_a_second(java: list[str]) -> float:
     """The peer cannot be asked for fewer steps, and all of them would take minutes. So this reads its log from
     the first second, when it has warmed up, to the fourth."""
@@ -255,6 +292,7 @@ ROWS: dict[str, Callable[[Comparison], None]] = {
     "verify": Comparison.verify,
     "rate": Comparison.rate,
     "scaling": Comparison.scaling,
+    "workers": Comparison.workers,
     "goal": Comparison.goal,
     "large": Comparison.large,
 }
@@ -263,6 +301,7 @@ ROWS: dict[str, Callable[[Comparison], None]] = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--heapstress", type=Path, default=HERE.parents[1] / "build/release/bin/heapstress")
+    parser.add_argument("--java", nargs="+", default=["java"], help="the peers' programs")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="parts to run (all)")
     parser.add_argument("--workloads", nargs="+", choices=HEAPS, default=list(HEAPS), help="leaves out the others")
     parser.add_argument("--threads", nargs="+", type=int, choices=(1, 2, 4, 8), default=[1, 2])

@@ -4,11 +4,13 @@ namespace heapstress::g1 {
 
 Evacuation::Evacuation(Heap& heap, const Environment& environment, const Snapshot& snapshot,
                        EvacuationTools& tools, const EvacuationOrder& order, PauseRecord& record)
-    : heap_(heap),
+    : Tracer(&environment.gang),
+      heap_(heap),
       environment_(environment),
       snapshot_(snapshot),
       order_(order),
       record_(record),
+      queues_(tools.queues),
       reached_(tools.reached),
       survivor_space_(heap, RegionType::kSurvivor, order.max_survivor_regions, nullptr),
       old_space_(heap, RegionType::kOld, SIZE_MAX, heap.promotion_region),
@@ -115,6 +117,18 @@ hs_ref Evacuation::survivor(hs_ref object) {
     return reached_[heap_.regions.containing(object).index] ? object : nullptr;
   }
   return (flags & kInCollectionSet) != 0 ? kit::forwardee_or_null(object) : object;
+}
+
+void Evacuation::drain() {
+  constexpr size_t kTasksWorthWaking = 64;
+  if (workers_.front().evacuator().queued_tasks() < kTasksWorthWaking)
+    return workers_.front().evacuator().drain_own_queue();
+  environment_.gang.run([&](unsigned worker) {
+    queues_.enter();
+    do {
+      workers_[worker].evacuator().drain_and_steal();
+    } while (!queues_.offer_termination());
+  });
 }
 
 void Evacuation::process_weak_tables() {

@@ -41,7 +41,7 @@ class Evacuation : private kit::Tracer {
  private:
   hs_ref survivor(hs_ref object) override;
   void keep_alive(hs_ref* slot) override { workers_.front().evacuator().scan_root(slot); }
-  void drain() override { workers_.front().evacuator().drain_own_queue(); }
+  void drain() override;
 
   template <typename Work>
   void timed(SerialPhase phase, Work work);
@@ -64,6 +64,7 @@ class Evacuation : private kit::Tracer {
   const Snapshot& snapshot_;
   const EvacuationOrder& order_;
   PauseRecord& record_;
+  kit::WorkQueues& queues_;
   ReachedRegions& reached_;
   CopyRegions survivor_space_, old_space_;
   PauseRoots roots_;

@@ -3,7 +3,8 @@
 namespace heapstress::g1 {
 
 FullCollection::FullCollection(Heap& heap, const Environment& environment, Compaction compaction)
-    : heap_(heap),
+    : Tracer(&environment.gang),
+      heap_(heap),
       environment_(environment),
       compaction_(compaction),
       marker_(environment.gang, heap.scratch_marks),

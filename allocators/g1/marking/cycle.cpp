@@ -26,10 +26,13 @@ void Cycle::take_snapshot() {
   environment_.mutators.update_store_paths();
 
   kit::RootSet& roots = environment_.runtime.gather_roots(kit::RootScope::kStrong);
-  for (size_t index = 0; index < kit::kRootKindCount; ++index) {
-    const auto kind = static_cast<kit::RootKind>(index);
-    for (const kit::RootPiece piece : roots.pieces(kind)) snapshot_.shade(piece);
-  }
+  environment_.gang.run([&](unsigned) {
+    for (size_t index = 0; index < kit::kRootKindCount; ++index) {
+      const auto kind = static_cast<kit::RootKind>(index);
+      for (kit::RootPiece piece = roots.claim(kind); !piece.empty(); piece = roots.claim(kind))
+        snapshot_.shade(piece);
+    }
+  });
   unscanned_survivors_.clear();
   for (const Region* region : heap_.survivors)
     unscanned_survivors_.push_back({region->bottom, region->top()});
@@ -40,12 +43,8 @@ void Cycle::begin(const char* cause) {
   record_.cause = cause;
   record_.before = describe(heap_, policy_);
   environment_.reporter.begin(record_);
-
-  report_begin(ConcurrentPhase::kClearClaimedMarks);
-  marker_.clear_live_bytes();
-  report_end(ConcurrentPhase::kClearClaimedMarks);
+  has_old_live_bytes_ = true;
   if (expected_live_bytes_ == 0) expected_live_bytes_ = heap_.regions.used_bytes(RegionType::kOld) / 2;
-  report_begin(ConcurrentPhase::kScanRootRegions);
   phase_ = Phase::kRootRegions;
 }
 
@@ -55,7 +54,7 @@ void Cycle::step(size_t budget_slots) {
     case Phase::kIdle:
       return;
     case Phase::kRootRegions:
-      return scan_root_regions(budget_slots);
+      return step_root_regions(budget_slots);
     case Phase::kEarlyMarking:
     case Phase::kLateMarking:
       return mark(budget_slots);
@@ -68,34 +67,61 @@ void Cycle::step(size_t budget_slots) {
     case Phase::kCleanup:
       return in_pause(CyclePauseRecord::Kind::kCleanup);
     case Phase::kClearMarks:
-      return clear_marks(budget_slots);
+      if (!clear_marks(budget_slots)) return;
+      report_end(ConcurrentPhase::kCleanupForNextMark);
+      return end();
   }
+}
+
+void Cycle::step_root_regions(size_t budget_slots) {
+  if (std::exchange(has_old_live_bytes_, false)) {
+    report_begin(ConcurrentPhase::kClearClaimedMarks);
+    marker_.clear_live_bytes();
+    report_end(ConcurrentPhase::kClearClaimedMarks);
+    report_begin(ConcurrentPhase::kScanRootRegions);
+  }
+  scan_root_regions(gang_, gang_.size(), budget_slots);
+  if (unscanned_survivors_.empty()) end_root_regions();
+}
+
+void Cycle::interrupt_root_regions() {
+  assert(kit::world_is_stopped());
+  if (phase() != Phase::kRootRegions) return;
+  // Readers of the log expect these phases, even if they got no time.
+  if (has_old_live_bytes_) {
+    report_begin(ConcurrentPhase::kClearClaimedMarks);
+    report_end(ConcurrentPhase::kClearClaimedMarks);
+    report_begin(ConcurrentPhase::kScanRootRegions);
+  }
+  end_root_regions();
 }
 
 void Cycle::finish_root_regions() {
   assert(kit::world_is_stopped());
-  if (phase() == Phase::kRootRegions) scan_root_regions(SIZE_MAX);
+  if (std::exchange(has_old_live_bytes_, false)) marker_.clear_live_bytes();
+  scan_root_regions(environment_.gang, SIZE_MAX, SIZE_MAX);
 }
 
-void Cycle::scan_root_regions(size_t budget_slots) {
-  std::vector<Grey> found;
-  for (size_t slots = 0; slots < budget_slots && !unscanned_survivors_.empty();) {
-    Range& rest = unscanned_survivors_.back();
-    if (rest.bytes() == 0) {
-      unscanned_survivors_.pop_back();
-      continue;
+/// Scans about `budget_slots` in each of that many regions.
+void Cycle::scan_root_regions(kit::Gang& gang, size_t regions, size_t budget_slots) {
+  gang.for_each_index(std::min(regions, unscanned_survivors_.size()), [&](unsigned, size_t index) {
+    Range& rest = unscanned_survivors_[index];
+    std::vector<Grey> found;
+    for (size_t slots = 0; slots < budget_slots && rest.bytes() > 0;) {
+      hs_ref object = kit::object_at(rest.start);
+      for (const hs_ref& slot : kit::slots_of(object)) {
+        hs_ref target = hs_slot_read(&slot);
+        if (target != nullptr && snapshot_.mark(target)) found.emplace_back(target);
+      }
+      slots += 1 + hs_slot_count(object);
+      rest.start = kit::end_of(object);
     }
-    hs_ref object = kit::object_at(rest.start);
-    for (const hs_ref& slot : kit::slots_of(object)) {
-      hs_ref target = hs_slot_read(&slot);
-      if (target != nullptr && snapshot_.mark(target)) found.push_back({target, 0});
-    }
-    slots += 1 + hs_slot_count(object);
-    rest.start = kit::end_of(object);
-  }
-  snapshot_.grey().push(found);
-  if (!unscanned_survivors_.empty()) return;
+    snapshot_.grey().push(found);
+  });
+  std::erase_if(unscanned_survivors_, [](Range rest) { return rest.bytes() == 0; });
+}
 
+void Cycle::end_root_regions() {
   report_end(ConcurrentPhase::kScanRootRegions);
   report_begin(ConcurrentPhase::kMark);
   report_begin(ConcurrentPhase::kMarkFromRoots);
@@ -143,6 +169,8 @@ void Cycle::in_pause(CyclePauseRecord::Kind kind) {
 void Cycle::remark(CyclePauseRecord& pause) {
   candidates_ = Remark(heap_, environment_, snapshot_, marker_).run(pause, record_.references);
   expected_live_bytes_ = marker_.scanned_bytes();
+  record_.marked_bytes_by_worker = marker_.scanned_bytes_by_worker();
+  record_.mark_stack_locks = snapshot_.grey().lock_count();
   rebuild_.begin();
 }
 
@@ -164,7 +192,7 @@ void Cycle::cleanup() {
   next_region_to_clear_ = 0;
 }
 
-void Cycle::clear_marks(size_t budget_slots) {
+bool Cycle::clear_marks(size_t budget_slots) {
   // Clearing a cell of the bitmap is far less work than scanning a slot.
   constexpr size_t kHeapBytesPerSlot = 8 * kit::MarkBitmap::kBytesPerCell;
   for (size_t slots = 0; slots < budget_slots && next_region_to_clear_ < heap_.settings.max_regions;) {
@@ -173,15 +201,16 @@ void Cycle::clear_marks(size_t budget_slots) {
     heap_.next_marks->clear(region.bottom, limit);
     slots += (limit - region.bottom) / kHeapBytesPerSlot;
   }
-  if (next_region_to_clear_ < heap_.settings.max_regions) return;
-  if (!record_.aborted) report_end(ConcurrentPhase::kCleanupForNextMark);
-  end();
+  return next_region_to_clear_ == heap_.settings.max_regions;
 }
 
 void Cycle::abort() {
   assert(kit::world_is_stopped());
   if (!is_running()) return;
-  if (phase() != Phase::kClearMarks) {
+  if (phase() == Phase::kClearMarks) {
+    report_end(ConcurrentPhase::kCleanupForNextMark);
+  } else {
+    unscanned_survivors_.clear();
     heap_.situations.add(Situation::kMarkingAborted);
     record_.aborted = true;
     snapshot_.end();
@@ -189,7 +218,7 @@ void Cycle::abort() {
     environment_.mutators.update_store_paths();
     next_region_to_clear_ = 0;
   }
-  clear_marks(SIZE_MAX);
+  end();
 }
 
 void Cycle::end() {

@@ -37,6 +37,7 @@ class Cycle {
 
   Phase phase() const { return phase_; }
   bool is_running() const { return phase_ != Phase::kIdle; }
+  bool is_marking() const { return phase_ == Phase::kEarlyMarking || phase_ == Phase::kLateMarking; }
   bool is_held() const { return held_; }
   /// Changes whenever a cycle ends, aborted or not.
   uint64_t ended_count() const { return ended_; }
@@ -50,9 +51,12 @@ class Cycle {
   void take_snapshot();
   /// Once that pause has been reported.
   void begin(const char* cause);
+  // A pause ends a concurrent phase before it is reported, and does what was left of it in its own time. All
+  // four do nothing where there is nothing to do.
+  void interrupt_root_regions();
   void finish_root_regions();
-  /// Does nothing if no cycle is running.
   void abort();
+  void finish_clearing_marks() { clear_marks(SIZE_MAX); }
   /// While a cycle is held, only the holder steps it. The hold ends with the cycle.
   void set_held(bool held) {
     assert(kit::world_is_stopped());
@@ -62,14 +66,16 @@ class Cycle {
   void force_stack_entries(size_t entries) { forced_stack_entries_ = entries; }
 
  private:
-  void scan_root_regions(size_t budget_slots);
+  void step_root_regions(size_t budget_slots);
+  void scan_root_regions(kit::Gang& gang, size_t regions, size_t budget_slots);
+  void end_root_regions();
   void mark(size_t budget_slots);
   void preclean(size_t budget_slots);
   void in_pause(CyclePauseRecord::Kind kind);
   void remark(CyclePauseRecord& pause);
   void rebuild(size_t budget_slots);
   void cleanup();
-  void clear_marks(size_t budget_slots);
+  bool clear_marks(size_t budget_slots);  // true once all are clear
   void end();
 
   void report_begin(ConcurrentPhase phase) { environment_.reporter.begin(record_, phase); }
@@ -89,6 +95,7 @@ class Cycle {
   std::atomic<size_t> forced_stack_entries_ = 0;
 
   CycleRecord record_;
+  bool has_old_live_bytes_ = false;  // the marker has, from the last cycle
   std::vector<Range> unscanned_survivors_;
   size_t expected_live_bytes_ = 0;
   std::vector<Candidate> candidates_;

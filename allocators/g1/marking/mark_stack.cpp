@@ -11,26 +11,30 @@ void MarkStack::reset(size_t capacity) {
   if (overflowed_count_ > 0) overflowed_.clear(overflow_start_, overflow_limit_);
   entries_.clear();
   capacity_ = capacity;
-  size_ = overflowed_count_ = 0;
+  size_ = overflowed_count_ = lock_count_ = 0;
   overflow_start_ = UINTPTR_MAX;
   overflow_limit_ = finger_ = 0;
 }
 
 void MarkStack::push(std::span<const Grey> entries) {
+  if (entries.empty()) return;
   const std::lock_guard lock(mutex_);
+  ++lock_count_;
   for (const Grey& entry : entries) {
-    // The bitmap cannot say how far an array has got, and starting it afresh each time might never end.
-    if (entries_.size() < capacity_ || entry.next_slot != 0) {
+    // The bitmap holds only objects, and starting an array afresh each time might never end.
+    if (entries_.size() < capacity_ || entry.is_run()) {
       entries_.push_back(entry);
     } else {
-      overflow(entry.object);
+      overflow(entry.object());
     }
   }
   size_ = entries_.size() + overflowed_count_;
 }
 
 size_t MarkStack::pop(std::span<Grey> into, unsigned sharing_workers) {
+  if (size() == 0) return 0;
   const std::lock_guard lock(mutex_);
+  ++lock_count_;
   if (entries_.empty()) recover_overflow();
   const size_t count = std::min(into.size(), kit::divide_up(entries_.size(), sharing_workers));
   std::ranges::copy(std::span(entries_).last(count), into.begin());
@@ -58,7 +62,7 @@ void MarkStack::recover_overflow() {
     }
     overflowed_.unmark(kit::object_at(finger_));
     --overflowed_count_;
-    entries_.push_back({kit::object_at(finger_), 0});
+    entries_.emplace_back(kit::object_at(finger_));
   }
 }
 

@@ -2,11 +2,13 @@
 
 #include "allocators/g1/marking/snapshot.hpp"
 #include "allocators/kit/tracing/gang.hpp"
+#include "allocators/kit/tracing/work_queues.hpp"
 
 namespace heapstress::g1 {
 
 /// Scans grey objects in slices. Between slices all of them are on the mark stack, so any thread or gang can
-/// take up the work: the marking threads, a remark pause, or a mutator that steps the cycle.
+/// take up the work: the marking threads, a remark pause, or a mutator that steps the cycle. Within a slice,
+/// workers keep their own queues and steal from each other.
 class Marker {
  public:
   Marker(Heap& heap, Snapshot& snapshot, unsigned max_workers);
@@ -19,6 +21,7 @@ class Marker {
   void drain(kit::Gang& gang);
 
   size_t scanned_bytes() const;
+  std::vector<size_t> scanned_bytes_by_worker() const;
   /// What has been marked in a region, and what is above its marking_top.
   size_t live_bytes(const Region& region) const;
 
@@ -32,6 +35,7 @@ class Marker {
   Heap& heap_;
   Snapshot& snapshot_;
   std::vector<Tally> tallies_;
+  kit::WorkQueues queues_;
 };
 
 }  // namespace heapstress::g1

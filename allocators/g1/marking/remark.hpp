@@ -10,7 +10,11 @@ namespace heapstress::g1 {
 class Remark : private kit::Tracer {
  public:
   Remark(Heap& heap, const Environment& environment, Snapshot& snapshot, Marker& marker)
-      : heap_(heap), environment_(environment), snapshot_(snapshot), marker_(marker) {}
+      : Tracer(&environment.gang),
+        heap_(heap),
+        environment_(environment),
+        snapshot_(snapshot),
+        marker_(marker) {}
 
   std::vector<Candidate> run(CyclePauseRecord& pause, kit::ReferenceCounts& references);
 

@@ -32,9 +32,9 @@ class Snapshot {
     std::vector<Grey> fresh;
     fresh.reserve(objects.size());
     for (hs_ref object : objects) {
-      if (object != nullptr && mark(object)) fresh.push_back({object, 0});
+      if (object != nullptr && mark(object)) fresh.emplace_back(object);
     }
-    if (!fresh.empty()) grey_.push(fresh);
+    grey_.push(fresh);
   }
 
   void begin(size_t stack_entries) {

@@ -42,7 +42,9 @@ void Policy::after_pause(const PauseSummary& pause, const Occupancy& occupancy) 
     learn_growth(occupancy.old_regions);
   }
   plan_next_pause(occupancy);
-  tenuring_threshold_ = g1::tenuring_threshold(settings_, pause.ages, plan_.max_survivor_regions);
+  const double survival = static_cast<double>(pause.work.live_survivor_bytes) /
+                          static_cast<double>(pause.work.survivor_bytes + 1);
+  tenuring_threshold_ = g1::tenuring_threshold(settings_, pause.ages, plan_.max_survivor_regions, survival);
 }
 
 void Policy::after_cleanup(std::vector<Candidate> candidates, uint32_t old_regions) {

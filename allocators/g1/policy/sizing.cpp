@@ -65,9 +65,13 @@ YoungPlan plan_young(const Settings& settings, const PauseModel& model, const Oc
 }
 
 uint32_t tenuring_threshold(const Settings& settings, const std::array<uint64_t, 16>& bytes_by_age,
-                            uint32_t max_survivor_regions) {
-  const uint64_t target_bytes =
+                            uint32_t max_survivor_regions, double survivor_survival) {
+  // If hardly any survivors die, keeping them young only means copying them again.
+  constexpr double kFutileSurvival = 0.9;
+  constexpr uint64_t kCheapBytes = 256 << 10;
+  uint64_t target_bytes =
       max_survivor_regions * settings.region_bytes * settings.target_survivor_percent / 100;
+  if (survivor_survival >= kFutileSurvival) target_bytes = std::min(target_bytes, kCheapBytes);
   uint64_t bytes = 0;
   for (uint32_t age = 1; age < settings.max_tenuring_threshold; ++age) {
     bytes += bytes_by_age[age];

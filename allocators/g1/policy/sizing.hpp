@@ -42,9 +42,10 @@ YoungBounds young_bounds(const Settings& settings, uint32_t capacity_regions);
 YoungPlan plan_young(const Settings& settings, const PauseModel& model, const Occupancy& occupancy,
                      const NextPause& next);
 
-/// The lowest age at which the survivors up to that age overfill their target.
+/// The lowest age at which the survivors up to that age overfill their target. `survivor_survival` is the
+/// share of survivors that outlived the last pause.
 uint32_t tenuring_threshold(const Settings& settings, const std::array<uint64_t, 16>& bytes_by_age,
-                            uint32_t max_survivor_regions);
+                            uint32_t max_survivor_regions, double survivor_survival);
 
 /// Never less than the present capacity. `pause_share` is the recent share of time spent in pauses.
 uint32_t desired_capacity(const Settings& settings, const Occupancy& occupancy, double pause_share);

@@ -59,6 +59,8 @@ struct FullRecord : kit::Collection<HeapSummary> {
 
 struct CycleRecord : kit::Collection<HeapSummary> {
   bool aborted = false;
+  std::vector<size_t> marked_bytes_by_worker;  // from remark on
+  uint64_t mark_stack_locks = 0;
   uint64_t sum_of_pauses_ns = 0, longest_pause_ns = 0;  // kept by the reporter
 };
 

@@ -1,5 +1,7 @@
 #include "allocators/g1/report/reporter.hpp"
 
+#include <fmt/ranges.h>
+
 #include "allocators/g1/report/events.hpp"
 #include "allocators/g1/report/pause_rows.hpp"
 
@@ -130,6 +132,11 @@ void Reporter::end(CycleRecord& cycle) {
   if (cycle.aborted) jdk8_log_->concurrent_line("mark-abort");
   UnifiedLines lines = unified_log_->at_end(cycle.stamp);
   if (cycle.aborted) lines.info(LogTags::kMarking, "Concurrent Mark Abort");
+  if (!cycle.marked_bytes_by_worker.empty()) {
+    lines.add(kit::LogLevel::kDebug, LogTags::kMarking,
+              "Mark stack locks: {}, bytes marked by each worker: {}", cycle.mark_stack_locks,
+              fmt::join(cycle.marked_bytes_by_worker, " "));
+  }
   lines.info(LogTags::kGc, "Concurrent Mark Cycle {:.3f}ms", in_millis(cycle.stamp.time.duration_ns));
 }
 

@@ -52,10 +52,10 @@ void add_those_that_follow(Ephemerons& ready, const Ephemerons& waiting, Livenes
 }  // namespace
 
 void trace_ephemerons(std::deque<Ephemeron>& ephemerons, Tracer& tracer) {
-  Ephemerons waiting;
-  for (Ephemeron& ephemeron : ephemerons) {
-    if (ephemeron.value != nullptr) waiting.push_back(&ephemeron);
-  }
+  // A value that is its own survivor needs nothing. In a young pause, that leaves only the young ones.
+  Ephemerons waiting = tracer.select(ephemerons, [&](const Ephemeron& ephemeron) {
+    return ephemeron.value != nullptr && tracer.survivor(ephemeron.value) != ephemeron.value;
+  });
   for (int round = 0; round <= kPlainRounds; ++round) {
     Ephemerons ready = take_those_with_live_keys(waiting, tracer);
     if (ready.empty()) return;

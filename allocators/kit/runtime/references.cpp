@@ -1,5 +1,7 @@
 #include "allocators/kit/runtime/references.hpp"
 
+#include <utility>
+
 namespace heapstress::kit {
 
 template <class Entry>
@@ -97,30 +99,30 @@ ReferenceCounts References::process(Tracer& tracer) {
   return {cleared, revived_.size()};
 }
 
-uint64_t References::clear_dead(Liveness& liveness) {
-  uint64_t cleared = 0;
-  for (hs_ref& target : weak_.entries) {
-    if (target == nullptr) continue;
-    target = liveness.survivor(target);
-    if (target == nullptr) ++cleared;
-  }
-  for (Ephemeron& ephemeron : ephemerons_.entries) {
-    if (ephemeron.key == nullptr) continue;
-    ephemeron.key = liveness.survivor(ephemeron.key);
-    if (ephemeron.key != nullptr) continue;
-    ephemeron.value = nullptr;
-    ++cleared;
-  }
-  return cleared;
+uint64_t References::clear_dead(Tracer& tracer) {
+  const auto clears_weak = [&](hs_ref& target) {
+    if (target == nullptr) return false;
+    target = tracer.survivor(target);
+    return target == nullptr;
+  };
+  const auto clears_ephemeron = [&](Ephemeron& ephemeron) {
+    if (ephemeron.key == nullptr) return false;
+    ephemeron.key = tracer.survivor(ephemeron.key);
+    if (ephemeron.key == nullptr) ephemeron.value = nullptr;
+    return ephemeron.key == nullptr;
+  };
+  return tracer.select(weak_.entries, clears_weak).size() +
+         tracer.select(ephemerons_.entries, clears_ephemeron).size();
 }
 
 // All are judged before any is revived, so that one which another refers to is queued as well.
 void References::revive_finalizable(Tracer& tracer) {
-  for (hs_ref& object : finalizable_) {
+  const auto is_dead = [&](hs_ref& object) {
     hs_ref survivor = tracer.survivor(object);
-    if (survivor == nullptr) revived_.push_back(object);
-    object = survivor;
-  }
+    if (survivor != nullptr) object = survivor;
+    return survivor == nullptr;
+  };
+  for (hs_ref* dead : tracer.select(finalizable_, is_dead)) revived_.push_back(std::exchange(*dead, nullptr));
   if (revived_.empty()) return;
   std::erase(finalizable_, nullptr);
   for (hs_ref& object : revived_) tracer.keep_alive(&object);

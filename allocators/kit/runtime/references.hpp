@@ -77,7 +77,7 @@ class References {
   };
 
   hs_ref hand_out(hs_thread* thread, hs_ref object);
-  uint64_t clear_dead(Liveness& liveness);
+  uint64_t clear_dead(Tracer& tracer);
   void revive_finalizable(Tracer& tracer);
 
   ReferenceHooks& hooks_;

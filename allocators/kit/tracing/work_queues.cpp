@@ -51,12 +51,15 @@ bool WorkQueues::anything_to_steal() const {
   return std::ranges::any_of(queues_, [](const WorkQueue& queue) { return !queue.shared_.looks_empty(); });
 }
 
+bool WorkQueues::leave() {
+  if (active_.fetch_sub(1) != 1) return false;
+  const std::lock_guard lock(mutex_);
+  all_idle_.notify_all();
+  return true;
+}
+
 bool WorkQueues::offer_termination() {
-  if (active_.fetch_sub(1) == 1) {
-    const std::lock_guard lock(mutex_);
-    all_idle_.notify_all();
-    return true;
-  }
+  if (leave()) return true;
   const auto wait_is_over = [this] { return active_.load() == 0 || anything_to_steal(); };
   if (!spin_until(wait_is_over)) {
     // Sharing wakes nobody, which keeps it cheap, so a sleeper looks for itself now and then.

@@ -72,6 +72,8 @@ class WorkQueues {
   bool next(unsigned worker, Task& task) { return of(worker).pop(task) || steal(worker, task); }
   /// For a worker without tasks. Waits until all are idle (true), or there is something to steal (false).
   bool offer_termination();
+  /// For a worker without tasks that will not look for more. True if it was the last.
+  bool leave();
 
  private:
   bool anything_to_steal() const;

@@ -113,12 +113,12 @@ TEST_CASE_METHOD(SampleHeap, "a mark stack that overflows gives every object bac
   std::multiset<hs_ref> pushed, popped;
   const auto pop_some = [&] {
     std::array<Grey, 3> entries;
-    for (const Grey& grey : std::span(entries).first(stack.pop(entries, 1))) popped.insert(grey.object);
+    for (const Grey& grey : std::span(entries).first(stack.pop(entries, 1))) popped.insert(grey.object());
   };
   for (size_t count = 0; count < 1000; ++count) {
-    const Grey grey{kit::object_at(heap.regions.start() + count * 7919 % 1000 * 4096), 0};
+    const Grey grey(kit::object_at(heap.regions.start() + count * 7919 % 1000 * 4096));
     stack.push({&grey, 1});
-    pushed.insert(grey.object);
+    pushed.insert(grey.object());
     if (count % 10 == 9) pop_some(), pop_some();
   }
   while (stack.size() > 0) pop_some();

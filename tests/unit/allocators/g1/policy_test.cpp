@@ -67,9 +67,15 @@ TEST_CASE("eden is the largest that meets the pause goal, fits the heap and keep
 
 TEST_CASE("objects are promoted from the age at which survivors overfill their target") {
   const Settings settings = sample_settings();
-  CHECK(tenuring_threshold(settings, {0, kRegionBytes, kRegionBytes}, 4) == 15);
-  CHECK(tenuring_threshold(settings, {0, kRegionBytes, kRegionBytes, 8}, 4) == 3);
-  CHECK(tenuring_threshold(settings, {0, 3 * kRegionBytes}, 4) == 1);
+  CHECK(tenuring_threshold(settings, {0, kRegionBytes, kRegionBytes}, 4, 0.5) == 15);
+  CHECK(tenuring_threshold(settings, {0, kRegionBytes, kRegionBytes, 8}, 4, 0.5) == 3);
+  CHECK(tenuring_threshold(settings, {0, 3 * kRegionBytes}, 4, 0.5) == 1);
+}
+
+TEST_CASE("survivors that do not die are promoted at once, unless they are few") {
+  const Settings settings = sample_settings();
+  CHECK(tenuring_threshold(settings, {0, kRegionBytes, kRegionBytes}, 4, 0.95) == 1);
+  CHECK(tenuring_threshold(settings, {0, 1000, 1000}, 4, 0.95) == 15);
 }
 
 TEST_CASE("the heap grows when it is crowded or pauses take too much of the time") {

@@ -15,6 +15,7 @@ struct Cell {
 
 // Marks without moving.
 struct CellMarker : Tracer {
+  using Tracer::Tracer;
   hs_ref survivor(hs_ref object) override { return marked.contains(object) ? object : nullptr; }
   void keep_alive(hs_ref* slot) override {
     if (marked.insert(*slot).second) unscanned.push_back(*slot);
@@ -63,6 +64,27 @@ TEST_CASE("ephemerons keep alive just what repeating until nothing changes does"
     hs_ref value = expected.marked.contains(entry.key) ? entry.value : nullptr;
     REQUIRE(references.get_ephemeron_value(nullptr, token) == value);
   }
+}
+
+TEST_CASE("a gang settles long tables as one thread would") {
+  std::vector<Cell> cells(5000);
+  const StoppedWorld stopped;
+  ReferenceHooks hooks;
+  References references(hooks);
+  Gang gang(4, "worker", nullptr);
+  CellMarker marker(&gang);
+  std::vector<hs_token> weak;
+  std::vector<hs_ref> dead;
+  for (Cell& cell : cells) {
+    weak.push_back(references.create_weak(&cell.header));
+    references.register_finalizer(&cell.header);
+    weak.size() % 3 == 0 ? dead.push_back(&cell.header) : marker.trace_from(&cell.header);
+  }
+  CHECK(references.process(marker).weak == dead.size());
+  references.enqueue_revived();
+  for (size_t index = 0; index < cells.size(); ++index)
+    REQUIRE(references.get_weak(nullptr, weak[index]) == (index % 3 == 2 ? nullptr : &cells[index].header));
+  for (; !dead.empty(); dead.pop_back()) REQUIRE(references.take_finalizable(nullptr) == dead.back());
 }
 
 TEST_CASE("weak references are cleared before a cycle with finalizers is revived, and each is queued once") {
