@@ -237,9 +237,12 @@ static double measure_rate(struct measurement* measurement, const struct series*
 
 /* The growth in one period at the end, or zero if it is no fault. A cache whose classes fill one by one slows
  * by as little as a fifth from span to span, which noise can hide. So a rate counts as steady only when it
- * has been kept for several spans, each twice as long as the last. */
+ * has been kept for several spans, each twice as long as the last. A cache that has filled may go on to
+ * spread over the arenas for long, so a rate that explains less than two thirds of all growth must be kept
+ * for more. */
 static double follow_growth(struct measurement* measurement, const struct series* series,
-                            double bound_bytes) {
+                            double first_bytes) {
+  const double bound_bytes = first_bytes + series->bound_bytes;
   const uint64_t first_work = work_done();
   double kept_rate = late_growth(series, measurement->count) * 2 / (double)measurement->count;
   size_t spans_kept = 0;
@@ -250,7 +253,10 @@ static double follow_growth(struct measurement* measurement, const struct series
     const size_t bounds_of_work = clamped((work_done() - first_work) / FOLLOWED_CALLS,
                                           measurement->periods / FOLLOWED_PERIODS, SIZE_MAX);
     if (rate >= 0.85 * kept_rate) {
-      if (++spans_kept >= STEADY_SPANS && bounds_of_work >= 1) return rate;
+      const bool explains_most = rate * (double)measurement->periods >=
+                                 2 * (series->samples[measurement->count - 1] - first_bytes) / 3;
+      if (++spans_kept >= (explains_most ? STEADY_SPANS : 2 * STEADY_SPANS) && bounds_of_work >= 1)
+        return rate;
     } else {
       if (bounds_of_work >= 8) return 0;
       kept_rate = rate;
@@ -295,7 +301,7 @@ void expect_level_footprint(struct steady_work work) {
     const bool floods = !state->pool.is_pool && series == &measurement.resident;
     const enum fault fault =
         floods ? flood(work.fault, (size_t)(first_bytes + series->bound_bytes)) : work.fault;
-    const double rate = follow_growth(&measurement, series, first_bytes + series->bound_bytes);
+    const double rate = follow_growth(&measurement, series, first_bytes);
     if (rate > 0) {
       const double grown_bytes =
           series->samples[measurement.count - 1] + measurement.explained_bytes - first_bytes;
