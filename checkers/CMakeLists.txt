@@ -1,4 +1,4 @@
-heapstress_library(hs_event_checkers FOLDER events LINK hs_trace)
+heapstress_library(hs_event_checkers FOLDER events HOT LINK hs_trace)
 heapstress_library(hs_heap_checker FOLDER heap HOT LINK hs_run)
 heapstress_library(hs_log_checker FOLDER logs HOT LINK hs_model)
 heapstress_add_subfolders()

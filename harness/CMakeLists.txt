@@ -8,7 +8,7 @@ target_compile_definitions(hs_base PRIVATE
   HEAPSTRESS_VERSION="${PROJECT_VERSION}" HEAPSTRESS_BIN_DIR="${HEAPSTRESS_BIN_DIR}"
   HEAPSTRESS_WORKER_DIR="${HEAPSTRESS_WORKER_DIR}" HEAPSTRESS_PLUGIN_DIR="${HEAPSTRESS_PLUGIN_DIR}"
   HEAPSTRESS_DATA_DIR="${HEAPSTRESS_DATA_DIR}")
-heapstress_library(hs_model FOLDER model LINK hs_base nlohmann_json::nlohmann_json)
+heapstress_library(hs_model FOLDER model HOT LINK hs_base nlohmann_json::nlohmann_json)
 heapstress_library(hs_replay FOLDER replay HOT LINK hs_instrumented hs_supervise hs_run)
 heapstress_library(hs_campaign FOLDER campaign LINK hs_replay Boost::program_options)
 heapstress_library(hs_mutator FOLDER mutator HOT LINK hs_plugin hs_shadow)

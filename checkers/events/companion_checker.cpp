@@ -56,12 +56,12 @@ class CompanionChecker : public EventChecker {
     if (kind < kCompanions.size()) {
       ++collections_[event.number("gcId")].companions[kind];
       seen_[kind].add(end_ns);
-    } else if (event.type == "jdk.GarbageCollection") {
+    } else if (event.is("jdk.GarbageCollection")) {
       Collection& collection = collections_[event.number("gcId")];
       collection.name = event.text("name");
       collection.end_ns = end_ns;
       ended_ids_.push_back(event.number("gcId"));
-    } else if (event.type == "jdk.GCConfiguration") {
+    } else if (event.is("jdk.GCConfiguration")) {
       fully_recorded_.add(event.start_ns);
     }
     if (ended_ids_.size() > (is_observed() ? kLagWhenObserved : kLagInRecording)) judge_oldest();

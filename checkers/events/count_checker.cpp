@@ -50,14 +50,14 @@ class CountChecker : public EventChecker {
   };
 
   void check(const Event& event) override {
-    if (event.type == "jdk.GarbageCollection") {
+    if (event.is("jdk.GarbageCollection")) {
       add_collection(event);
-    } else if (event.type == "jdk.GCHeapSummary") {
+    } else if (event.is("jdk.GCHeapSummary")) {
       add_summary(event);
-    } else if (event.type == "jdk.G1GarbageCollection") {
+    } else if (event.is("jdk.G1GarbageCollection")) {
       ++typed_pauses_;
       mixed_pauses_ += event.text("type") == "Mixed";
-    } else if (event.type == "jdk.GCConfiguration") {
+    } else if (event.is("jdk.GCConfiguration")) {
       // A JVM writes it after enabling the other types, and again before disabling them.
       ledger_.note_fully_recorded(event.start_ns);
     }

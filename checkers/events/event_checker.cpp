@@ -14,7 +14,7 @@ constexpr const char* kJvmDataLossType = "jdk.DataLoss";
 }  // namespace
 
 void EventChecker::on_event(const Event& event) {
-  if (event.type == kEventsDroppedType || event.type == kJvmDataLossType) lost_events_ = true;
+  if (event.is(kEventsDroppedType) || event.is(kJvmDataLossType)) lost_events_ = true;
   try {
     check(event);
   } catch (const std::out_of_range& missing_field) {

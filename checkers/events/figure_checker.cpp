@@ -137,9 +137,9 @@ class FigureChecker : public EventChecker {
   }
 
   void check(const Event& event) override {
-    if (event.type == "jdk.AllocationRequiringGC") ++failed_allocations_;
-    if (event.type == "jdk.G1HeapRegionTypeChange") follow_region(event);
-    if (event.type == "jdk.MetaspaceGCThreshold") follow_threshold(event);
+    if (event.is("jdk.AllocationRequiringGC")) ++failed_allocations_;
+    if (event.is("jdk.G1HeapRegionTypeChange")) follow_region(event);
+    if (event.is("jdk.MetaspaceGCThreshold")) follow_threshold(event);
     const auto sources = sources_.find(event.type);
     const bool is_phase = event.type.starts_with("jdk.GCPhase");
     if ((sources == sources_.end() && !is_phase) || !event.has("gcId")) return;
@@ -152,7 +152,7 @@ class FigureChecker : public EventChecker {
       collection.phases_start_ns = std::min(collection.phases_start_ns, event.start_ns);
       collection.phases_end_ns = std::max(collection.phases_end_ns, event.start_ns + event.duration_ns);
     }
-    if (event.type == "jdk.GarbageCollection") judge(event, open_.extract(id).mapped());
+    if (event.is("jdk.GarbageCollection")) judge(event, open_.extract(id).mapped());
     if (open_.size() > kMaxOpenCollections) open_.erase(open_.begin());
   }
 

@@ -117,23 +117,23 @@ class MmuChecker : public EventChecker {
 
  private:
   void check(const Event& event) override {
-    if (event.type == "jdk.G1MMU") {
+    if (event.is("jdk.G1MMU")) {
       check_goal(event);
       claims_.push_back(
           {event.number("gcId"), event.start_ns, span_ns(event, "timeSlice"), span_ns(event, "gcTime")});
       if (claims_.size() > kMaxUnsettled) claims_.pop_front();
-    } else if (event.type == "jdk.GCPhasePause") {
+    } else if (event.is("jdk.GCPhasePause")) {
       if (!is_observed() && pause_ && event.start_ns < pause_->start_ns) return;
       settle(event.start_ns);
       pause_ = {event.number("gcId"), event.start_ns, event.start_ns + event.duration_ns};
-    } else if (event.type == "jdk.GarbageCollection" && event.text("name") == "G1New") {
+    } else if (event.is("jdk.GarbageCollection") && event.text("name") == "G1New") {
       young_ids_.push_back(event.number("gcId"));
       if (young_ids_.size() > kMaxUnsettled) young_ids_.pop_front();
-    } else if (event.type == "jdk.GCConfiguration") {
+    } else if (event.is("jdk.GCConfiguration")) {
       // A JVM writes it after enabling the other types, and again before disabling them.
       fully_recorded_from_ns_ = std::min(fully_recorded_from_ns_, event.start_ns);
       fully_recorded_until_ns_ = std::max(fully_recorded_until_ns_, event.start_ns);
-    } else if (event.type == kClocksDisagreeType) {
+    } else if (event.is(kClocksDisagreeType)) {
       wall_time_per_tick_time_ = std::clamp(
           as_millis(event.number("byWallClock")) / as_millis(std::max<uint64_t>(1, event.number("byTicks"))),
           1e-3, 1e3);

@@ -58,8 +58,8 @@ class StackChecker : public EventChecker {
   }
 
   void check(const Event& event) override {
-    if (event.type == "jdk.AllocationRequiringGC") add_trigger(event);
-    if (event.type == "jdk.GarbageCollection" && event.text("name") != "G1Old") add_collection(event);
+    if (event.is("jdk.AllocationRequiringGC")) add_trigger(event);
+    if (event.is("jdk.GarbageCollection") && event.text("name") != "G1Old") add_collection(event);
   }
 
   void add_trigger(const Event& event) {

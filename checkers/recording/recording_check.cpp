@@ -32,8 +32,8 @@ class RecordingCounts {
  public:
   void add(const Event& event) try {
     add_one("event." + event.type);
-    if (event.type == "jdk.G1GarbageCollection") counts_["mixed"] += event.text("type") == "Mixed";
-    if (event.type != "jdk.GarbageCollection") return;
+    if (event.is("jdk.G1GarbageCollection")) counts_["mixed"] += event.text("type") == "Mixed";
+    if (!event.is("jdk.GarbageCollection")) return;
     ++counts_[count_name_of(event.text("name"))];
     add_one("cause." + event.text("cause"));
     counts_["pause_total_ns"] += event.number("sumOfPauses");
@@ -65,7 +65,7 @@ class ChartFile {
 
   void add(const Event& original) {
     constexpr uint64_t kEventsInCommit = 4096;
-    const bool is_charted = original.has("gcId") || original.type == "jdk.G1HeapRegionTypeChange";
+    const bool is_charted = original.has("gcId") || original.is("jdk.G1HeapRegionTypeChange");
     if (!writer_ || !is_charted) return;
     Event event = original;
     // The writer takes times to be by now_ns().
@@ -125,7 +125,7 @@ CaseResult check_recording(const std::filesystem::path& file,
   ChartFile charts(chart_file);
   const auto add_event = [&](const Event& event) {
     for (const auto& checker : checkers) checker->on_event(event);
-    if (event.type == kClocksDisagreeType) return;
+    if (event.is(kClocksDisagreeType)) return;
     counts.add(event);
     charts.add(event);
     on_event(event);

@@ -19,7 +19,7 @@ const Value& field_value(const Event& event, std::string_view name, const char* 
 }  // namespace
 
 bool Event::has(std::string_view name) const {
-  return std::ranges::count(fields, name, &EventField::name) != 0;
+  return std::ranges::find(fields, name, &EventField::name) != fields.end();
 }
 
 uint64_t Event::number(std::string_view name) const { return field_value<uint64_t>(*this, name, "number"); }

@@ -25,6 +25,7 @@ struct Event {
   std::shared_ptr<const Stack> stack;  // null if it has none
   std::vector<EventField> fields;
 
+  bool is(std::string_view of_type) const { return std::string_view(type) == of_type; }
   bool has(std::string_view name) const;
   // Both throw std::out_of_range, naming event and field, if there is no such field of that type.
   uint64_t number(std::string_view name) const;

@@ -44,14 +44,9 @@ void Encoder::record(const Encoder& body) {
   append(body);
 }
 
-std::string_view Decoder::take(uint64_t byte_count) {
-  if (byte_count > rest_.size()) throw FormatError("a value runs past the end of its record");
-  const std::string_view taken = rest_.substr(0, byte_count);
-  rest_.remove_prefix(byte_count);
-  return taken;
-}
+void Decoder::reject_overrun() { throw FormatError("a value runs past the end of its record"); }
 
-uint64_t Decoder::varint() {
+uint64_t Decoder::long_varint() {
   uint64_t value = 0;
   for (int i = 0; i < kSevenBitBytes; ++i) {
     const uint64_t part = byte();

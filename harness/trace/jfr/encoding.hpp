@@ -44,17 +44,27 @@ class Decoder {
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
 
   uint8_t byte() { return static_cast<uint8_t>(take(1)[0]); }
-  uint64_t varint();
+  uint64_t varint() {
+    return !rest_.empty() && static_cast<uint8_t>(rest_[0]) < 0x80 ? byte() : long_varint();
+  }
   uint64_t big_endian(int byte_count = 8);
   // A number of items that follow, each of at least one byte.
   uint64_t count();
   // The rest of a string that is not pooled, as UTF-8.
   std::string string_after(uint8_t tag);
-  std::string_view take(uint64_t byte_count);
+  std::string_view take(uint64_t byte_count) {
+    if (byte_count > rest_.size()) reject_overrun();
+    const std::string_view taken(rest_.data(), byte_count);
+    rest_.remove_prefix(byte_count);
+    return taken;
+  }
 
   std::string_view rest() const { return rest_; }
 
  private:
+  uint64_t long_varint();
+  [[noreturn]] static void reject_overrun();
+
   std::string_view rest_;
 };
 

@@ -28,6 +28,8 @@
 namespace heapstress::jfr {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr int kMaxValueDepth = 32;
 constexpr uint64_t kMaxEventWork = 64 * kMiB;
 constexpr uint64_t kMaxWorkPerChunkByte = 1024;
@@ -193,10 +195,10 @@ class ChunkReader {
       return text.empty() ? text_of_member(second) : text;
     };
     if (type.is_simple && type.fields.size() == 1) return text_of_member(type.fields[0].name);
-    if (type.name == "java.lang.Thread") return either("javaName", "osName");
-    if (type.name == "jdk.types.ClassLoader") return either("name", "type");
-    if (type.name == "java.lang.Class") return with_dots(text_of_member("name"));
-    if (type.name == "jdk.types.Method") return function_of(value, depth + 1);
+    if (type.name == "java.lang.Thread"sv) return either("javaName", "osName");
+    if (type.name == "jdk.types.ClassLoader"sv) return either("name", "type");
+    if (type.name == "java.lang.Class"sv) return with_dots(text_of_member("name"));
+    if (type.name == "jdk.types.Method"sv) return function_of(value, depth + 1);
     return text_of_member("name");
   }
 
@@ -235,7 +237,7 @@ class ChunkReader {
     Stack stack;
     Decoder in = trace.in;
     for (const DeclaredField& field : trace.type->fields) {
-      if (field.name != "frames" || !field.is_array) {
+      if (field.name != "frames"sv || !field.is_array) {
         skip_field(field, in, 0);
         continue;
       }
@@ -279,24 +281,25 @@ class ChunkReader {
 
   uint64_t end_ticks(const DeclaredClass& type, Decoder in) {
     const uint64_t start = in.varint();
-    return type.fields.size() > 1 && type.fields[1].name == "duration" ? start + in.varint() : start;
+    return type.fields.size() > 1 && type.fields[1].name == "duration"sv ? start + in.varint() : start;
   }
 
   Event decode_event(const DeclaredClass& type, Decoder in) {
     Event event{.type = type.name};
+    event.fields.reserve(type.fields.size());
     for (const DeclaredField& field : type.fields) {
       if (field.is_array) {
         skip_field(field, in, 0);
         continue;
       }
       const Value value = take(field, in, 0);
-      if (field.name == "startTime") {
+      if (field.name == "startTime"sv) {
         event.start_ns = clock_.epoch_ns(number_of(value, {}));
-      } else if (field.name == "duration") {
+      } else if (field.name == "duration"sv) {
         event.duration_ns = number_of(value, field);
-      } else if (field.name == "eventThread") {
+      } else if (field.name == "eventThread"sv) {
         event.thread = text_of(value, 0);
-      } else if (field.name == "stackTrace") {
+      } else if (field.name == "stackTrace"sv) {
         event.stack = stack_of(value);
       } else {
         add_field(field.name, field, value, event, 0);
