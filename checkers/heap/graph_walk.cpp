@@ -177,7 +177,8 @@ inline Sighting GraphWalk::next_sighting(Sighting earlier, hs_ref ref, ShadowInd
     return {walk_, Sighting::kFirstSeen + handles_.size(), false};
   }
   const bool has_stayed = earlier.address() == reinterpret_cast<uintptr_t>(ref);
-  if (objects_stay_put_ && !has_stayed && earlier.place() >= Sighting::kFirstSeen) [[unlikely]] {
+  if (objects_stay_put_ && !has_stayed && earlier.place() >= Sighting::kFirstSeen &&
+      shadow_.is_standing(earlier)) [[unlikely]] {
     reject_move(object);
   }
   const bool is_watched = watched_ != nullptr && has_stayed &&

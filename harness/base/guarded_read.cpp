@@ -26,12 +26,20 @@ ReadGuard::ReadGuard() {
 
 ReadGuard::~ReadGuard() { restore_earlier_actions(); }
 
-// Another thread's fault happens again on return, and then shows the earlier handler its own stack.
-void ReadGuard::on_fault(int signal, siginfo_t* info, void* /*context*/) {
+// A collector's own handler may mend a fault of its thread, so the guard stays. Without a handler, the fault
+// happens again on return.
+void ReadGuard::on_fault(int signal, siginfo_t* info, void* context) {
   const bool was_sent = info->si_code <= 0;
   if (way_out != nullptr && !was_sent) siglongjmp(*way_out, 1);
-  restore_earlier_actions();
-  if (was_sent) raise(signal);
+  const struct sigaction& earlier = signal == SIGSEGV ? earlier_segv_action : earlier_bus_action;
+  if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
+    restore_earlier_actions();
+    if (was_sent) raise(signal);
+    return;
+  }
+  pthread_sigmask(SIG_BLOCK, &earlier.sa_mask, nullptr);
+  (earlier.sa_flags & SA_SIGINFO) != 0 ? earlier.sa_sigaction(signal, info, context)
+                                       : earlier.sa_handler(signal);
 }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it needs a guard to exist

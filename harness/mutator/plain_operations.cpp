@@ -135,7 +135,12 @@ uint64_t Mutator::run_in_full(OpCode code, uint32_t a, uint32_t b, uint32_t c) {
 }
 
 [[gnu::flatten]] void Mutator::checked_allocate_with_word(uint32_t to, uint32_t slots, uint64_t value) {
-  if (!checked_->allocate_plainly(to, slots, 1, value, 2)) allocate_then_write(Reg(to), slots, value);
+  // With a constant shape, the loops and most of the arithmetic go.
+  const auto of = [&](uint32_t known_slots) {
+    return checked_->allocate_plainly(to, known_slots, 1, value, 2);
+  };
+  if (rarely(!(slots == 2 ? of(2) : slots == 1 ? of(1) : of(slots))))
+    allocate_then_write(Reg(to), slots, value);
 }
 
 [[gnu::flatten]] void Mutator::checked_load(uint32_t to, uint32_t holder, uint32_t slot) {

@@ -207,6 +207,7 @@ bool Cycle::clear_marks(size_t budget_slots) {
 void Cycle::abort() {
   assert(kit::world_is_stopped());
   if (!is_running()) return;
+  interrupt_root_regions();
   if (phase() == Phase::kClearMarks) {
     report_end(ConcurrentPhase::kCleanupForNextMark);
   } else {

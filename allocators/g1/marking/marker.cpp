@@ -16,7 +16,7 @@ class Marker::Worker {
         queue_(queues_.of(number)),
         number_(number),
         workers_(workers),
-        capacity_(kit::divide_up(snapshot_.grey().capacity(), workers)) {}
+        capacity_(std::min(kMostOwnEntries, kit::divide_up(snapshot_.grey().capacity(), workers))) {}
 
   void run(size_t budget_slots, const uint32_t* interrupt) {
     queues_.enter();
@@ -32,6 +32,9 @@ class Marker::Worker {
   }
 
  private:
+  // A pause waits while these are handed back.
+  static constexpr size_t kMostOwnEntries = 16 << 10;
+
   size_t scan(Grey grey) {
     std::span<hs_ref> slots = grey.run();
     if (!grey.is_run()) {
@@ -104,7 +107,8 @@ void Marker::run_slice(kit::Gang& gang, size_t budget_slots, const uint32_t* int
   };
   run(std::clamp<size_t>(snapshot_.grey().size() / kEntriesWorthAWorker, 1, gang.size()),
       std::min(budget_slots, kSlotsWorthTheGang));
-  if (budget_slots > kSlotsWorthTheGang && has_work()) run(gang.size(), budget_slots - kSlotsWorthTheGang);
+  if (budget_slots > kSlotsWorthTheGang && has_work() && __atomic_load_n(interrupt, __ATOMIC_RELAXED) == 0)
+    run(gang.size(), budget_slots - kSlotsWorthTheGang);
 }
 
 void Marker::drain(kit::Gang& gang) {
