@@ -226,6 +226,7 @@ void held_frees(void) {
   prepare_holds();
   const size_t only_size = state->settings.only_size;
   for (size_t edge = 16; edge <= 4 * MIB; edge = edge < 256 * KIB ? next_class(edge) : 4 * edge) {
+    if (!is_class_worth_trying()) continue;
     const bool is_thorough = (edge & (edge - 1)) == 0 || state->settings.deep || only_size;
     const size_t size = only_size ? only_size : size_in_class(edge);
     for (size_t i = 0; i < LENGTH(races); ++i) {

@@ -62,6 +62,7 @@ static void run_races(size_t generations, size_t blocks_in_each_race) {
   dense_limit_bytes = 512;
   for (size_t size = 8; size <= 2 * MIB;
        size = size < 4 * KIB ? next_class(size) : next_class(next_class(size))) {
+    if (!is_class_worth_trying()) continue;
     const size_t chosen = size <= 4 * KIB ? size : size - random_below(size / 4);
     const size_t cost = size <= 128 ? 1 : clamped(size / 512, 3, 400);
     run_race((struct race){chosen, blocks_in_each_race / cost / lives + 1, MOST_INTERRUPTIONS / lives + 1},

@@ -78,6 +78,7 @@ void class_fill(void) {
   fill_class(8, 70000);
   fill_class(16 + 16 * random_below(4), 70000);
   for (size_t size = 16; size <= 4 * MIB; size = next_class(size)) {
+    if (!is_class_worth_trying()) continue;
     const size_t bytes = state->settings.deep ? 40 * MIB : 4 * MIB + 256 * KIB;
     fill_class(size, clamped(bytes / size, 70, state->settings.deep ? LENGTH(reused) : 5000));
   }

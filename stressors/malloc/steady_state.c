@@ -36,7 +36,13 @@ void aligned_reuse(void) {
                                  : offered(POSIX_MEMALIGN) ? POSIX_MEMALIGN
                                                            : ALIGNED_ALLOC,
                                  sizes[i], alignment);
-      if (is_affordable(4 * call.size)) in_child(watch_one_block, &call);
+      /* Filling a quarantine with such blocks takes seconds, and they are all alike to it. */
+      const bool is_tiny = call.size < alignment / 16;
+      if (is_tiny && state->levels_off_late && !state->settings.deep) {
+        ++self->counters[UNAFFORDABLE];
+      } else if (is_affordable(4 * call.size)) {
+        in_child(watch_one_block, &call);
+      }
     }
   }
 }

@@ -64,6 +64,7 @@ void scattered_survivors(void) {
   if (state->pool.frees_only_by_reset) skip_workload("the pool frees only by reset");
   const size_t largest = state->pool.is_pool ? clamped(state->pool.max_size_bytes, 16, 16 * KIB) : 16 * KIB;
   for (size_t size = 16; size <= largest; size = next_class(size)) {
+    if (!is_class_worth_trying()) continue;
     const size_t count =
         clamped(256 * KIB / size / SURVIVING_ONE_IN, 1, LONGEST_BATCH / SURVIVING_ONE_IN) * SURVIVING_ONE_IN;
     in_child(watch_scattering, &(struct scattering){size, count, false});

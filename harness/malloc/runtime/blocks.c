@@ -215,6 +215,31 @@ bool library_fills_blocks(void) {
   return (size_t)(after.ru_minflt - before.ru_minflt) > size / (size_t)getpagesize() / 2;
 }
 
+static void look_for_shared_pages(void* unused) {
+  (void)unused;
+  struct block blocks[64] = {0};
+  const uintptr_t page_bytes = (uintptr_t)getpagesize();
+  bool shares = false;
+  for (size_t i = 0; i < LENGTH(blocks); ++i) {
+    shares |= !allocate(&blocks[i], call_of(MALLOC, 48, 0));
+    for (size_t j = 0; j < i; ++j)
+      shares |= (uintptr_t)blocks[j].start / page_bytes == (uintptr_t)blocks[i].start / page_bytes;
+  }
+  release_all(blocks, LENGTH(blocks));
+  state->has_page_for_each_block = !shares;
+}
+
+bool is_class_worth_trying(void) {
+  static bool is_known;
+  static size_t turn;
+  if (state->settings.deep || state->settings.only_size) return true;
+  if (!is_known) in_child(look_for_shared_pages, NULL);
+  is_known = true;
+  if (!state->has_page_for_each_block || turn++ % 5 == 0) return true;
+  ++self->counters[UNAFFORDABLE];
+  return false;
+}
+
 bool is_affordable(size_t bytes) {
   static bool is_known, fills_blocks;
   if (bytes < 512 * KIB) return true;

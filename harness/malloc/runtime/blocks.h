@@ -35,6 +35,9 @@ void abandon(struct block* block);               /* it stays live for good */
 /* Large blocks cost by their size if the library writes them as it hands them out or takes them back. */
 bool library_fills_blocks(void);
 bool is_affordable(size_t bytes); /* always, unless it does; then ever more rarely as `bytes` grows */
+/* A library that gives each block a page has no size classes to speak of, and is slow. It gets one in five.
+ */
+bool is_class_worth_trying(void);
 bool is_bounded_pool(void);
 /* For workloads that call malloc and free directly, with sizes of 8 or multiples of 16. Stops a pool's
  * resets. */

@@ -19,7 +19,9 @@ enum { FOLLOWED_PERIODS = 4096, FOLLOWED_CALLS = 2000000, CALLS_PER_THREAD = 200
 enum { STEADY_SPANS = 2, PURGE_WAIT_TENTHS = 25 };
 #define FLOOD_STEP_BYTES (8 * MIB)
 #define RESIDENT_BOUND_BYTES (768 * MIB)
-#define ADDRESS_BOUND_BYTES (256 * GIB)
+/* A quarantine that counts bytes may hold many tiny blocks, each with the address space of a vast alignment.
+ */
+#define ADDRESS_BOUND_BYTES (32 * KIB * GIB)
 
 struct series {
   const char* name;
@@ -317,6 +319,7 @@ void expect_level_footprint(struct steady_work work) {
       stop_workload();
     }
     release_flood_batch();
+    state->levels_off_late = true;
   }
   state->trace_length = measurement.trace_length;
 }

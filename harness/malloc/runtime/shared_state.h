@@ -153,8 +153,10 @@ struct shared_state {
   char symbols[ENTRY_COUNT][SYMBOL_BYTES]; /* of the entries that the library owns; the others are empty */
   uint64_t reached_by_name;                /* one bit for each entry that a plain call in C or C++ reaches */
   struct pool_limits pool;
-  bool was_stopped;          /* before the workload's end */
-  int active_process;        /* the innermost forked child; zero before the first */
+  bool was_stopped;   /* before the workload's end */
+  int active_process; /* the innermost forked child; zero before the first */
+  bool has_page_for_each_block;
+  bool levels_off_late;      /* some growth was followed, and ended */
   bool forked_among_threads; /* the next children are of a process with threads */
   bool in_threaded_child;    /* the active process is one of those */
   char unsupported[200];     /* what the library lacks for this workload */
