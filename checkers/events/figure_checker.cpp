@@ -2,7 +2,7 @@
 //
 // The events of one collection are gathered by their id, and judged at its jdk.GarbageCollection. A relation
 // counts only if all its terms were sent, and a term that several events carry is their sum. Mutators change
-// the heap while a concurrent cycle describes it, so of a cycle only the times are judged.
+// the heap while a concurrent cycle describes it, so of a cycle only the times and the room are judged.
 //
 // Other events tell a story: each must begin where the one before it left off.
 #include <fmt/format.h>
@@ -22,14 +22,15 @@ constexpr size_t kMaxOpenCollections = 64;
 
 // Each is a row of sums that must not fall. A term is a number, or TYPE(WHEN).FIELD, where @ stands for both
 // Before and After.
-constexpr const char* kTimeRelations[] = {
+constexpr const char* kGeneralRelations[] = {
     "GarbageCollection.longestPause <= GarbageCollection.sumOfPauses <= GarbageCollection.duration",
     "GCPhasePause.duration <= GarbageCollection.sumOfPauses <= GCPhasePause.duration",
     "GCPhasePauseLevel1.duration <= GarbageCollection.sumOfPauses",
-    "GCPhaseConcurrent.duration <= GarbageCollection.duration"};
+    "GCPhaseConcurrent.duration <= GarbageCollection.duration",
+    "1 <= GCHeapSummary(@).heapSpace.reservedSize",
+    "GCHeapSummary(@).heapSpace.committedSize <= GCHeapSummary(@).heapSpace.reservedSize"};
 constexpr const char* kPauseRelations[] = {
-    "GCHeapSummary(@).heapUsed <= GCHeapSummary(@).heapSpace.committedSize <= "
-    "GCHeapSummary(@).heapSpace.reservedSize",
+    "GCHeapSummary(@).heapUsed <= GCHeapSummary(@).heapSpace.committedSize",
     "YoungGarbageCollection.tenuringThreshold <= 16",
 
     "MetaspaceSummary(@).metaspace.used <= MetaspaceSummary(@).metaspace.committed <= "
@@ -77,12 +78,8 @@ constexpr std::string_view kAllocationCauses[] = {"G1 Evacuation Pause", "G1 Hum
 class FigureChecker : public EventChecker {
  public:
   FigureChecker(const RunFacts* facts, FindingSink sink) : EventChecker(facts, std::move(sink)) {
-    for (const char* text : kTimeRelations) add_relation(text, false);
-    for (const std::string text : kPauseRelations) {
-      add_relation(boost::replace_all_copy(text, "@", "Before"), true);
-      if (text.find('@') != std::string::npos)
-        add_relation(boost::replace_all_copy(text, "@", "After"), true);
-    }
+    for (const char* text : kGeneralRelations) add_relations(text, false);
+    for (const char* text : kPauseRelations) add_relations(text, true);
   }
 
   void finish(Counts& counts) override {
@@ -112,6 +109,12 @@ class FigureChecker : public EventChecker {
     Values values;
     uint64_t phases_start_ns = UINT64_MAX, phases_end_ns = 0;
   };
+
+  void add_relations(const std::string& text, bool is_for_pauses) {
+    add_relation(boost::replace_all_copy(text, "@", "Before"), is_for_pauses);
+    if (text.find('@') != std::string::npos)
+      add_relation(boost::replace_all_copy(text, "@", "After"), is_for_pauses);
+  }
 
   void add_relation(const std::string& text, bool is_for_pauses) {
     Relation& relation = relations_.emplace_back(Relation{.is_for_pauses = is_for_pauses});

@@ -181,9 +181,20 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
   const Cases eden = cases.filling("eden-fill", 2, 600);
   const Cases old_fill = cases.racing("old-fill", 2, 16);
   const Cases slot_races = cases.probing("slot-races", 4, 400);
-  const bool limits_metaspace = std::ranges::any_of(info.options, [](const AllocatorOption& option) {
-    return option.spelling.starts_with("-XX:MaxMetaspaceSize=");
-  });
+  const auto has_option = [&](std::string_view start) {
+    return std::ranges::any_of(
+        info.options, [&](const AllocatorOption& option) { return option.spelling.starts_with(start); });
+  };
+  const bool limits_metaspace = has_option("-XX:MaxMetaspaceSize=");
+  const Cases metaspace = cases.racing("metaspace", 2, 300);
+  // With a threshold that stays low, threads often need a collection for metadata at the same moment.
+  Cases metadata_races = cases.direct_only(with_option(
+      "kept-loaders", "8", cases.repeated(3, [&](uint32_t) { return cases.racing("metaspace", 4, 240); })));
+  for (const std::string flag :
+       {"-XX:MetaspaceSize=1m", "-XX:MinMetaspaceFreeRatio=0", "-XX:MaxMetaspaceFreeRatio=10"}) {
+    metadata_races =
+        has_option(flag.substr(0, flag.find('=') + 1)) ? with_flag(flag, metadata_races) : Cases{};
+  }
   // An odd seed segments the code cache, and each layout has paths of its own.
   Cases code_caches = cases.repeated(2, [&](uint32_t) { return cases.racing("code-cache", 2, 6); });
   for (size_t index = 1; index < code_caches.size(); index += 2)
@@ -304,7 +315,7 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
       {"metaspace",
        "Dead loaders are unloaded, and live ones are not",
        {"metaspace"},
-       cases.racing("metaspace", 2, 300)},
+       joined({metaspace, metadata_races})},
       {"code-cache",
        "Blobs keep their code and roots, and freed space is reused",
        {"code-cache"},
