@@ -195,6 +195,9 @@ Profile collector_profile(const AllocatorInfo& info, ProfileDepth depth, uint64_
     metadata_races =
         has_option(flag.substr(0, flag.find('=') + 1)) ? with_flag(flag, metadata_races) : Cases{};
   }
+  // A thread that wakes from a delay gets a core even if the case has only one.
+  for (size_t index = 1; index < metadata_races.size(); ++index)
+    metadata_races[index].modes.delay_one_in = 30;
   // An odd seed segments the code cache, and each layout has paths of its own.
   Cases code_caches = cases.repeated(2, [&](uint32_t) { return cases.racing("code-cache", 2, 6); });
   for (size_t index = 1; index < code_caches.size(); index += 2)

@@ -132,17 +132,22 @@ static bool is_rising(const struct series* series, size_t periods) {
   return late_growth(series, periods) >= series->noise_bytes * (double)periods / 2;
 }
 
+/* Whether each part but the first, which warms up, has grown by that share of what the parts do on average.
+ */
+static bool is_even(const struct series* series, size_t periods, double least_share) {
+  const double mean_growth = growth_between(series, periods, 1, PARTS - 1) / (PARTS - 2);
+  for (size_t part = 2; part < PARTS; ++part) {
+    if (growth_between(series, periods, part - 1, part) < mean_growth * least_share) return false;
+  }
+  return true;
+}
+
 static bool is_suspect(const struct series* series, size_t periods) {
-  const double growth = growth_between(series, periods, 1, PARTS - 1); /* the first part warms up */
+  const double growth = growth_between(series, periods, 1, PARTS - 1);
   const bool ample = growth >= series->ample_bytes;
   const bool long_enough =
       periods == MOST_PERIODS || (periods >= MOST_PERIODS / 4 && growth >= series->ample_bytes / 4);
-  if (!is_rising(series, periods) || !(ample || long_enough)) return false;
-  for (size_t part = 2; part < PARTS; ++part) {
-    if (growth_between(series, periods, part - 1, part) < growth / (PARTS - 2) * (ample ? 0.4 : 0.75))
-      return false;
-  }
-  return true;
+  return is_rising(series, periods) && (ample || long_enough) && is_even(series, periods, ample ? 0.4 : 0.75);
 }
 
 /* Null if the footprint levels off. */
@@ -240,8 +245,8 @@ static double measure_rate(struct measurement* measurement, const struct series*
 /* The growth in one period at the end, or zero if it is no fault. A cache whose classes fill one by one slows
  * by as little as a fifth from span to span, which noise can hide. So a rate counts as steady only when it
  * has been kept for several spans, each twice as long as the last. A cache that has filled may go on to
- * spread over the arenas for long, so a rate that explains less than two thirds of all growth must be kept
- * for more. */
+ * spread over the arenas for long. That comes in steps, so a span counts only if it is even, and a rate that
+ * explains less than two thirds of all growth must be kept for more. */
 static double follow_growth(struct measurement* measurement, const struct series* series,
                             double first_bytes) {
   const double bound_bytes = first_bytes + series->bound_bytes;
@@ -254,7 +259,7 @@ static double follow_growth(struct measurement* measurement, const struct series
     if (series->samples[measurement->count - 1] > bound_bytes) return rate;
     const size_t bounds_of_work = clamped((work_done() - first_work) / FOLLOWED_CALLS,
                                           measurement->periods / FOLLOWED_PERIODS, SIZE_MAX);
-    if (rate >= 0.85 * kept_rate) {
+    if (rate >= 0.85 * kept_rate && is_even(series, FEWEST_PERIODS, 0.6)) {
       const bool explains_most = rate * (double)measurement->periods >=
                                  2 * (series->samples[measurement->count - 1] - first_bytes) / 3;
       if (++spans_kept >= (explains_most ? STEADY_SPANS : 2 * STEADY_SPANS) && bounds_of_work >= 1)
