@@ -88,9 +88,21 @@ static void wait_for_purging(size_t milliseconds) {
   }
 }
 
+/* Alone and first, since a fault that needs no more then has a short trace, and waits make shrinking slow. */
+static void reuse_one_idle_block(void* milliseconds) {
+  struct block large = {0};
+  allocate(&large, call_of(MALLOC, 4 * MIB, 0));
+  release(&large);
+  pause_microseconds(1000 * *(const size_t*)milliseconds);
+  wait_for_purging(20);
+  allocate(&large, calloc_call(4 * MIB));
+  release(&large);
+}
+
 void calloc_after_purge(void) {
   require_calloc();
-  const size_t waits_ms[] = {10, 30, 130, state->settings.deep && one_in(4) ? 11000 : 1050};
+  size_t waits_ms[] = {10, 30, 130, state->settings.deep && one_in(4) ? 11000 : 1050};
+  for (size_t i = 0; i < LENGTH(waits_ms); ++i) in_child(reuse_one_idle_block, &waits_ms[i]);
   for (size_t i = 0; i < LENGTH(waits_ms); ++i) {
     struct block large = {0};
     const size_t large_size = (4 * MIB << i % 3) + random_below(MIB);
