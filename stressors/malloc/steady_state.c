@@ -28,6 +28,7 @@ void aligned_reuse(void) {
   static const enum entry entries[] = {POSIX_MEMALIGN, MEMALIGN, ALIGNED_ALLOC};
   dense_limit_bytes = KIB;
   size_t turn = random_below(LENGTH(entries));
+  bool quarantines_tiny_blocks = false;
   for (size_t alignment = 64 * MIB; alignment >= 4 * KIB; alignment /= 2, ++turn) {
     const size_t sizes[] = {alignment, random_size(1, 4 * KIB), alignment + random_size(1, alignment)};
     for (size_t i = 0; i < LENGTH(sizes); ++i) {
@@ -38,10 +39,12 @@ void aligned_reuse(void) {
                                  sizes[i], alignment);
       /* Filling a quarantine with such blocks takes seconds, and they are all alike to it. */
       const bool is_tiny = call.size < alignment / 16;
-      if (is_tiny && state->levels_off_late && !state->settings.deep) {
+      if (is_tiny && quarantines_tiny_blocks && !state->settings.deep) {
         ++self->counters[UNAFFORDABLE];
       } else if (is_affordable(4 * call.size)) {
+        state->levels_off_late = false;
         in_child(watch_one_block, &call);
+        quarantines_tiny_blocks |= is_tiny && state->levels_off_late;
       }
     }
   }

@@ -284,6 +284,13 @@ def test_a_library_that_fills_its_blocks_gets_fewer_large_ones(heapstress, tmp_p
     assert counts["left_out_as_too_costly"] > 0
 
 
+def test_only_a_library_with_a_page_for_each_block_gets_fewer_size_classes(heapstress, tmp_path):
+    path = library(tmp_path, (SAMPLES / "unusual_malloc.c").read_text(), "-O2", "-DGUARD_PAGES")
+    guarded, plain = (heapstress("stress", "shared-frees", "-a", name, "--seed", "1").case["counts"] for name in (path, "glibc"))
+    assert guarded["left_out_as_too_costly"] > 0 and guarded["allocations"] > 0
+    assert "left_out_as_too_costly" not in plain
+
+
 def test_a_quarantine_is_no_leak_but_a_lost_block_for_each_thread_is(heapstress, tmp_path):
     source = """
     #include <malloc.h>
