@@ -86,6 +86,9 @@ struct Runtime {
   // By site, which is a number that an edge has in every process.
   std::span<bool> (*reached_edges)();
   uint32_t (*site_of_edge)(uint64_t edge);
+  // The calling thread has written this word of a zeroed object that no other has seen, and its next call of
+  // the allocator publishes the object. Null follows that call.
+  void (*note_unpublished_word)(const uint64_t* word);
 };
 
 }  // namespace heapstress::instrumented

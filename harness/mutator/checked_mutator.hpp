@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "harness/instrumented/loaded_runtime.hpp"
 #include "harness/mutator/mutator.hpp"
 #include "harness/mutator/mutator_hooks.hpp"
 #include "harness/mutator/object_inspector.hpp"
@@ -123,6 +124,8 @@ class CheckedMutator {
       model_.watched_changes.note_store(shadow_.records(), holder, slot, value);
     shadow_[holder].write_slot(slot, value);
   }
+  template <typename Call>
+  [[gnu::always_inline]] inline void publish_by(Value value, Call call);
   void adopt_real_slots(Value holder, uint32_t first, uint32_t count);
   void load(uint32_t to, uint32_t holder_reg, uint32_t slot);
   void store(uint32_t holder_reg, uint32_t slot, uint32_t value_reg);
@@ -170,6 +173,9 @@ class CheckedMutator {
   const uint64_t large_object_bytes_;
   ObjectInspector inspector_;
   Work work_;
+  const instrumented::Runtime* const schedule_ = find_runtime();  // null unless the build is instrumented
+  ShadowIndex newborn_ = 0;
+  uint64_t operations_at_birth_ = 0;
   bool took_slow_path_ = false;
   uint64_t bytes_at_last_slow_path_ = 0;
   uint64_t allocations_at_full_collection_ = 0;  // at the last one that this thread asked for

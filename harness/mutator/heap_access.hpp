@@ -23,6 +23,7 @@ class HeapAccess {
   hs_thread* thread() const { return thread_; }
   bool is_direct() const { return __builtin_expect(static_cast<long>(handles_ == nullptr), 1) != 0; }
   bool has_plain_loads() const { return fast_.load_path == HS_LOAD_PLAIN; }
+  bool stores_by_call() const { return fast_.store_path == HS_STORE_CALL; }
   bool loads_need_no_thread() const { return is_direct() && has_plain_loads(); }
   bool has_bump_space() const { return fast_.limit != 0; }
 

@@ -103,6 +103,8 @@ bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_word
   const Value object = give_identity(ref, shape);
   if (how == OpCode::kAllocateContended) shadow_[object.object].contended = true;
   if (how == OpCode::kAllocateShared) shadow_[object.object].shared = true;
+  newborn_ = how == OpCode::kAllocateBare ? 0 : object.object;
+  operations_at_birth_ = work_.operations.read();
   set(to, object);
   return true;
 }

@@ -48,6 +48,19 @@ void CheckedMutator::adopt_real_slots(Value holder, uint32_t first, uint32_t cou
   }
 }
 
+// A store must release, or another thread may see a new object before its contents. The schedule tries that
+// by delaying the id, which no thread can have seen if the last operation allocated the object.
+template <typename Call>
+void CheckedMutator::publish_by(Value value, Call call) {
+  const bool may_delay_id = schedule_ != nullptr && value.object != 0 && value.object == newborn_ &&
+                            work_.operations.read() == operations_at_birth_ + 1 && access_->is_direct() &&
+                            access_->stores_by_call();
+  if (may_delay_id) [[unlikely]]
+    schedule_->note_unpublished_word(access_->payload(value.ref, shadow_[value.object].shape, 0, 1).data());
+  call();
+  if (may_delay_id) schedule_->note_unpublished_word(nullptr);
+}
+
 void CheckedMutator::load(uint32_t to, uint32_t holder_reg, uint32_t slot) {
   const Value holder = get(holder_reg);
   if (!has_slots(holder, slot, 1)) return set(to, {});
@@ -70,7 +83,7 @@ void CheckedMutator::store(uint32_t holder_reg, uint32_t slot, uint32_t value_re
   ShadowObject& record = shadow_[holder.object];
   const bool has_one_writer = !record.shared;
   if (has_one_writer) record.advance_version();
-  access_->store(holder.ref, slot, value.ref);
+  publish_by(value, [&] { access_->store(holder.ref, slot, value.ref); });
   write_shadow_slot(holder.object, slot, value.object);
   if (has_one_writer) record.advance_version();
 }
@@ -89,10 +102,12 @@ bool CheckedMutator::exchange(uint32_t holder_reg, uint32_t slot, const Value* e
 
   const bool has_one_writer = !is_contended && !record.shared;
   if (has_one_writer) record.advance_version();
-  hs_object* const found =
-      expected == nullptr
-          ? atomic.exchange(access_->thread(), holder.ref, slot, value.ref)
-          : atomic.compare_exchange(access_->thread(), holder.ref, slot, expected->ref, value.ref);
+  hs_ref found = nullptr;
+  publish_by(value, [&] {
+    found = expected == nullptr
+                ? atomic.exchange(access_->thread(), holder.ref, slot, value.ref)
+                : atomic.compare_exchange(access_->thread(), holder.ref, slot, expected->ref, value.ref);
+  });
   const ShadowIndex old =
       is_contended ? identify_slot_value(holder, slot, found).object : record.read_slot(slot);
   if (!inspector_.is(found, old)) inspector_.reject_slot(holder.object, slot, found, old);

@@ -24,8 +24,9 @@ class Requests {
       : mutator_(mutator), controller_(controller), random_(controller.random()) {}
 
   std::vector<Request> offered() const {
-    std::vector<Request> requests = {&Requests::allocate_buffers, &Requests::allocate_large, &Requests::store,
-                                     &Requests::move_entries, &Requests::collect};
+    std::vector<Request> requests = {
+        &Requests::allocate_buffers, &Requests::allocate_large, &Requests::store,
+        &Requests::move_entries,     &Requests::collect,        &Requests::collect_in_turn};
     const auto add = [&](const char* capability, Request request) {
       if (controller_.has(capability)) requests.push_back(request);
     };
@@ -59,14 +60,17 @@ class Requests {
     keep_fresh_object(entry, random_.skewed(most_words));
   }
 
-  void allocate_large(uint32_t /*entry*/) {
+  void allocate_large(uint32_t entry) {
+    if (random_.one_in(2)) allocate_buffers(entry);
     const uint64_t large_bytes = controller_.heap().large_object_bytes;
     const uint64_t most_bytes = controller_.live_share_bytes() / 8;
     mutator_.allocate(kLarge, 1, std::min(large_bytes != 0 ? large_bytes : 32 * kKiB, most_bytes) / 8);
   }
 
-  void store(uint32_t /*entry*/) {
-    for (uint32_t count = 0; count < 4; ++count) keep_fresh_object(random_.below(kEntries));
+  void store(uint32_t entry) {
+    keep_fresh_object(entry);
+    load_common_object(kOther, entry);
+    for (uint32_t count = 0; count < 3; ++count) keep_fresh_object(random_.below(kEntries));
   }
 
   // Only the barriers tell a running cycle about these.
@@ -81,6 +85,11 @@ class Requests {
   void collect(uint32_t /*entry*/) {
     if (random_.one_in(8)) mutator_.collect(random_.one_in(2) ? Collection::kYoung : Collection::kCycle);
     mutator_.stats();
+  }
+
+  // Each thread asks again just as its own pause is over, while the next one's begins.
+  void collect_in_turn(uint32_t entry) {
+    if (entry % 8 < 2) collect_young(mutator_);
   }
 
   void use_weak_reference(uint32_t entry) {
@@ -116,9 +125,9 @@ class Requests {
   }
 
   void exchange(uint32_t entry) {
+    mutator_.load(kOther, kShared, entry % kSharedSlots);
     mutator_.allocate(kFresh, 0);
     if (random_.one_in(2)) return mutator_.exchange(kShared, entry % kSharedSlots, kFresh);
-    mutator_.load(kOther, kShared, entry % kSharedSlots);
     mutator_.compare_exchange(kShared, entry % kSharedSlots, kOther, kFresh);
   }
 

@@ -12,23 +12,31 @@ struct RaceWorkload {
   const char* name;
   uint32_t threads;
   uint64_t iterations;
+  uint32_t rounds_for_each_case = 1;
+  const char* heap_flag = nullptr;
 };
 
-constexpr RaceWorkload kRaceWorkloads[] = {{"lockstep", 3, 100},    {"worker-races", 1, 40},
-                                           {"graph-fuzz", 3, 40},   {"lockstep", 4, 60},
-                                           {"worker-races", 2, 20}, {"passing-threads", 3, 10}};
+constexpr RaceWorkload kRaceWorkloads[] = {{"lockstep", 3, 80},
+                                           {"worker-races", 1, 40},
+                                           {"graph-fuzz", 3, 40, 2},
+                                           {"lockstep", 4, 50},
+                                           {"worker-races", 2, 20},
+                                           {"passing-threads", 3, 10},
+                                           {"worker-races", 1, 2, 5, "-Xmx64m"}};
 
 // They are short, because a schedule favours the sites that it has seldom met.
 std::vector<CaseSpec> race_cases(uint32_t rounds, uint64_t seed) {
   std::vector<CaseSpec> cases;
   for (uint32_t round = 0; round < rounds; ++round) {
     for (const RaceWorkload& workload : kRaceWorkloads) {
+      if (round % workload.rounds_for_each_case != 0) continue;
       const size_t number = cases.size() + 1;
       CaseSpec spec{.id = fmt::format("schedule-{}-{}", number, workload.name),
                     .workload = workload.name,
                     .seed = derive_seed(derive_seed(seed, UINT32_MAX), number),
                     .threads = workload.threads,
                     .iterations = workload.iterations};
+      if (workload.heap_flag != nullptr) spec.flags = {workload.heap_flag};
       // The harness's inline barriers are not instrumented, so only calls show a barrier's own order.
       spec.modes.calls_only = round % 4 != 3;
       spec.modes.check_every_collection = spec.modes.until_proved = true;

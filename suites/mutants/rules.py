@@ -85,7 +85,11 @@ def drop_lock(source: Source) -> Iterator[list[Edit]]:
                 for other in source.statements
                 if other.first in statement.body and release != words and source.words(other.first, other.end) == release
             ]
-        if len(dropped) > 1 or re.match(r"(const )?(\w+ :: )?(lock_guard|(scoped|unique|shared)_lock)\b", words):
+        if guard := re.fullmatch(r"std :: unique_lock (?:< .* > )?(\w+) \( ([^,]+) \)", words):
+            # It is waited on or unlocked later, so it gets a mutex that no other thread has.
+            own = f"static thread_local std::remove_reference_t<decltype({guard[2]})> unshared_"
+            yield [(statement.first, statement.end, f"{own}; std::unique_lock {guard[1]}(unshared_)")]
+        elif len(dropped) > 1 or re.match(r"(const )?(\w+ :: )?(lock_guard|(scoped|unique|shared)_lock)\b", words):
             yield [(each.first, each.end + 1, "{}") for each in dropped]
 
 

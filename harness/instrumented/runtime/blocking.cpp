@@ -100,6 +100,7 @@ int unlock_mutex(pthread_mutex_t* mutex, uintptr_t caller) {
 }
 
 int lock_mutex(pthread_mutex_t* mutex, Deadline deadline, uintptr_t caller) {
+  if (has_turn(self) && self->window.is_open()) self->window.pass_lock(caller);
   before_synchronizing(mutex, caller);
   if (const auto result =
           acquire(mutex, "a mutex", deadline, [&](Scheduled& held) { return try_mutex(held, mutex); }))
@@ -128,6 +129,7 @@ std::optional<int> wait_in_schedule(pthread_cond_t* condition, pthread_mutex_t* 
     }
     if (const int error = HS_REAL(pthread_mutex_unlock)(mutex)) return error;
     wake(scheduled, mutex, INT_MAX);
+    scheduled.thread().may_wake_early = scheduled.thread().mutexes_held > 0;
     was_woken = wait(scheduled, condition, "a condition variable", step_at(deadline.clock, deadline.time));
   }
   const int error = lock_mutex(mutex, {}, 0);
@@ -278,6 +280,20 @@ HS_EXPORTED int pthread_cond_signal(pthread_cond_t* condition) noexcept {
 HS_EXPORTED int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
   return notify(condition, INT_MAX, HS_CALLER);
 }
+
+// std::condition_variable calls those from libstdc++, where the allocator's site would be lost. It starts
+// with the POSIX object, and std::unique_lock with a pointer to one.
+HS_EXPORTED void wait_as_libstdcxx(pthread_cond_t* condition, pthread_mutex_t** lock) asm(
+    "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE");
+HS_EXPORTED void notify_one_as_libstdcxx(pthread_cond_t* condition) asm(
+    "_ZNSt18condition_variable10notify_oneEv");
+HS_EXPORTED void notify_all_as_libstdcxx(pthread_cond_t* condition) asm(
+    "_ZNSt18condition_variable10notify_allEv");
+void wait_as_libstdcxx(pthread_cond_t* condition, pthread_mutex_t** lock) {
+  wait_for_condition(condition, *lock, {}, HS_CALLER);
+}
+void notify_one_as_libstdcxx(pthread_cond_t* condition) { notify(condition, 1, HS_CALLER); }
+void notify_all_as_libstdcxx(pthread_cond_t* condition) { notify(condition, INT_MAX, HS_CALLER); }
 
 HS_EXPORTED int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
   return lock_shared_or_alone(lock, false, {}, HS_CALLER);

@@ -14,6 +14,7 @@ namespace {
 
 constexpr uint32_t kLongestGapHits = 1 << 28;
 constexpr uint32_t kRareHits = 8;
+constexpr uint32_t kWindowsOfARareSite = 64;
 constexpr uint32_t kLongestUsualHoldSteps = 8000;
 constexpr uint32_t kLongestHoldSteps = 1 << 20;
 constexpr uint32_t kMostStepsOfAPartner = 500;
@@ -27,6 +28,7 @@ struct Site {
 
   uint32_t hits;  // at which another thread could run
   uint32_t gap;
+  uint32_t windows_ended;
   uint16_t lonely_attempts;
   Heat heat;
   uint8_t reported_race_sorts;
@@ -40,9 +42,17 @@ uint64_t proposed_holds = 0;
 uint32_t plain_sites_for_each_held = 1;
 uint32_t atomic_density = 4;
 uint32_t holds_for_each_long_one = 2;
+bool wakes_waiters_early = false;
+// In some runs it holds threads only to delay their stores, and so can afford far more windows.
+bool only_delays_stores = false;
 
 bool is_plain(Action action) { return action == Action::kRead || action == Action::kWrite; }
+bool is_store(Action action) { return action == Action::kWrite || action == Action::kAtomicStore; }
 bool is_write(Action action) { return action != Action::kRead && action != Action::kAtomicLoad; }
+
+bool is_relaxed_load(const Access& access) {
+  return access.action == Action::kAtomicLoad && access.order == __ATOMIC_RELAXED;
+}
 
 bool is_on_own_stack(const Thread& thread, uintptr_t address) {
   return address >= reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) && address < thread.stack_end;
@@ -63,11 +73,6 @@ Sighting sighting_of(const Thread& thread, const Access& access) {
 }
 
 bool is_reported(uint64_t hold_number) { return settings.last_hold - hold_number < kReportedHolds; }
-
-void reveal_stores(Thread& thread) {
-  for (const StoreWindow::Store& store : thread.window.hidden()) --watchers_of(store.address);
-  thread.window.reveal();
-}
 
 bool ignores_lock(const Thread& writer, const Access& write, const Thread& other, const Access& access) {
   return write.action == Action::kWrite && writer.mutexes_held <= 0 && is_plain(access.action) &&
@@ -106,15 +111,30 @@ void note_partner(Scheduled& scheduled, Thread& held, const Access& access, bool
   }
 }
 
+// True if the access finds one of the held thread's stores hidden.
+bool meet_delayed_stores(Thread& thread, Thread& held, const Access& access) {
+  StoreWindow& window = held.window;
+  const auto is_accessed = [&](const auto& other) { return overlap(other.address, other.bytes, access); };
+  if (std::ranges::any_of(window.watched(), is_accessed)) {
+    const bool was_hidden = window.is_hidden();
+    if (!was_hidden || is_write(access.action)) window.reveal();
+    return was_hidden;
+  }
+  if (window.watched().empty() || !is_accessed(held.hold.released)) return false;
+  if (!is_relaxed_load(access)) {
+    window.reveal();
+  } else if (!window.is_hidden()) {
+    window.hide_from(thread.window, access.caller);
+  }
+  return false;
+}
+
 // False if it has met none.
 bool meet_held_threads(Scheduled& scheduled, const Access& access) {
   bool has_met = false;
   for (Thread* held : scheduled_threads()) {
     if (held->state != Thread::State::kHeld || !scheduled) continue;
-    const auto hidden = held->window.hidden();
-    const bool is_at_hidden_word = std::ranges::any_of(
-        hidden, [&](const StoreWindow::Store& store) { return overlap(store.address, store.bytes, access); });
-    if (is_at_hidden_word && is_write(access.action)) reveal_stores(*held);
+    const bool is_at_hidden_word = meet_delayed_stores(scheduled.thread(), *held, access);
     const Access& pending = held->hold.access;
     const bool is_at_held_word = overlap(pending.address, pending.bytes, access) &&
                                  (is_write(pending.action) || is_write(access.action));
@@ -140,27 +160,39 @@ void report_data_race(Scheduled& scheduled, const Access& access, uint64_t value
   scheduled.unlocked([&] { observer().on_data_race(held, hold.partner, sort); });
 }
 
-// Before `access`, or with the window's stores hidden after it.
-void hold_thread(Scheduled& scheduled, uint32_t site, const Access& access, uint64_t due_step,
-                 bool hides_stores) {
+// False if the settings leave this hold out.
+bool begin_hold(Scheduled& scheduled, uint32_t site, const Access& access, uintptr_t delayed_store) {
   const uint64_t number = ++proposed_holds;
-  if (number < settings.first_hold || number > settings.last_hold) return;
-  Thread& thread = scheduled.thread();
+  if (number < settings.first_hold || number > settings.last_hold) return false;
   ++statistics().holds;
   if (is_reported(number)) {
-    const HoldReport report{number, site, sighting_of(thread, access),
-                            hides_stores ? thread.window.opened_at() : 0};
+    const HoldReport report{number, site, sighting_of(scheduled.thread(), access), delayed_store};
     scheduled.unlocked([&] { observer().on_hold(report); });
-    if (!scheduled) return;
   }
-  thread.hold = {.number = number, .site = site, .access = hides_stores ? Access{} : access};
-  if (hides_stores) {
-    ++statistics().delayed_stores;
+  scheduled.thread().hold = {.number = number, .site = site};
+  return static_cast<bool>(scheduled);
+}
+
+void hold_with_stores_delayed(Scheduled& scheduled, uint32_t site, const Access& done, uint64_t due_step) {
+  Thread& thread = scheduled.thread();
+  if (!begin_hold(scheduled, site, done, thread.window.opened_at())) return;
+  ++statistics().delayed_stores;
+  thread.window.watch();
+  if (is_write(done.action) && done.order >= __ATOMIC_RELEASE) {
+    thread.hold.released = done;
+  } else {
     thread.window.hide();
-    for (const StoreWindow::Store& store : thread.window.hidden()) ++watchers_of(store.address);
-    stand_still(scheduled, due_step);
-    return reveal_stores(thread);
   }
+  ++watchers_of(done.address);
+  stand_still(scheduled, due_step);
+  --watchers_of(done.address);
+  thread.window.reveal();
+}
+
+void hold_before(Scheduled& scheduled, uint32_t site, const Access& access, uint64_t due_step) {
+  if (!begin_hold(scheduled, site, access, 0)) return;
+  Thread& thread = scheduled.thread();
+  thread.hold.access = access;
   const uint64_t value_before =
       access.action == Action::kWrite ? read_memory(access.address, access.bytes) : 0;
   ++watchers_of(access.address);
@@ -181,7 +213,7 @@ uint64_t choose_due_step(const Site& site) {
 
 // How many holds a site gets while its hits grow by a factor of e.
 uint32_t density_of(const Site& site, Action action) {
-  if (site.heat == Site::kRacy || settings.only_site != 0) return 64;
+  if (site.heat == Site::kRacy || settings.only_site != 0 || only_delays_stores) return 64;
   if (!is_plain(action)) return site.heat == Site::kShared ? 4 * atomic_density : atomic_density;
   return action == Action::kRead ? 1 : 2;
 }
@@ -193,6 +225,7 @@ void set_gap(uint32_t number, uint64_t mean_hits) {
 
 bool is_left_out(uint32_t site, Action action) {
   if (settings.only_site != 0) return site != settings.only_site;
+  if (only_delays_stores) return !is_store(action);
   return is_plain(action) && derive_seed(settings.seed, site) % plain_sites_for_each_held != 0;
 }
 
@@ -210,7 +243,25 @@ bool give_way_if_due(Scheduled& scheduled, const Access& access) {
   return scheduled && pass_turn_if_overdue(scheduled);
 }
 
-void consider_hold(Scheduled& scheduled, const Access& access, int order) {
+bool can_afford_hold() { return proposed_holds < kFreeHolds + steps_taken() / kStepsForEachHold; }
+
+bool are_any_stores_delayed() {
+  return std::ranges::any_of(scheduled_threads(),
+                             [](const Thread* thread) { return !thread->window.watched().empty(); });
+}
+
+// A copy of stores that are later hidden would let this thread's reads go back in time.
+void hold_before_early_load(Scheduled& scheduled, uint32_t site, const Access& access, uint64_t due_step) {
+  StoreWindow& window = scheduled.thread().window;
+  EarlyLoad early_load;
+  if (!are_any_stores_delayed()) early_load.copy_around(access.address);
+  hold_before(scheduled, site, access, due_step);
+  if (!scheduled || window.is_open()) return;
+  window.open(access.caller, StoreWindow::Awaits::kLoad);
+  window.early_load = early_load;
+}
+
+void consider_hold(Scheduled& scheduled, const Access& access) {
   Thread& thread = scheduled.thread();
   const uint32_t number = site_of(access.caller);
   Site& site = sites[number];
@@ -220,7 +271,12 @@ void consider_hold(Scheduled& scheduled, const Access& access, int order) {
   }
   const uint32_t density = density_of(site, access.action);
   const uint64_t due_step = choose_due_step(site);
-  if (is_on_own_stack(thread, access.address) || !could_another_run(scheduled, due_step)) {
+  const bool is_private = is_on_own_stack(thread, access.address);
+  // A waiter looks at its condition again, which makes it the partner of a write that forgets the mutex.
+  if (wakes_waiters_early && !is_private && access.action == Action::kWrite && thread.mutexes_held <= 0 &&
+      site.hits + site.lonely_attempts == 0)
+    wake_early(scheduled);
+  if (is_private || !could_another_run(scheduled, due_step)) {
     if (site.lonely_attempts < UINT16_MAX) ++site.lonely_attempts;
     const uint64_t attempts = site.lonely_attempts;
     return set_gap(number, site.hits / density / 4 + attempts * attempts / 16);
@@ -228,22 +284,22 @@ void consider_hold(Scheduled& scheduled, const Access& access, int order) {
   site.hits = std::min(site.hits + site.gap + 1, kLongestGapHits);
   site.lonely_attempts /= 2;
   set_gap(number, site.hits / density);
-  const bool can_afford = proposed_holds < kFreeHolds + steps_taken() / kStepsForEachHold;
-  if (site.hits <= kRareHits ? choices.one_in(2) : !can_afford) return;
+  if (site.hits <= kRareHits ? choices.one_in(2) : !can_afford_hold()) return;
 
-  const bool can_be_delayed =
-      access.action == Action::kWrite || (access.action == Action::kAtomicStore && order != __ATOMIC_SEQ_CST);
-  if (can_be_delayed && !thread.window.is_open() && choices.one_in(access.action == Action::kWrite ? 4 : 2)) {
-    thread.window.open(access.caller);
-  } else {
-    hold_thread(scheduled, number, access, due_step, false);
+  const uint32_t odds = access.action == Action::kWrite ? 3 : 2;
+  if (is_store(access.action) && !thread.window.is_open() && (only_delays_stores || choices.one_in(odds))) {
+    using Awaits = StoreWindow::Awaits;
+    thread.window.open(access.caller, choices.one_in(odds) ? Awaits::kLoad : Awaits::kStore);
+  } else if (is_relaxed_load(access) && access.bytes <= sizeof(uint64_t) && choices.one_in(2)) {
+    hold_before_early_load(scheduled, number, access, due_step);
+  } else if (!only_delays_stores) {
+    hold_before(scheduled, number, access, due_step);
   }
 }
 
 }  // namespace
 
 std::array<int32_t, kSiteCount> hits_until_hold;
-std::array<uint16_t, 2048> watchers;
 
 void configure_holds(const ScheduleSettings& chosen) {
   settings = chosen;
@@ -252,52 +308,68 @@ void configure_holds(const ScheduleSettings& chosen) {
   plain_sites_for_each_held = favours_atomics ? 32 : 1 << choices.below(3);
   atomic_density = favours_atomics ? 32 : 4;
   holds_for_each_long_one = 2 << choices.below(4);
+  wakes_waiters_early = choices.one_in(4);
+  only_delays_stores = settings.only_site == 0 && choices.one_in(5);
 }
 
 void attend_access(uintptr_t address, uint32_t bytes, Action action, int order, uintptr_t caller) {
   Scheduled scheduled;
   if (!scheduled) return;
   Thread& thread = scheduled.thread();
-  const Access access{address, bytes, action, caller};
+  const Access access{address, bytes, action, caller, order};
   if (thread.window.is_open()) thread.window.pass_hook(caller);
   give_way_if_due(scheduled, access);
-  if (scheduled && hits_until_hold[site_of(caller)] < 0) consider_hold(scheduled, access, order);
+  if (scheduled && hits_until_hold[site_of(caller)] < 0) consider_hold(scheduled, access);
   while (scheduled && watchers_of(address) != 0) {
     // A word that only shares its hash with a watched one must decide nothing, as that depends on addresses.
     if (!meet_held_threads(scheduled, access) || !scheduled || !give_way_if_due(scheduled, access)) break;
   }
   if (action == Action::kWrite && thread.window.is_open() && !is_on_own_stack(thread, address))
-    thread.window.note_store(address, bytes);
+    thread.window.note_store(address, bytes, __ATOMIC_RELAXED);
 }
 
-bool joins_window(uintptr_t address, uint32_t bytes, int order) {
+bool joins_window(uintptr_t address, uint32_t bytes, uint64_t value, int order) {
   const Scheduled scheduled;
   if (!scheduled || is_on_own_stack(scheduled.thread(), address)) return false;
   StoreWindow& window = scheduled.thread().window;
-  if (order == __ATOMIC_RELAXED && window.can_be_overtaken_by_store(address) && !choices.one_in(3))
-    return false;
-  window.note_store(address, bytes);
+  const bool could_end_window = order == __ATOMIC_RELAXED
+                                    ? window.can_be_overtaken_by_store(address)
+                                    : window.is_first_released_by(address) && !may_be_pointer(value);
+  if (could_end_window && !choices.one_in(3)) return false;
+  window.note_store(address, bytes, order);
   return true;
 }
 
-void after_access_in_window(uintptr_t address, uint32_t bytes, Action action, int order, uintptr_t caller) {
+void after_access_in_window(const Access& access) {
   Scheduled scheduled;
   if (!scheduled) return;
   StoreWindow& window = scheduled.thread().window;
-  const bool releases = order >= __ATOMIC_RELEASE;
-  const bool overtakes = action == Action::kAtomicLoad
-                             ? window.can_be_overtaken_by_load(address)
-                             : !releases && window.can_be_overtaken_by_store(address);
-  if (overtakes && (action != Action::kAtomicLoad || choices.one_in(2))) {
-    const uint32_t site = site_of(window.opened_at());
+  const bool is_load = access.action == Action::kAtomicLoad;
+  const bool can_hold = is_load ? window.can_be_overtaken_by_load(access.address, access.order)
+                        : access.order < __ATOMIC_RELEASE
+                            ? window.can_be_overtaken_by_store(access.address)
+                            : window.is_first_released_by(access.address) &&
+                                  !may_be_pointer(read_memory(access.address, access.bytes));
+  const uint32_t site = site_of(window.first_hook());
+  if (can_hold && (settings.only_site == 0 || settings.only_site == site) &&
+      choices.one_in(2 + sites[site_of(access.caller)].windows_ended++ / kWindowsOfARareSite)) {
     const uint64_t due_step = choose_due_step(sites[site]);
-    if (could_another_run(scheduled, due_step))
-      hold_thread(scheduled, site, {address, bytes, action, caller}, due_step, true);
+    if (could_another_run(scheduled, due_step)) hold_with_stores_delayed(scheduled, site, access, due_step);
   }
+  is_load ? window.pass_load(access.order) : window.pass_update(access.address, access.order);
+}
+
+void note_unpublished_word(const uint64_t* word) {
+  const Scheduled scheduled;
+  if (!scheduled) return;
+  StoreWindow& window = scheduled.thread().window;
+  window.close();
+  if (word != nullptr && can_afford_hold() && choices.one_in(8))
+    window.open_for_next_call(HS_CALLER, reinterpret_cast<uintptr_t>(word));
 }
 
 void reveal_all_stores() {
-  for (Thread* thread : scheduled_threads()) reveal_stores(*thread);
+  for (Thread* thread : scheduled_threads()) thread->window.reveal();
 }
 
 void delay_at_random(Action action, uintptr_t caller) {

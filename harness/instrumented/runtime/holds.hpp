@@ -19,11 +19,6 @@
 namespace heapstress::instrumented {
 
 extern std::array<int32_t, kSiteCount> hits_until_hold;
-// How many held threads watch a word with this hash.
-extern std::array<uint16_t, 2048> watchers;
-inline uint16_t& watchers_of(uintptr_t address) {
-  return watchers[address / sizeof(uint64_t) % watchers.size()];
-}
 
 void configure_holds(const ScheduleSettings& settings);
 
@@ -45,11 +40,12 @@ void delay_at_random(Action action, uintptr_t caller);
     attend_access(address, bytes, action, order, caller);
 }
 
-// Before a weak atomic store in an open window. False if it is to overtake the stores in the window instead.
-[[gnu::cold]] bool joins_window(uintptr_t address, uint32_t bytes, int order);
-// After an atomic access in an open window of delayed stores, which it may now have overtaken.
-[[gnu::cold]] void after_access_in_window(uintptr_t address, uint32_t bytes, Action action, int order,
-                                          uintptr_t caller);
+// Before an atomic store in an open window. False if it is to overtake or release the stores there instead.
+[[gnu::cold]] bool joins_window(uintptr_t address, uint32_t bytes, uint64_t value, int order);
+// After any other atomic access in an open window of delayed stores, which it may now have overtaken.
+[[gnu::cold]] void after_access_in_window(const Access& access);
+// Runtime::note_unpublished_word.
+void note_unpublished_word(const uint64_t* word);
 
 // Before a barrier on all threads at once. With the scheduler's lock.
 void reveal_all_stores();

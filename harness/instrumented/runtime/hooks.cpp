@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 #include "harness/instrumented/runtime/holds.hpp"
 #include "harness/instrumented/runtime/machine_code.hpp"
@@ -15,8 +16,8 @@ namespace {
 
 using Wide = __uint128_t;
 
-// About as many as take the time of a switch.
-constexpr uint32_t kPollsOfASpin = 300;
+// A spin ends the turn when it has taken about the time of a switch. The loads between its polls count too.
+constexpr uint32_t kLoadsOfASpin = 400;
 constexpr uint32_t kMostLoadsBetweenPolls = 32;
 // The harness's own work for an operation is not instrumented, and takes time too.
 constexpr uint64_t kStepsOfAnOperation = 8;
@@ -39,8 +40,8 @@ int stated_order(int order) { return order & 7; }
 // A thread spins when it keeps coming back to one word, and writes nothing.
 [[gnu::always_inline]] inline void note_poll(Thread& thread, uintptr_t address) {
   if (address == thread.polled_address) {
-    thread.loads_elsewhere = 0;
-    if (++thread.polls < kPollsOfASpin) return;
+    thread.polls += 1 + std::exchange(thread.loads_elsewhere, 0);
+    if (thread.polls < kLoadsOfASpin) return;
     thread.polls = 0;
     stop_spinning();
   } else if (++thread.loads_elsewhere > kMostLoadsBetweenPolls) {
@@ -71,10 +72,8 @@ template <typename Value>
   Thread* thread = self;
   if (!has_turn(thread)) return;
   const auto address = reinterpret_cast<uintptr_t>(pointer);
-  if (thread->window.is_open()) [[unlikely]] {
-    after_access_in_window(address, sizeof(Value), action, order, caller);
-    if (action != Action::kAtomicLoad) thread->window.close();
-  }
+  if (thread->window.is_open()) [[unlikely]]
+    after_access_in_window({address, sizeof(Value), action, caller, order});
   if (has_changed) {
     thread->polls = 0;
   } else {
@@ -94,7 +93,11 @@ Value really_load(const volatile Value* address) {
 template <typename Value>
 [[gnu::always_inline]] inline Value load(const volatile Value* address, int order, uintptr_t caller) {
   before_atomic(address, Action::kAtomicLoad, order, caller);
-  const Value value = really_load(address);
+  Value value = really_load(address);
+  if (has_turn(self) && self->window.early_load.is_possible()) [[unlikely]] {
+    value =
+        self->window.early_load.pass_load(reinterpret_cast<uintptr_t>(address), sizeof value).value_or(value);
+  }
   after_atomic(address, Action::kAtomicLoad, order, false, caller);
   return value;
 }
@@ -116,15 +119,14 @@ template <typename Value>
     update(address, order, caller, [&](Value) { return value; });
   } else {
     before_atomic(address, Action::kAtomicStore, order, caller);
+    const bool is_delayable = has_turn(self) && self->window.is_open() &&
+                              joins_window(reinterpret_cast<uintptr_t>(address), sizeof value, value, order);
     if (order == __ATOMIC_SEQ_CST) {
       __atomic_store_n(address, value, __ATOMIC_SEQ_CST);
     } else {
-      const bool is_delayable = has_turn(self) && self->window.is_open() &&
-                                joins_window(reinterpret_cast<uintptr_t>(address), sizeof value, order);
       __atomic_store_n(address, value, __ATOMIC_RELEASE);
-      if (is_delayable) return;
     }
-    after_atomic(address, Action::kAtomicStore, order, true, caller);
+    if (!is_delayable) after_atomic(address, Action::kAtomicStore, order, true, caller);
   }
 }
 
@@ -139,11 +141,7 @@ template <typename Value>
 
 void fence(int order, uintptr_t caller) {
   if (order == __ATOMIC_SEQ_CST) __atomic_thread_fence(__ATOMIC_SEQ_CST);
-  Thread* thread = self;
-  if (!has_turn(thread) || !thread->window.is_open()) return;
-  thread->window.pass_hook(caller);
-  if (order >= __ATOMIC_RELEASE) thread->window.note_release_fence();
-  if (order == __ATOMIC_SEQ_CST) thread->window.close();
+  if (has_turn(self) && self->window.is_open()) self->window.pass_fence(order, caller);
 }
 
 [[gnu::always_inline]] inline void before_range(void* address, size_t bytes, Action action,
@@ -162,7 +160,8 @@ HS_EXPORTED const Runtime* heapstress_instrumented_runtime() {
                                        .statistics = final_statistics,
                                        .visit_functions = visit_functions,
                                        .reached_edges = [] { return std::span<bool>(reached_edges); },
-                                       .site_of_edge = site_of};
+                                       .site_of_edge = site_of,
+                                       .note_unpublished_word = note_unpublished_word};
   return &kRuntime;
 }
 

@@ -69,6 +69,7 @@ void make_runnable(Thread& thread, bool timed_out) {
   thread.awaited = nullptr;
   thread.due_step = kNever;
   thread.timed_out = timed_out;
+  thread.may_wake_early = false;
 }
 
 template <typename Condition>
@@ -347,6 +348,12 @@ int wake(Scheduled& scheduled, const void* object, int count) {
   if (woken > 0 && choices.one_in(4)) turn.calm_switch_step = now_step();
   scheduled.thread().window.close();
   return woken;
+}
+
+void wake_early(Scheduled& /*scheduled*/) {
+  for (Thread* thread : scheduled_threads()) {
+    if (thread->may_wake_early) make_runnable(*thread, false);
+  }
 }
 
 int wake(const void* object, int count) {

@@ -38,6 +38,7 @@ struct Access {
   uint32_t bytes = 0;
   Action action = Action::kRead;
   uintptr_t caller = 0;
+  int order = __ATOMIC_RELAXED;  // of an atomic access
 };
 
 struct Thread {
@@ -61,6 +62,7 @@ struct Thread {
   const char* awaited_name = nullptr;
   uint64_t due_step = kNever;
   bool timed_out = false;
+  bool may_wake_early = false;  // it waits for a condition variable of the allocator's
   std::atomic<uint32_t> signal = 0;
 
   bool is_in_use = false;
@@ -77,7 +79,8 @@ struct Thread {
   struct Hold {
     uint64_t number = 0;
     uint32_t site = 0;
-    Access access;
+    Access access;    // that it stands before
+    Access released;  // by which it has just released the stores in its window
     bool has_partner = false;
     bool partner_wrote_plainly = false;
     bool ignores_a_lock = false;
@@ -154,6 +157,8 @@ bool wait(Scheduled& scheduled, const void* object, const char* name, uint64_t d
 // Wakes up to `count` of those that wait for `object`, and returns how many. From any thread.
 int wake(const void* object, int count);
 int wake(Scheduled& scheduled, const void* object, int count);
+// Ends waits for the allocator's condition variables without a signal, as POSIX allows.
+void wake_early(Scheduled& scheduled);
 // The thread has nothing to do until another has.
 void yield(Scheduled& scheduled);
 // Lets a thread that is due run, if there is one.

@@ -27,6 +27,7 @@ enum { ROUNDS = 300 };
 static _Alignas(8) atomic_int x;
 static _Alignas(8) atomic_int y;
 static _Alignas(8) int plain;
+static _Atomic(int*) pointer;
 static _Alignas(8) int first;
 static _Alignas(8) int second;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER, other_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -56,6 +57,7 @@ static void run_both(Body* one, Body* two) {
     unsigned seen = 0;                               \
     for (int round = 0; round < (rounds); ++round) { \
       x = y = plain = first = second = 0;            \
+      pointer = NULL;                                \
       run_both(name##_one, name##_two);              \
       seen |= 1U << (outcome);                       \
     }                                                \
@@ -77,6 +79,7 @@ STORE_BUFFERING(sb_relaxed, RELAXED, , RELAXED)
 STORE_BUFFERING(sb_release_acquire, RELEASE, , ACQUIRE)
 STORE_BUFFERING(sb_weak_fences, RELAXED, FENCE(memory_order_acq_rel), RELAXED)
 STORE_BUFFERING(sb_seq_cst, SEQ_CST, , SEQ_CST)
+STORE_BUFFERING(sb_weak_loads, SEQ_CST, , ACQUIRE)
 STORE_BUFFERING(sb_fences, RELAXED, FENCE(SEQ_CST), RELAXED)
 STORE_BUFFERING(sb_assembly_fences, RELAXED,
                 __asm__ volatile("lock addl $0, -8(%%rsp)" ::
@@ -102,6 +105,35 @@ LITMUS(mp_plain_data, ROUNDS, plain = 1; STORE(&y, 1, RELAXED), first = LOAD(&y,
        second = first ? plain : 0, BOTH)
 LITMUS(mp_plain_data_released, ROUNDS, plain = 1; STORE(&y, 1, RELEASE), first = LOAD(&y, ACQUIRE);
        second = first ? plain : 0, BOTH)
+
+LITMUS(mp_across_a_lock, ROUNDS, plain = 1; pthread_mutex_lock(&mutex); STORE(&y, 1, RELAXED);
+       pthread_mutex_unlock(&mutex), first = LOAD(&y, ACQUIRE); second = first ? plain : 0, BOTH)
+LITMUS(mp_by_a_lock, ROUNDS, plain = 1; pthread_mutex_lock(&mutex); pthread_mutex_unlock(&mutex);
+       STORE(&y, 1, RELAXED), first = LOAD(&y, RELAXED); pthread_mutex_lock(&mutex);
+       pthread_mutex_unlock(&mutex); second = first ? plain : 0, BOTH)
+
+/* The writer releases, and it is up to the reader. */
+#define RECEIVING(name, publish, between)                                                  \
+  LITMUS(name, ROUNDS, STORE(&x, 1, RELAXED); publish, first = LOAD(&y, RELAXED); between; \
+         second = LOAD(&x, RELAXED), BOTH)
+RECEIVING(mp_no_acquire, STORE(&y, 1, RELEASE), )
+RECEIVING(mp_no_acquire_of_update, ++y, )
+RECEIVING(mp_release_fence_in_reader, y = 1, FENCE(RELEASE))
+RECEIVING(mp_acquire_fence, STORE(&y, 1, RELEASE), FENCE(ACQUIRE))
+RECEIVING(mp_acquire_again, ++y, LOAD(&y, ACQUIRE))
+RECEIVING(mp_assembly_fence, ++y, __asm__ volatile("lfence" ::: "memory"))
+RECEIVING(mp_unseen_fence, ++y, unseen_fence())
+LITMUS(mp_by_a_pointer, ROUNDS, plain = 1;
+       STORE(&pointer, &plain, RELEASE), int* found = LOAD(&pointer, RELAXED); first = found != NULL;
+       second = first ? *found : 0, BOTH)
+
+/* The writer's stores are in order, so outcome 2 needs the second load to overtake the first. */
+#define READING_TWICE(name, order, between) \
+  LITMUS(name, ROUNDS, ++x; ++y, const int flag = LOAD(&y, order); between; second = x; first = flag, BOTH)
+READING_TWICE(loads_relaxed, RELAXED, )
+READING_TWICE(loads_acquire, ACQUIRE, )
+READING_TWICE(loads_fenced, RELAXED, FENCE(ACQUIRE))
+READING_TWICE(loads_unseen_fence, RELAXED, unseen_fence())
 
 /* ---- What no order permits, or the runtime does not model. */
 
