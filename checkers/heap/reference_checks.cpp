@@ -55,20 +55,12 @@ class RevivableMarker {
   uint64_t bytes_ = 0;
 };
 
-ShadowIndex identify_finalized(const Checkpoint& checkpoint, hs_ref taken) {
-  const ShadowIndex object = checkpoint.inspector.identify(taken);
-  const auto reject = [&](const char* problem) {
-    throw HeapFault{
-        "wrong-finalizer",
-        fmt::format("The finalizer queue yielded {}{}.", checkpoint.inspector.describe(taken), problem),
-        object};
-  };
-  if (object == 0) reject("");
-  const ShadowObject& record = checkpoint.shadow[object];
-  if (record.finalizer == FinalizerState::kRun) reject(" for the second time");
-  if (record.finalizer == FinalizerState::kNone) reject(", which has no finalizer");
-  if (record.finalizer == FinalizerState::kRegistered) reject(", which is reachable");
-  return object;
+void forget_finalized_objects(const Checkpoint& checkpoint) {
+  for (ThreadModel* thread : checkpoint.threads) {
+    std::erase_if(thread->finalizable, [&](ShadowIndex object) {
+      return checkpoint.shadow[object].finalizer == FinalizerState::kRun;
+    });
+  }
 }
 
 // The queue is empty, so an object that the roots lead to was never queued, and may not be while they do.
@@ -129,6 +121,7 @@ void check_weak_references(Checkpoint& checkpoint, const GraphWalk& walk) {
 // Where finalizers come first, a reference is cleared only once its key can never come back, so it needs no
 // excuse. But a weak read may then have revived objects that were already queued, and nothing says which.
 void excuse_unreachable_objects(Checkpoint& checkpoint, const GraphWalk& walk) {
+  forget_finalized_objects(checkpoint);
   const bool finalizes_first = checkpoint.heap.has("finalizes-first");
   bool any_may_be_queued = false;
   for (ThreadModel* thread : checkpoint.threads) {
@@ -175,8 +168,7 @@ void take_finalized_objects(Checkpoint& checkpoint, GraphWalk& walk) {
       end_excuses_of_finalizers(checkpoint, walk);
       break;
     }
-    const ShadowIndex object = identify_finalized(checkpoint, taken);
-    checkpoint.shadow[object].finalizer = FinalizerState::kRun;
+    const ShadowIndex object = checkpoint.inspector.run_finalizer(taken, /*is_reachability_known=*/true);
     walk.start_from(taken, object);
     result.revived_object = object;
     ++result.finalized;
@@ -184,11 +176,7 @@ void take_finalized_objects(Checkpoint& checkpoint, GraphWalk& walk) {
   if (result.finalized == 0) return;
   walk.complete();
   result.revived = access.duplicate(walk.ref_of(result.revived_object));
-  for (ThreadModel* thread : checkpoint.threads) {
-    std::erase_if(thread->finalizable, [&](ShadowIndex object) {
-      return checkpoint.shadow[object].finalizer == FinalizerState::kRun;
-    });
-  }
+  forget_finalized_objects(checkpoint);
 }
 
 }  // namespace heapstress

@@ -58,6 +58,7 @@ constexpr OperationSyntax kOperationSyntax[] = {
     {"add-finalizer", "r", "give {0} a finalizer"},
     {"run-finalizers", "r", "run the queued finalizers, and revive one object in {0}"},
     {"run-some-finalizers", "rn", "run at most {1} queued finalizers, and revive one object in {0}"},
+    {"drop-finalized", "", "take one object from the finalizer queue, and drop it"},
     {"define-class", "rn", "charge {1} bytes of metadata to the loader {0}"},
     {"allocate-blob", "nnn", "blob {0} = {2} bytes of code of type {1}"},
     {"free-blob", "n", "free blob {0}"},

@@ -48,6 +48,7 @@ enum class OpCode : uint16_t {
   kAddFinalizer,
   kRunFinalizers,
   kRunSomeFinalizers,
+  kDropFinalized,
   kDefineClass,
   kAllocateBlob,
   kFreeBlob,

@@ -93,6 +93,7 @@ inline uint64_t CheckedMutator::dispatch(const Operation& operation) {
     case kAddFinalizer:      add_finalizer(a); break;
     case kRunFinalizers:     return run_finalizers(a, UINT64_MAX);
     case kRunSomeFinalizers: return run_finalizers(a, b);
+    case kDropFinalized:     return drop_finalized() ? 1 : 0;
     case kDefineClass:       return define_class(a, b) ? 1 : 0;
     case kAllocateBlob:      return allocate_blob(a, b, c);
     case kFreeBlob:          free_blob(a); break;

@@ -151,6 +151,7 @@ class CheckedMutator {
                                ShadowIndex expected, const char* finding_kind, const char* noun);
   void add_finalizer(uint32_t reg);
   uint64_t run_finalizers(uint32_t revived_reg, uint64_t most);
+  bool drop_finalized();
 
   // native_memory_operations.cpp
   bool define_class(uint32_t loader_reg, uint32_t bytes);

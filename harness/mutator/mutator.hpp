@@ -220,6 +220,8 @@ class Mutator {
   uint64_t run_finalizers(Reg revived, uint32_t most) {
     return run(OpCode::kRunSomeFinalizers, revived.index, most);
   }
+  // Takes one while the other threads run, which may be taking too. False if none was queued.
+  bool drop_finalized() { return run(OpCode::kDropFinalized) != 0; }
 
   // ---- Metaspace and the code cache
 

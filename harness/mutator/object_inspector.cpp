@@ -83,6 +83,20 @@ void ObjectInspector::reject_dirty(hs_ref ref, hs_shape shape, std::span<const u
              fmt::format("has {:#x} in word {} after its header", words[dirty], dirty));
 }
 
+ShadowIndex ObjectInspector::run_finalizer(hs_ref taken, bool is_reachability_known) const {
+  const ShadowIndex object = identify(taken);
+  const auto reject = [&](const char* problem) {
+    throw HeapFault{"wrong-finalizer",
+                    fmt::format("The finalizer queue yielded {}{}.", describe(taken), problem), object};
+  };
+  if (object == 0) reject("");
+  const FinalizerState state = std::atomic_ref(records()[object].finalizer).exchange(FinalizerState::kRun);
+  if (state == FinalizerState::kRun) reject(" for the second time");
+  if (state == FinalizerState::kNone) reject(", which has no finalizer");
+  if (state == FinalizerState::kRegistered && is_reachability_known) reject(", which is reachable");
+  return object;
+}
+
 void ObjectInspector::reject_payload(ShadowIndex object, std::span<const uint64_t> words) const {
   const uint64_t id = shadow_.id_of(object);
   std::string detail = "it differs from what was written";

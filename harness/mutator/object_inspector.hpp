@@ -59,6 +59,8 @@ class ObjectInspector {
   inline void check_is_new(hs_ref ref, hs_shape shape, bool must_be_zero) const;
   // `ref` is the object, or a fresh clone of it.
   inline void check_payload(hs_ref ref, ShadowIndex object) const;
+  // For what the finalizer queue has yielded: checks that its finalizer was due, and notes that it has run.
+  ShadowIndex run_finalizer(hs_ref taken, bool is_reachability_known) const;
   // The value that was last written to the word, which is not the id. The part around it is checked too.
   uint64_t read_checked(hs_ref ref, ShadowIndex object, uint32_t word) const;
   void check_string_value(hs_ref string, ShadowIndex object) const;

@@ -119,4 +119,13 @@ uint64_t CheckedMutator::run_finalizers(uint32_t revived_reg, uint64_t most) {
   return result.finalized;
 }
 
+// Only a checkpoint could tell whether it is reachable. The next one takes it off its thread's list.
+bool CheckedMutator::drop_finalized() {
+  hs_object* const taken = require(tables_.finalizer, HS_TABLE_FINALIZER).take(access_->thread());
+  if (taken == nullptr) return false;
+  inspector_.run_finalizer(taken, /*is_reachability_known=*/false);
+  access_->release(taken);
+  return true;
+}
+
 }  // namespace heapstress

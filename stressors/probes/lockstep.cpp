@@ -108,7 +108,8 @@ class Requests {
   void add_finalizer(uint32_t entry) {
     keep_fresh_object(entry);
     mutator_.add_finalizer(kFresh);
-    if (random_.one_in(16)) mutator_.run_finalizers(kOther);
+    if (random_.one_in(2)) mutator_.drop_finalized();
+    if (random_.one_in(32)) mutator_.run_finalizers(kOther, 2);
   }
 
   // Few pins, since each may hold a whole region.

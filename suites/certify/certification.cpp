@@ -206,7 +206,12 @@ class Certifier {
     if (info.capabilities.contains("jdk"))
       std::ranges::move(jvm_profile(request_.depth, request_.common.seed), std::back_inserter(profile));
     waived_kinds_ = assessment_.emplace(profile, false, request_.waivers).waived_kinds();
-    run_all(in_rounds(chosen_from(profile, request_.only_requirements), info.capabilities));
+    std::vector<CaseSpec> specs =
+        in_rounds(chosen_from(profile, request_.only_requirements), info.capabilities);
+    // Whoever instruments a build is looking for races.
+    std::ranges::stable_partition(
+        specs, [](const CaseSpec& spec) { return spec.id.starts_with(kScheduleCasePrefix); });
+    run_all(specs);
     if (is_instrumented_ && !stopped_ && !campaign_.is_stopping())
       add_coverage(run_one(edges_.summarizing_case(campaign_.folder().path())), certificate_);
     return completed(info.capabilities);

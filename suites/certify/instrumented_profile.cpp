@@ -31,7 +31,7 @@ std::vector<CaseSpec> race_cases(uint32_t rounds, uint64_t seed) {
     for (const RaceWorkload& workload : kRaceWorkloads) {
       if (round % workload.rounds_for_each_case != 0) continue;
       const size_t number = cases.size() + 1;
-      CaseSpec spec{.id = fmt::format("schedule-{}-{}", number, workload.name),
+      CaseSpec spec{.id = fmt::format("{}{}-{}", kScheduleCasePrefix, number, workload.name),
                     .workload = workload.name,
                     .seed = derive_seed(derive_seed(seed, UINT32_MAX), number),
                     .threads = workload.threads,

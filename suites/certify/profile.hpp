@@ -36,6 +36,7 @@ Profile malloc_profile(ProfileDepth depth, uint64_t seed, bool is_instrumented);
 // For an instrumented collector: the usual profile, thinned to make up for the slower code, and a requirement
 // of many short cases for races.
 Profile for_instrumented_build(Profile profile, ProfileDepth depth, uint64_t seed);
+constexpr const char* kScheduleCasePrefix = "schedule-";  // of the ids of the cases that it adds
 
 // Joins the profile of any collector that has the capability "jdk".
 Profile jvm_profile(ProfileDepth depth, uint64_t seed);

@@ -55,7 +55,6 @@ struct header* take_from_pool(void) {
 void return_to_pool(struct header* header, bool locked) {
   if (locked) lock_pool();
   header->owner = pool;
-  memset(header + 1, 0xDD, 64); /* freed blocks are poisoned */
   pool = header;
   if (locked) unlock_pool();
 }

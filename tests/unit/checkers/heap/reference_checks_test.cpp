@@ -94,6 +94,15 @@ TEST_CASE("what a partial drain leaves in the queue is checked when its turn com
         (is_freed_meanwhile ? "wrong-finalizer" : "sound"));
 }
 
+TEST_CASE("an object that is taken between checkpoints may be taken only once") {
+  FakeHeap heap;
+  const bool is_queued_twice = GENERATE(false, true);
+  heap.finalizer_queue.assign(is_queued_twice ? 2 : 1, make_dead_finalizable(heap));
+  CHECK(heap.mutator().drop_finalized());
+  CHECK(heap.verdict_on([&] { heap.mutator().drop_finalized(); }) ==
+        (is_queued_twice ? "wrong-finalizer" : "sound"));
+}
+
 TEST_CASE("a revived object is excused for its past, and not for its future") {
   FakeHeap heap;
   Mutator& mutator = heap.mutator();
