@@ -66,6 +66,8 @@ void FeaturedObjects::make(Kind kind, uint32_t count) {
 }
 
 void FeaturedObjects::make_old_and_large() {
+  // One pin may keep all its neighbours from moving, so some rounds have none.
+  has_pins_ = random_.one_in(2);
   make(Kind::kLarge, kLargeCount);
   // It stays for longer, or small objects would fill the gap that it leaves.
   mutator_.move(kLargeGarbage, kGarbage);
@@ -124,7 +126,7 @@ void FeaturedObjects::give_features_to(uint32_t number) {
 bool FeaturedObjects::give(Feature feature, uint32_t number) {
   switch (feature) {
     case Feature::kPin:
-      return pins_ < affordable_pins(controller_) && mutator_.pin(pins_++, kObject);
+      return has_pins_ && pins_ < affordable_pins(controller_) && mutator_.pin(pins_++, kObject);
     case Feature::kHash:
       mutator_.identity_hash(kObject);
       return true;

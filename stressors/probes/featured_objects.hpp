@@ -52,6 +52,7 @@ class FeaturedObjects {
   uint32_t pins_ = 0;
   std::vector<std::string> present_;
   uint64_t lowest_address_, highest_address_ = 0;
+  bool has_pins_ = true;
 };
 
 }  // namespace heapstress::probes

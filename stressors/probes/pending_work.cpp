@@ -1,12 +1,10 @@
 // Leaves work in a collector's logs, buffers and tables, and then frees and reuses the memory that it names.
 //
 // 1. Old and large holders get young objects in every card, so that their cards are logged, and logged again
-// by
-//    each pause. Remembered sets, weak tables and the queue of strings come to name them too.
+//    by each pause. Remembered sets, weak tables and the queue of strings come to name them too.
 // 2. The holders die, and one kind of collection frees them. Up to two more may pass over the free memory.
 // 3. New holders and raw data take their place. Each holder gets a lone young object, which is lost if a card
-// or
-//    a log bit still says that the work is in hand. Data is damaged if a stale entry takes it for references.
+//    or a log bit still says that the work is in hand. Data is damaged if a stale entry takes it for a slot.
 
 #include <algorithm>
 
@@ -25,6 +23,8 @@ class PendingWork {
         controller_(controller),
         random_(controller.random()),
         large_slots_(large_array_slots(controller) / (controller.has(HS_TABLE_HANDLES) ? 16 : 1)),
+        widest_slots_(
+            std::clamp<uint64_t>(controller.live_share_bytes() / 8 / 8, large_slots_, 4 * large_slots_)),
         small_slots_(std::clamp(large_slots_ / 8, 2U, kMostHolderSlots)) {}
 
   void run_round() {
@@ -51,8 +51,9 @@ class PendingWork {
     const bool may_be_data = are_successors && random_.one_in(2);
     mutator_.allocate(table, kLargeHolders + small_holders_);
     for (uint32_t index = 0; index < mutator_.slot_count(table); ++index) {
-      const uint32_t words =
-          index < kLargeHolders ? large_slots_ : small_slots_ - random_.below(small_slots_ / 2);
+      const uint32_t words = index == 0              ? widest_slots_
+                             : index < kLargeHolders ? large_slots_
+                                                     : small_slots_ - random_.below(small_slots_ / 2);
       const uint32_t slots = may_be_data && random_.one_in(2) ? 0 : words;
       mutator_.allocate(kHolder, slots, words - slots);
       mutator_.store(table, index, kHolder);
@@ -116,7 +117,7 @@ class PendingWork {
   Mutator& mutator_;
   Controller& controller_;
   Random& random_;
-  const uint32_t large_slots_, small_slots_;
+  const uint32_t large_slots_, widest_slots_, small_slots_;  // the widest spans regions, if there is room
   uint32_t small_holders_ = 0;
   UsedPages freed_;
   bool holds_cycle_ = false;

@@ -7,9 +7,13 @@ set -eu
 source=$(cd "$(dirname "$0")/../.." && pwd)
 out=$1
 shift
+case " $* " in
+  *races*) suffix=-instrumented ;;
+  *) suffix= ;;
+esac
 
 exec "$source/build/release/bin/heapstress-mutants" run "$source" --out "$out" \
   --only 'allocators/g1/*' --only 'allocators/parallel/*' --only 'allocators/kit/*' \
   --skip '*/report/*' --skip '*/verifier.cpp' \
-  --build '{ test -f build/release/build.ninja || cmake --preset release -DBUILD_TESTING=OFF; } && ninja -C build/release g1 parallel' \
-  --library build/release/lib/heapstress/g1.so --library build/release/lib/heapstress/parallel.so "$@"
+  --build '{ test -f build/release/build.ninja || cmake --preset release -DBUILD_TESTING=OFF; } && ninja -C build/release '"g1$suffix parallel$suffix" \
+  --library "build/release/lib/heapstress/g1$suffix.so" --library "build/release/lib/heapstress/parallel$suffix.so" "$@"

@@ -309,7 +309,7 @@ void configure_holds(const ScheduleSettings& chosen) {
   atomic_density = favours_atomics ? 32 : 4;
   holds_for_each_long_one = 2 << choices.below(4);
   wakes_waiters_early = choices.one_in(4);
-  only_delays_stores = settings.only_site == 0 && choices.one_in(5);
+  only_delays_stores = settings.only_site == 0 && choices.one_in(4);
 }
 
 void attend_access(uintptr_t address, uint32_t bytes, Action action, int order, uintptr_t caller) {
@@ -354,6 +354,8 @@ void after_access_in_window(const Access& access) {
   if (can_hold && (settings.only_site == 0 || settings.only_site == site) &&
       choices.one_in(2 + sites[site_of(access.caller)].windows_ended++ / kWindowsOfARareSite)) {
     const uint64_t due_step = choose_due_step(sites[site]);
+    // If the window opened within a loop, the next one opens at its start.
+    if (!is_load && choices.one_in(2)) hits_until_hold[site] = 0;
     if (could_another_run(scheduled, due_step)) hold_with_stores_delayed(scheduled, site, access, due_step);
   }
   is_load ? window.pass_load(access.order) : window.pass_update(access.address, access.order);

@@ -43,10 +43,11 @@ void store_rewrites_neighbour() {
   };
 }
 
-// Only a checkpoint takes from the queue, so this needs no lock.
 void taken_batch_is_no_root() {
   offered.finalizer.take = [](hs_thread* thread) -> hs_ref {
+    static std::mutex mutex;
     static std::vector<hs_ref> batch;
+    const std::lock_guard lock(mutex);
     while (hs_object* const object = sound.finalizer.take(thread)) batch.push_back(object);
     if (batch.empty()) return nullptr;
     hs_object* const object = batch.back();
@@ -79,12 +80,31 @@ void revived_object_stays_weakly_dead() {
   };
 }
 
+void revived_child_keeps_no_loader() {
+  static std::mutex mutex;
+  static std::set<uint64_t> child_ids;
+  offered.finalizer.take = [](hs_thread* thread) {
+    hs_object* const object = sound.finalizer.take(thread);
+    hs_object* const child = object != nullptr && hs_slot_count(object) == 1 ? hs_slots(object)[0] : nullptr;
+    const std::lock_guard lock(mutex);
+    if (child != nullptr && hs_shape_payload_words(child->shape) > 0) child_ids.insert(hs_payload(child)[0]);
+    return object;
+  };
+  offered.metaspace.create_loader = [](hs_thread* thread, hs_ref owner) {
+    const std::lock_guard lock(mutex);
+    const bool seems_dead =
+        hs_shape_payload_words(owner->shape) > 0 && child_ids.contains(hs_payload(owner)[0]);
+    return sound.metaspace.create_loader(thread, seems_dead ? nullptr : owner);
+  };
+}
+
 constexpr Fault kCornerFaults[] = {
     {"last-word-skips-card", "parallel", last_word_skips_card},
     {"bare-header-loses-hash", "parallel", bare_header_loses_hash},
     {"store-rewrites-neighbour", "semispace", store_rewrites_neighbour},
     {"taken-batch-is-no-root", "semispace", taken_batch_is_no_root},
     {"revived-object-stays-weakly-dead", "semispace", revived_object_stays_weakly_dead},
+    {"revived-child-keeps-no-loader", "parallel", revived_child_keeps_no_loader},
 };
 
 }  // namespace

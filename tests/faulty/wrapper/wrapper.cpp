@@ -21,6 +21,7 @@ void for_each_table(Tables& tables, Visit visit) {
   visit(HS_TABLE_WEAK, tables.weak);
   visit(HS_TABLE_EPHEMERON, tables.ephemeron);
   visit(HS_TABLE_FINALIZER, tables.finalizer);
+  visit(HS_TABLE_METASPACE, tables.metaspace);
   visit(HS_TABLE_PIN, tables.pin);
   visit(HS_TABLE_BULK, tables.bulk);
   visit(HS_TABLE_ATOMIC, tables.atomic);

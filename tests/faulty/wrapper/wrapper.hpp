@@ -14,6 +14,7 @@ struct Tables {
   hs_weak_table weak;
   hs_ephemeron_table ephemeron;
   hs_finalizer_table finalizer;
+  hs_metaspace_table metaspace;
   hs_pin_table pin;
   hs_bulk_table bulk;
   hs_atomic_table atomic;
