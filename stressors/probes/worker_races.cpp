@@ -120,7 +120,7 @@ void race_workers(Mutator& mutator, Controller& controller) {
   if (controller.has("generational") && share_bytes >= object_bytes(kManyCards * kSlotsInACard, 0) * 3 / 2)
     dirty_many_cards(mutator);
   while (controller.next_iteration()) {
-    deal_out_neighbours(mutator, random, most_slots, controller.has("string-dedup") && random.one_in(4));
+    deal_out_neighbours(mutator, random, most_slots, controller.has("string-dedup") && random.one_in(2));
     refill_cards(mutator, random, holders, false);
     rewrite_lone_cards(mutator, random);
     if (controller.thread_index() == 0) mutator.fail_copies(random.one_in(8) ? random.between(2, 16) : 0);
@@ -144,7 +144,7 @@ void race_workers(Mutator& mutator, Controller& controller) {
 std::vector<std::string> flags(uint64_t /*heap_bytes*/, uint64_t seed) {
   Random random(derive_seed(seed, 2 * kMaxThreads + 16));
   // Now and then there are more workers than a table has shards.
-  const uint32_t workers = random.one_in(8) ? random.between(17, 20) : random.between(2, 4);
+  const uint32_t workers = random.one_in(8) ? random.between(20, 34) : random.between(2, 4);
   return {fmt::format("-XX:ParallelGCThreads={}", workers),
           fmt::format("-XX:ConcGCThreads={}", random.between(2, std::min(workers, 4U))),
           "-XX:G1ConcRefinementThreads=3",

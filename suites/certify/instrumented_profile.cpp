@@ -19,10 +19,10 @@ struct RaceWorkload {
 constexpr RaceWorkload kRaceWorkloads[] = {{"lockstep", 3, 80},
                                            {"worker-races", 1, 40},
                                            {"graph-fuzz", 3, 40, 2},
-                                           {"lockstep", 4, 50},
+                                           {"lockstep", 4, 50, 2},
                                            {"worker-races", 2, 20},
                                            {"passing-threads", 3, 10},
-                                           {"worker-races", 1, 2, 5, "-Xmx64m"}};
+                                           {"worker-races", 1, 2, 2, "-Xmx64m"}};
 
 // They are short, because a schedule favours the sites that it has seldom met.
 std::vector<CaseSpec> race_cases(uint32_t rounds, uint64_t seed) {
@@ -71,7 +71,7 @@ void thin_out(Requirement& requirement) {
 }  // namespace
 
 Profile for_instrumented_build(Profile profile, ProfileDepth depth, uint64_t seed) {
-  constexpr uint32_t kRoundsInQuick = 20, kRoundsInFull = 1000;
+  constexpr uint32_t kRoundsInQuick = 24, kRoundsInFull = 1000;
   const uint32_t rounds = depth == ProfileDepth::kQuick ? kRoundsInQuick : kRoundsInFull;
   for (Requirement& requirement : profile) std::erase_if(requirement.cases, needs_fast_code);
   if (depth == ProfileDepth::kQuick) std::ranges::for_each(profile, thin_out);
