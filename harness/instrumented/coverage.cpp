@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "harness/base/files.hpp"
@@ -47,25 +46,44 @@ struct Tally {
   }
 };
 
+std::vector<uint32_t> read_sites(const std::filesystem::path& file) {
+  const std::string bytes = read_file(file);
+  std::vector<uint32_t> sites(bytes.size() / sizeof(uint32_t));
+  std::copy_n(bytes.data(), sites.size() * sizeof(uint32_t), reinterpret_cast<char*>(sites.data()));
+  return sites;
+}
+
 }  // namespace
 
+void write_sites(const std::filesystem::path& file, std::span<const uint32_t> sites) {
+  write_file(file, {reinterpret_cast<const char*>(sites.data()), sites.size_bytes()});
+}
+
 void save_reached_edges(const std::filesystem::path& case_folder, CaseReporter& reporter) {
-  const std::span<const bool> reached = find_runtime()->reached_edges();
-  std::string numbers;
-  for (uint32_t site = 0; site < reached.size(); ++site) {
-    if (reached[site]) numbers.append(reinterpret_cast<const char*>(&site), sizeof site);
-  }
-  write_file(case_folder / "edges.bin", numbers);
+  std::vector<uint32_t> sites;
+  const auto add = [&](std::span<const bool> reached, uint32_t first_number) {
+    for (uint32_t site = 0; site < reached.size(); ++site) {
+      if (reached[site]) sites.push_back(first_number + site);
+    }
+  };
+  add(find_runtime()->reached_edges(), 0);
+  add(find_runtime()->met_pairs(), kFirstPairNumber);
+  write_sites(case_folder / "edges.bin", sites);
   reporter.add_file(kEdgesRole, "edges.bin");
+}
+
+std::vector<uint32_t> take_reached_sites(CaseResult& result) {
+  const auto file = result.files.extract(kEdgesRole);
+  if (!file) return {};
+  std::vector<uint32_t> sites = read_sites(file.mapped());
+  std::filesystem::remove(file.mapped());
+  return sites;
 }
 
 void summarize_coverage(const std::filesystem::path& edges_file, const std::filesystem::path& case_folder,
                         CaseReporter& reporter) {
   const instrumented::Runtime& runtime = *find_runtime();
-  const std::string numbers = read_file(edges_file);
-  for (size_t offset = 0; offset + sizeof(uint32_t) <= numbers.size(); offset += sizeof(uint32_t)) {
-    uint32_t site = 0;
-    std::memcpy(&site, &numbers[offset], sizeof site);
+  for (const uint32_t site : read_sites(edges_file)) {
     if (site < runtime.reached_edges().size()) runtime.reached_edges()[site] = true;
   }
   Tally tally;

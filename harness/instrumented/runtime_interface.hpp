@@ -85,6 +85,8 @@ struct Runtime {
   void (*visit_functions)(void (*visit)(const FunctionCoverage&, void* data), void* data);
   // By site, which is a number that an edge has in every process.
   std::span<bool> (*reached_edges)();
+  // By a hash of the two sites: whether a thread has come to the word at which another was held.
+  std::span<const bool> (*met_pairs)();
   uint32_t (*site_of_edge)(uint64_t edge);
   // The calling thread has written this word of a zeroed object that no other has seen, and its next call of
   // the allocator publishes the object. Null follows that call.

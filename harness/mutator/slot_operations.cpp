@@ -49,7 +49,7 @@ void CheckedMutator::adopt_real_slots(Value holder, uint32_t first, uint32_t cou
 }
 
 // A store must release, or another thread may see a new object before its contents. The schedule tries that
-// by delaying the id, which no thread can have seen if the last operation allocated the object.
+// by delaying the id, which no mutator can have seen if the last operation allocated the object.
 template <typename Call>
 void CheckedMutator::publish_by(Value value, Call call) {
   const bool may_delay_id = schedule_ != nullptr && value.object != 0 && value.object == newborn_ &&

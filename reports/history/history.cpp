@@ -213,6 +213,16 @@ void History::add_open_failures(RunResult& night) {
   read([&] { add_open_episodes(read_episodes(), night); });
 }
 
+std::optional<CaseResult> History::last_sum(const std::string& case_id) {
+  std::vector<CaseResult> sums;
+  read([&] {
+    sums = read_models<CaseResult>(prepare(*database_, R"(
+      SELECT json FROM cases JOIN nights ON id = night WHERE case_id = ? AND finished ORDER BY night DESC LIMIT 1)",
+                                           case_id));
+  });
+  return sums.empty() ? std::nullopt : std::optional(sums.front());
+}
+
 void History::record(const Ledger::Change& change, const NightProgress& progress) {
   progress_ = progress;
   if (is_behind_ && now_ns() < next_attempt_ns_) return;

@@ -68,6 +68,8 @@ class History {
 
   // Adds, without hits, the failures that are not fixed and that one of the night's cases has shown.
   void add_open_failures(RunResult& night);
+  // The sum of that case from the latest finished night that has one.
+  std::optional<CaseResult> last_sum(const std::string& case_id);
   void record(const Ledger::Change& change, const NightProgress& progress);
   // Gives the night's failures their states, adds its trends, and stores all of it. False if the file is
   // locked.

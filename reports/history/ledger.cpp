@@ -130,6 +130,7 @@ CaseResult& Ledger::add_sum(CaseResult more) {
   }
   sum.seconds += more.seconds;
   sum.peak_resident_bytes = std::max(sum.peak_resident_bytes, more.peak_resident_bytes);
+  if (more.counts.contains(kKeptSeedCount)) sum.counts.erase(kKeptSeedCount);
   add_counts(sum.counts, more.counts);
   // Each bug's run keeps its files, the later ones under numbered roles.
   for (const auto& [role, file] : more.files) {

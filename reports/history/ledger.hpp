@@ -17,6 +17,9 @@ std::string place_of(const Finding& finding);
 // What the hits of one bug have in common: "g1: crash in copy_object < scan_card < evacuate".
 std::string signature_of(const Finding& finding, const std::string& allocator, const std::string& test);
 
+// Among the counts of a sum: a seed that reached what no other run of the night did. It is no amount.
+constexpr const char* kKeptSeedCount = "kept_seed";
+
 // Sums a night's runs into its result: one case for each test, allocator and set of flags, and one group for
 // each bug. Its size follows the number of cases and bugs, never the number of runs. Only the first hit of a
 // bug keeps its evidence.

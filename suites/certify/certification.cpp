@@ -25,29 +25,12 @@
 namespace heapstress {
 namespace {
 
-// The edges of an instrumented build that any case has reached.
-class ReachedEdges {
- public:
-  // Takes the case's file of edges, if it has one.
-  void take_from(CaseResult& result) {
-    const auto file = result.files.extract(kEdgesRole);
-    if (!file) return;
-    const std::string numbers = read_file(file.mapped());
-    for (size_t offset = 0; offset < numbers.size(); offset += sizeof(uint32_t))
-      edges_.insert(numbers.substr(offset, sizeof(uint32_t)));
-    std::filesystem::remove(file.mapped());
-  }
-
-  // Writes all of them into `folder`, for the case that works out the coverage.
-  CaseSpec summarizing_case(const std::filesystem::path& folder) const {
-    const std::filesystem::path file = absolute(folder / "cases" / "edges.bin");
-    write_file(file, join({edges_.begin(), edges_.end()}, ""));
-    return {.id = "coverage", .kind = CaseKind::kDescribe, .workload = file};
-  }
-
- private:
-  std::set<std::string> edges_;
-};
+// Writes the edges that any case has reached into `folder`, for the case that works out the coverage.
+CaseSpec summarizing_case(const std::set<uint32_t>& edges, const std::filesystem::path& folder) {
+  const std::filesystem::path file = absolute(folder / "cases" / "edges.bin");
+  write_sites(file, std::vector(edges.begin(), edges.end()));
+  return {.id = "coverage", .kind = CaseKind::kDescribe, .workload = file};
+}
 
 void add_coverage(const CaseResult& summary, Certificate& certificate) {
   certificate.identity.insert(summary.identity.begin(), summary.identity.end());
@@ -213,7 +196,7 @@ class Certifier {
         specs, [](const CaseSpec& spec) { return spec.id.starts_with(kScheduleCasePrefix); });
     run_all(specs);
     if (is_instrumented_ && !stopped_ && !campaign_.is_stopping())
-      add_coverage(run_one(edges_.summarizing_case(campaign_.folder().path())), certificate_);
+      add_coverage(run_one(summarizing_case(edges_, campaign_.folder().path())), certificate_);
     return completed(info.capabilities);
   }
 
@@ -266,7 +249,7 @@ class Certifier {
     const std::lock_guard lock(mutex_);
     if (stopped_ && result.verdict == Verdict::kNotRun) return;
     result.id = spec.id;
-    edges_.take_from(result);
+    for (const uint32_t site : take_reached_sites(result)) edges_.insert(site);
     if (spec.modes.deterministic && result.verdict == Verdict::kPassed) compare_with_same_seed(result);
     if (result.counts.contains("stopped_for_stall")) has_hung_ = true;
     if (result.counts.contains("stopped_for_memory")) has_run_away_ = true;
@@ -312,7 +295,7 @@ class Certifier {
   std::mutex mutex_;  // guards these three, and the calls of on_case_
   std::optional<Assessment> assessment_;
   std::map<uint64_t, Counts> counts_by_seed_;  // of deterministic cases
-  ReachedEdges edges_;
+  std::set<uint32_t> edges_;
 
   Certificate certificate_;
   std::atomic<bool> stopped_ = false;

@@ -28,7 +28,8 @@ struct PlannedCase {
   std::string test;
   Variant variant;
   JobNeeds needs;
-  std::function<CaseResult(Campaign&, uint64_t seed, const std::filesystem::path& case_folder)> run;
+  // `common` is the variant's spec, with this run's seed and schedule.
+  std::function<CaseResult(Campaign&, const CaseSpec& common, const std::filesystem::path& case_folder)> run;
 };
 
 struct NightPlan {

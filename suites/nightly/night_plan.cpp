@@ -238,21 +238,16 @@ std::string case_id_of(const std::string& test, const Variant& variant) {
 // The night's flags were tried at its start, so a later refusal concerns one case, and need not cost the
 // night.
 PlannedCase plan_stressor(const std::string& name, const Variant& variant) {
-  const auto run = [name, common = variant.spec](Campaign& campaign, uint64_t seed,
-                                                 const std::filesystem::path& folder) {
-    CaseSpec spec = common;
+  const auto run = [name](Campaign& campaign, CaseSpec spec, const std::filesystem::path& folder) {
     spec.id = spec.workload = name;
-    spec.seed = seed;
     return campaign.run_case(spec, {.folder = folder, .refusal_verdict = Verdict::kError});
   };
   return {case_id_of(name, variant), name, variant, {memory_needed_bytes(variant.spec.flags)}, run};
 }
 
 PlannedCase plan_test(const suites::TestDescription& test, const std::string& name, const Variant& variant) {
-  const auto run = [test, common = variant.spec](Campaign& campaign, uint64_t seed,
-                                                 const std::filesystem::path& folder) {
-    Options options{.common = common, .passed_variables = campaign.options().passed_variables};
-    options.common.seed = seed;
+  const auto run = [test](Campaign& campaign, const CaseSpec& common, const std::filesystem::path& folder) {
+    const Options options{.common = common, .passed_variables = campaign.options().passed_variables};
     return run_test(test, options, campaign, folder);
   };
   return {case_id_of(name, variant), valid_utf8(name), variant, needs_of(test, {.common = variant.spec}),

@@ -11,9 +11,13 @@
 #include "harness/base/clock.hpp"
 #include "harness/base/files.hpp"
 #include "harness/base/random.hpp"
+#include "harness/campaign/allocator.hpp"
+#include "harness/instrumented/coverage.hpp"
+#include "harness/instrumented/schedule_choice.hpp"
 #include "harness/model/run_result.hpp"
 #include "reports/history/history.hpp"
 #include "reports/history/ledger.hpp"
+#include "suites/nightly/guide.hpp"
 #include "suites/nightly/night.hpp"
 #include "suites/shrink/shrinker.hpp"
 
@@ -25,10 +29,7 @@ namespace {
 // are disjoint and complete, and each meets every case.
 class Rotation {
  public:
-  struct Run {
-    size_t case_index;
-    uint64_t seed;
-  };
+  using Run = NightRun;
 
   Rotation(size_t cases, const Shard& shard, uint64_t rounds, uint64_t seed, uint64_t next_run)
       : cases_(cases),
@@ -61,6 +62,11 @@ class Rotation {
     return std::nullopt;
   }
 
+  // After the first round, with nothing urgent, and before the end.
+  bool can_spare_a_run() const {
+    return first_.empty() && next_run_ >= cases_ && next_run_ / cases_ < rounds_ && retired_.size() < cases_;
+  }
+
   uint64_t next_run() const { return next_run_; }
 
  private:
@@ -74,10 +80,14 @@ class Rotation {
   std::set<size_t> retired_;
 };
 
-// A seed that has just failed runs this often again, which shows whether the failure is flaky.
+// A seed that has just failed runs this often again, which shows whether the failure is flaky. On an
+// instrumented build it gets other schedules, as it will on the next build.
 constexpr int kConfirmations = 2;
 // Further bugs share one group for each allocator, so that a collector that scribbles cannot fill the disk.
 constexpr ptrdiff_t kMaxGroups = 200;
+constexpr size_t kMostKeptSeeds = 8;
+// A run reaches most of what it ever will at its start, where a schedule holds threads most often.
+constexpr double kVariedRunSeconds = 0.3;
 constexpr double kShrinkShareOfTimeLeft = 0.1;
 constexpr unsigned kCoresForEachJob = 4;  // a stressor's usual number of threads
 
@@ -102,10 +112,12 @@ class Soak {
         earlier_(earlier),
         start_ns_(start_ns),
         ledger_(campaign.result()),
-        rotation_(plan.cases.size(), options_.shard, options_.rounds, earlier.seed, earlier.next_run) {}
+        rotation_(plan.cases.size(), options_.shard, options_.rounds, earlier.seed, earlier.next_run),
+        guide_(derive_seed(~earlier.seed + earlier.next_run, options_.shard.index)) {}
 
   void run() {
     queue_failing_seeds();
+    if (history_ != nullptr && earlier_.next_run == 0) queue_kept_seeds();
     campaign_.stop_at_ns = end_of_runs_ns(start_ns_, options_.budget_seconds - earlier_.spent_seconds);
     campaign_.status_prefix = [this] {
       return fmt::format("{} of {}: {} runs, {} failed; ", clock_text(spent_seconds()),
@@ -113,6 +125,13 @@ class Soak {
     };
     run_jobs([this] { return next_job(); }, campaign_.capacity(usable_cores() / kCoresForEachJob));
     campaign_.status_prefix = nullptr;
+    if (guide_.edges() == 0) return;
+    campaign_.print(fmt::format("Reached {} edges, and {} pairs of sites at which threads met\n",
+                                guide_.edges(), guide_.pairs()));
+    campaign_.update([&] {
+      for (const NightRun& run : guide_.best_runs(kMostKeptSeeds))
+        campaign_.result().cases[run.case_index].counts[kKeptSeedCount] = run.seed;
+    });
   }
 
  private:
@@ -130,9 +149,32 @@ class Soak {
     }
   }
 
+  static bool is_scheduled(const PlannedCase& planned) {
+    const CaseSpec& spec = planned.variant.spec;
+    return spec.kind != CaseKind::kMalloc && !spec.allocator.empty() &&
+           find_allocator(spec.allocator).is_instrumented;
+  }
+
+  void queue_kept_seeds() {
+    for (size_t index = 0; index < plan_.cases.size(); ++index) {
+      if (!is_scheduled(plan_.cases[index])) continue;
+      const std::optional<CaseResult> sum = history_->last_sum(plan_.cases[index].id);
+      if (sum && sum->counts.contains(kKeptSeedCount))
+        rotation_.run_first({index, sum->counts.at(kKeptSeedCount), 1 + mix(earlier_.seed) % INT32_MAX});
+    }
+  }
+
+  // The guide gets half of the time that the rotation can spare.
+  std::optional<NightRun> next_run() {
+    if (!rotation_.can_spare_a_run()) guides_lead_seconds_ = 0;
+    const bool is_guides_turn = guides_lead_seconds_ < 0;
+    const std::optional<NightRun> varied = is_guides_turn ? guide_.vary() : std::nullopt;
+    return varied ? varied : rotation_.next();
+  }
+
   std::optional<Job> next_job() {
     std::optional<Rotation::Run> run;
-    if (!campaign_.is_stopping()) campaign_.update([&] { run = rotation_.next(); });
+    if (!campaign_.is_stopping()) campaign_.update([&] { run = next_run(); });
     if (!run) return std::nullopt;
     return Job{plan_.cases[run->case_index].needs, [this, run] { run_once(*run); }};
   }
@@ -141,11 +183,21 @@ class Soak {
     const PlannedCase& planned = plan_.cases[run.case_index];
     const auto folder = campaign_.folder().make_case_folder(planned.id);
     campaign_.show_status("running   " + planned.id);
-    CaseResult result = planned.run(campaign_, run.seed, folder);
+    CaseSpec common = planned.variant.spec;
+    common.seed = run.seed;
+    if (run.schedule != 0) common = with_schedule(common, {.variant = run.schedule});
+    if (run.is_varied && common.seconds == 0 && common.iterations == 0) common.seconds = kVariedRunSeconds;
+    CaseResult result = planned.run(campaign_, common, folder);
     result.id = planned.id;
     result.allocator = planned.variant.spec.allocator;
     result.build_id = planned.variant.build_id;
-    const bool was_cut_short = result.verdict == Verdict::kNotRun && campaign_.is_stopping();
+    const std::vector<uint32_t> reached = take_reached_sites(result);
+    campaign_.update([&] {
+      guides_lead_seconds_ += run.is_varied ? result.seconds : -result.seconds;
+      if (!is_failure(result.verdict)) guide_.note(run, result.build_id, reached);
+    });
+    const bool was_cut_short =
+        result.verdict == Verdict::kNotRun && (campaign_.is_stopping() || run.is_varied);
     if (was_cut_short || !record(run, result)) {
       std::error_code left_behind;
       std::filesystem::remove_all(folder, left_behind);
@@ -187,7 +239,8 @@ class Soak {
           const Ledger::Change change = ledger_.add_run(result, utc_now());
           commit(change);
           if (change.sum->verdict == Verdict::kSkipped) rotation_.retire(run.case_index);
-          for (int again = 0; is_first_hit && again < kConfirmations; ++again) rotation_.run_first(run);
+          for (int again = 1; is_first_hit && again <= kConfirmations; ++again)
+            rotation_.run_first({run.case_index, run.seed, is_scheduled(planned) ? run.schedule + again : 0});
         },
         /*saves_at_once=*/is_failure(result.verdict) && failed_runs_ < kMaxGroups);
     campaign_.note_verdict(result.verdict);
@@ -243,9 +296,11 @@ class Soak {
   const NightProgress earlier_;
   const uint64_t start_ns_;
 
-  // Both only within campaign_.update().
+  // These only within campaign_.update().
   Ledger ledger_;
   Rotation rotation_;
+  Guide guide_;
+  double guides_lead_seconds_ = 0;
 
   std::atomic<uint64_t> runs_ = 0;
   std::atomic<uint64_t> failed_runs_ = 0;

@@ -144,6 +144,17 @@ def test_unseen_blocking_is_a_note(heapstress, copier):
     assert run.kinds == {"unscheduled"} and "system call 7" in run.findings[0]["message"]
 
 
+def test_a_night_varies_its_best_runs_and_remembers_their_seeds(heapstress, copier):
+    def night(plugin, rounds):
+        options = ["--budget", "1h", "--rounds", rounds, "--iterations", "10", "--calls-only", "-j", "1"]
+        return heapstress("nightly", "lockstep", "-a", plugin, *options, "--history", "nights.sqlite")
+
+    first = night(copier(), 3)
+    assert re.search(r"Reached [1-9]\d+ edges, and [1-9]\d* pairs", first.stdout)
+    assert first.case["counts"]["runs"] > 3 and "kept_seed" in first.case["counts"]
+    assert night(copier(), 1).case["counts"]["runs"] == 1 + 1
+
+
 def test_a_malformed_schedule_is_refused(heapstress):
     run = heapstress(*LOCKSTEP, "semispace-instrumented", "--env", "HEAPSTRESS_SCHEDULE=1:x", expect=4)
     assert "HEAPSTRESS_SCHEDULE" in run.stderr

@@ -83,6 +83,15 @@ def test_a_rule_fits_just_where_it_should(build, tmp_path, rule, lines):
     assert sorted(added) == sorted(lines)
 
 
+def test_a_lock_that_is_used_later_gets_a_mutex_of_its_own(build, tmp_path):
+    text = "#include <mutex>\nstd::mutex mutex;\nvoid f() {\n  std::unique_lock lock(mutex);\n  lock.unlock();\n}\n"
+    (tmp_path / "queue.cpp").write_text(text)
+    (added,) = re.findall(r"^\+ +(.*)", "".join(patches(build, tmp_path, "--rules", "drop-lock")), re.MULTILINE)
+    assert added.endswith("std::unique_lock lock(unshared_);")
+    mutant = text.replace("std::unique_lock lock(mutex);", added)
+    subprocess.run(["c++", "-std=c++20", "-fsyntax-only", "-xc++", "-"], input=mutant, text=True, check=True)
+
+
 def test_a_race_changes_nothing_for_one_thread(build, tmp_path):
     (tmp_path / "main.c").write_text(C_SAMPLE)
     races = patches(build, tmp_path, "--rules", "races")

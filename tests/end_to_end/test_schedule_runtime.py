@@ -20,7 +20,7 @@ OUTCOMES = {
     **dict.fromkeys(["sb_weak_loads", "mp_no_acquire", "mp_no_acquire_of_update", "mp_release_fence_in_reader"], ANY),
     **dict.fromkeys(["mp_acquire_fence", "mp_acquire_again", "mp_assembly_fence", "mp_unseen_fence"], NO_STALE_DATA),
     **dict.fromkeys(["mp_plain_data", "mp_across_a_lock"], {0, 2, 3}),
-    **dict.fromkeys(["mp_plain_data_released", "mp_by_a_lock", "mp_by_a_pointer"], {0, 3}),
+    **dict.fromkeys(["mp_plain_data_released", "mp_by_a_lock", "mp_by_a_pointer", "mp_read_unseen"], {0, 3}),
     "loads_relaxed": ANY,
     **dict.fromkeys(["loads_acquire", "loads_fenced", "loads_unseen_fence"], NO_STALE_DATA),
     "coherent_reads": {0},

@@ -38,6 +38,7 @@ std::array<Site, kSiteCount> sites;
 ScheduleSettings settings;
 Random choices(0);
 uint64_t proposed_holds = 0;
+uint64_t barriers_on_all_threads = 0;
 // The seed leaves out most plain accesses in some runs, so that the rest get longer and undisturbed holds.
 uint32_t plain_sites_for_each_held = 1;
 uint32_t atomic_density = 4;
@@ -82,6 +83,7 @@ bool ignores_lock(const Thread& writer, const Access& write, const Thread& other
 void note_partner(Scheduled& scheduled, Thread& held, const Access& access, bool is_at_held_word) {
   Thread::Hold& hold = held.hold;
   Site& site = sites[hold.site];
+  met_pairs[(mix(hold.site) + mix(site_of(access.caller))) % met_pairs.size()] = true;
   const bool is_race = is_at_held_word && (is_plain(hold.access.action) || is_plain(access.action)) &&
                        hold.access.action != Action::kSynchronize && access.action != Action::kSynchronize;
   if (is_race && !hold.partner_wrote_plainly) {
@@ -255,8 +257,9 @@ void hold_before_early_load(Scheduled& scheduled, uint32_t site, const Access& a
   StoreWindow& window = scheduled.thread().window;
   EarlyLoad early_load;
   if (!are_any_stores_delayed()) early_load.copy_around(access.address);
+  const uint64_t barriers_before = barriers_on_all_threads;
   hold_before(scheduled, site, access, due_step);
-  if (!scheduled || window.is_open()) return;
+  if (!scheduled || window.is_open() || barriers_on_all_threads != barriers_before) return;
   window.open(access.caller, StoreWindow::Awaits::kLoad);
   window.early_load = early_load;
 }
@@ -300,6 +303,7 @@ void consider_hold(Scheduled& scheduled, const Access& access) {
 }  // namespace
 
 std::array<int32_t, kSiteCount> hits_until_hold;
+std::array<bool, 1 << 20> met_pairs;
 
 void configure_holds(const ScheduleSettings& chosen) {
   settings = chosen;
@@ -371,6 +375,7 @@ void note_unpublished_word(const uint64_t* word) {
 }
 
 void reveal_all_stores() {
+  ++barriers_on_all_threads;
   for (Thread* thread : scheduled_threads()) thread->window.reveal();
 }
 

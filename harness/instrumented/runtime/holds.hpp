@@ -19,6 +19,7 @@
 namespace heapstress::instrumented {
 
 extern std::array<int32_t, kSiteCount> hits_until_hold;
+extern std::array<bool, 1 << 20> met_pairs;
 
 void configure_holds(const ScheduleSettings& settings);
 

@@ -160,6 +160,7 @@ HS_EXPORTED const Runtime* heapstress_instrumented_runtime() {
                                        .statistics = final_statistics,
                                        .visit_functions = visit_functions,
                                        .reached_edges = [] { return std::span<bool>(reached_edges); },
+                                       .met_pairs = [] { return std::span<const bool>(met_pairs); },
                                        .site_of_edge = site_of,
                                        .note_unpublished_word = note_unpublished_word};
   return &kRuntime;

@@ -209,6 +209,7 @@ void leave_at_exit(void* data) {
   thread.is_in_use = false;
   if (thread.is_bystander) --bystander_count;
   if (!has_turn(&thread)) return;
+  thread.window.close();
   remove_member(thread);
   wake_locked(&thread, INT_MAX);
   give_turn_and_wake();

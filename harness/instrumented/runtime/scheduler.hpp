@@ -7,8 +7,8 @@
 // - its turn is used up, and it comes to a calm point: a call from the harness, or a lock;
 // - it is held in mid-operation, or another thread's hold ends (holds.hpp).
 //
-// No decision depends on an address or on real time, only on whether two addresses are equal. So a run
-// repeats even though the layout of memory does not.
+// No decision depends on an address or on real time, only on whether two addresses are equal or, for an
+// early load, neighbours. So a run repeats even though the layout of memory does not.
 //
 // The harness's own periodic threads, which report progress and deliver events, are bystanders: they leave
 // the schedule, and keep real time. What they do never counts as a step. One that calls the allocator, as the

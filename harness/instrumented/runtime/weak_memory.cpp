@@ -65,9 +65,13 @@ void StoreWindow::open_for_next_call(uintptr_t caller, uintptr_t address) {
   stores_[count_++] = {address, sizeof(uint64_t)};
 }
 
+void StoreWindow::reveal_unacquired() {
+  if (unacquired_ != nullptr) std::exchange(unacquired_, nullptr)->reveal();
+}
+
 void StoreWindow::acquire() {
   early_load.forget();
-  if (unacquired_ != nullptr) std::exchange(unacquired_, nullptr)->reveal();
+  reveal_unacquired();
 }
 
 void StoreWindow::close() {
@@ -79,6 +83,8 @@ void StoreWindow::go_on_from(uintptr_t return_address) {
   const Continuation continuation = continuation_at(return_address);
   may_have_synchronized_ = continuation.may_synchronize;
   expected_call_return_ = continuation.call_return;
+  // The next hook would come too late for what a reader does unseen.
+  if (may_have_synchronized_ || expected_call_return_ != 0) reveal_unacquired();
 }
 
 void StoreWindow::pass_hook(uintptr_t caller) {
@@ -166,6 +172,7 @@ void StoreWindow::hide_from(StoreWindow& reader, uintptr_t caller) {
   if (!reader.is_open()) reader.open(caller, Awaits::kStore);
   reader.unacquired_ = this;
   hide();
+  reader.go_on_from(caller);
 }
 
 // Backwards, so that of several stores to one word the first one's old value stays.

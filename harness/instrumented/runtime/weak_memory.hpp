@@ -90,7 +90,7 @@ class StoreWindow {
   std::span<const Store> watched() const { return std::span(stores_).first(is_watched_ ? count_ : 0); }
   bool is_hidden() const { return is_hidden_; }
   void hide();
-  // Until `reader`, the window of the thread that has the turn, closes or passes an acquiring fence.
+  // Until `reader`, the window of the thread that has the turn, closes or may have acquired.
   void hide_from(StoreWindow& reader, uintptr_t caller);
   void reveal();
 
@@ -99,6 +99,7 @@ class StoreWindow {
 
   bool has_store_to(uintptr_t address) const;
   void go_on_from(uintptr_t return_address);
+  void reveal_unacquired();
   void acquire();
 
   int hooks_left_ = 0;

@@ -123,6 +123,12 @@ RECEIVING(mp_acquire_fence, STORE(&y, 1, RELEASE), FENCE(ACQUIRE))
 RECEIVING(mp_acquire_again, ++y, LOAD(&y, ACQUIRE))
 RECEIVING(mp_assembly_fence, ++y, __asm__ volatile("lfence" ::: "memory"))
 RECEIVING(mp_unseen_fence, ++y, unseen_fence())
+__attribute__((noinline, no_sanitize("thread"))) static int fence_and_read_unseen(void) {
+  __asm__ volatile("lfence" ::: "memory");
+  return plain;
+}
+LITMUS(mp_read_unseen, ROUNDS, plain = 1; ++y, const int flag = LOAD(&y, RELAXED);
+       second = fence_and_read_unseen() & flag; first = flag, BOTH)
 LITMUS(mp_by_a_pointer, ROUNDS, plain = 1;
        STORE(&pointer, &plain, RELEASE), int* found = LOAD(&pointer, RELAXED); first = found != NULL;
        second = first ? *found : 0, BOTH)
