@@ -255,7 +255,9 @@ void Assessment::complete(Certificate& certificate, const std::set<std::string>&
   for (const auto& [id, result] : results_) {
     add_counts(totals, result.counts);
     certificate.identity.insert(result.identity.begin(), result.identity.end());
-    certificate.environment.insert(result.environment.begin(), result.environment.end());
+    for (const auto& [name, value] : result.environment) {
+      if (value != kRubbishInMalloc) certificate.environment.emplace(name, value);
+    }
   }
   certificate.never_reached = counted(totals, "situation.", false);
   certificate.combinations_reached = counted(totals, "combination.", true);

@@ -42,8 +42,7 @@ std::vector<CaseSpec> race_cases(uint32_t rounds, uint64_t seed) {
       spec.modes.check_every_collection = spec.modes.until_proved = true;
       // A race in the collector's own memory may hide behind the zeros or old values that malloc leaves
       // there.
-      if (round % 3 != 2)
-        spec.environment["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165";
+      if (round % 3 != 2) spec.environment["GLIBC_TUNABLES"] = kRubbishInMalloc;
       // Naming the frames of events takes as long as the case.
       spec.checks_events = round % 8 == 1;
       cases.push_back(std::move(spec));

@@ -37,6 +37,8 @@ Profile malloc_profile(ProfileDepth depth, uint64_t seed, bool is_instrumented);
 // of many short cases for races.
 Profile for_instrumented_build(Profile profile, ProfileDepth depth, uint64_t seed);
 constexpr const char* kScheduleCasePrefix = "schedule-";  // of the ids of the cases that it adds
+// Their GLIBC_TUNABLES, which is the profile's doing and so no condition of the certificate.
+constexpr const char* kRubbishInMalloc = "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165";
 
 // Joins the profile of any collector that has the capability "jdk".
 Profile jvm_profile(ProfileDepth depth, uint64_t seed);

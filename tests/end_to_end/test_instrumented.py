@@ -62,6 +62,7 @@ def test_the_tutorial_is_certified_with_the_cmake_target(heapstress, source, ins
     certificate = certificate_of(run)
     identity = certificate["allocator"]["identity"]
     assert set(identity) == {"instrumented", "coverage"} and "instrumented" in run.stdout
+    assert "GLIBC_TUNABLES" not in run.stdout
     assert 80 <= int(identity["coverage"].split("%")[0]) <= 100
     (schedules,) = [each for each in certificate["requirements"] if each["name"] == "schedules"]
     assert schedules["status"] == "met" and schedules["work"]["schedule.holds_with_partner"] > 1000
@@ -153,6 +154,12 @@ def test_a_night_varies_its_best_runs_and_remembers_their_seeds(heapstress, copi
     assert re.search(r"Reached [1-9]\d+ edges, and [1-9]\d* pairs", first.stdout)
     assert first.case["counts"]["runs"] > 3 and "kept_seed" in first.case["counts"]
     assert night(copier(), 1).case["counts"]["runs"] == 1 + 1
+
+
+def test_a_run_that_begins_by_only_delaying_stores_still_meets_its_race(heapstress):
+    options = ["--seed", "17402451846159656333", "-t", "1", "--iterations", "50", "--until-proved", "--calls-only"]
+    counts = heapstress("stress", "card-races", "-a", "g1-instrumented", *options).case["counts"]
+    assert counts["schedule.holds"] > counts["schedule.delayed_stores"] > 0
 
 
 def test_a_malformed_schedule_is_refused(heapstress):

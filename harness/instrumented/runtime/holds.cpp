@@ -44,7 +44,10 @@ uint32_t plain_sites_for_each_held = 1;
 uint32_t atomic_density = 4;
 uint32_t holds_for_each_long_one = 2;
 bool wakes_waiters_early = false;
-// In some runs it holds threads only to delay their stores, and so can afford far more windows.
+// Some runs begin by holding threads only to delay their stores, and so can afford far more windows. A long
+// one goes on as usual, since its workload may be waiting for a race.
+constexpr uint64_t kStepsOfOnlyDelaying = 100'000'000;
+constexpr int32_t kHitsBeforeAskingAgain = 10'000;
 bool only_delays_stores = false;
 
 bool is_plain(Action action) { return action == Action::kRead || action == Action::kWrite; }
@@ -268,8 +271,9 @@ void consider_hold(Scheduled& scheduled, const Access& access) {
   Thread& thread = scheduled.thread();
   const uint32_t number = site_of(access.caller);
   Site& site = sites[number];
+  if (steps_taken() > kStepsOfOnlyDelaying) only_delays_stores = false;
   if (is_left_out(number, access.action) || proposed_holds >= settings.last_hold) {
-    hits_until_hold[number] = INT32_MAX;
+    hits_until_hold[number] = only_delays_stores ? kHitsBeforeAskingAgain : INT32_MAX;
     return;
   }
   const uint32_t density = density_of(site, access.action);
