@@ -156,7 +156,7 @@ def test_a_night_varies_its_best_runs_and_remembers_their_seeds(heapstress, copi
     assert night(copier(), 1).case["counts"]["runs"] == 1 + 1
 
 
-def test_a_run_that_begins_by_only_delaying_stores_still_meets_its_race(heapstress):
+def test_a_run_that_favours_delayed_stores_still_meets_its_race(heapstress):
     options = ["--seed", "17402451846159656333", "-t", "1", "--iterations", "50", "--until-proved", "--calls-only"]
     counts = heapstress("stress", "card-races", "-a", "g1-instrumented", *options).case["counts"]
     assert counts["schedule.holds"] > counts["schedule.delayed_stores"] > 0

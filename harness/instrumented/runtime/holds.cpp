@@ -44,11 +44,8 @@ uint32_t plain_sites_for_each_held = 1;
 uint32_t atomic_density = 4;
 uint32_t holds_for_each_long_one = 2;
 bool wakes_waiters_early = false;
-// Some runs begin by holding threads only to delay their stores, and so can afford far more windows. A long
-// one goes on as usual, since its workload may be waiting for a race.
-constexpr uint64_t kStepsOfOnlyDelaying = 100'000'000;
-constexpr int32_t kHitsBeforeAskingAgain = 10'000;
-bool only_delays_stores = false;
+// Some runs open far more windows, and hold threads less often otherwise.
+bool favours_windows = false;
 
 bool is_plain(Action action) { return action == Action::kRead || action == Action::kWrite; }
 bool is_store(Action action) { return action == Action::kWrite || action == Action::kAtomicStore; }
@@ -218,7 +215,7 @@ uint64_t choose_due_step(const Site& site) {
 
 // How many holds a site gets while its hits grow by a factor of e.
 uint32_t density_of(const Site& site, Action action) {
-  if (site.heat == Site::kRacy || settings.only_site != 0 || only_delays_stores) return 64;
+  if (site.heat == Site::kRacy || settings.only_site != 0 || (favours_windows && is_store(action))) return 64;
   if (!is_plain(action)) return site.heat == Site::kShared ? 4 * atomic_density : atomic_density;
   return action == Action::kRead ? 1 : 2;
 }
@@ -230,7 +227,7 @@ void set_gap(uint32_t number, uint64_t mean_hits) {
 
 bool is_left_out(uint32_t site, Action action) {
   if (settings.only_site != 0) return site != settings.only_site;
-  if (only_delays_stores) return !is_store(action);
+  if (favours_windows) return action == Action::kRead;
   return is_plain(action) && derive_seed(settings.seed, site) % plain_sites_for_each_held != 0;
 }
 
@@ -271,9 +268,8 @@ void consider_hold(Scheduled& scheduled, const Access& access) {
   Thread& thread = scheduled.thread();
   const uint32_t number = site_of(access.caller);
   Site& site = sites[number];
-  if (steps_taken() > kStepsOfOnlyDelaying) only_delays_stores = false;
   if (is_left_out(number, access.action) || proposed_holds >= settings.last_hold) {
-    hits_until_hold[number] = only_delays_stores ? kHitsBeforeAskingAgain : INT32_MAX;
+    hits_until_hold[number] = INT32_MAX;
     return;
   }
   const uint32_t density = density_of(site, access.action);
@@ -291,15 +287,17 @@ void consider_hold(Scheduled& scheduled, const Access& access) {
   site.hits = std::min(site.hits + site.gap + 1, kLongestGapHits);
   site.lonely_attempts /= 2;
   set_gap(number, site.hits / density);
-  if (site.hits <= kRareHits ? choices.one_in(2) : !can_afford_hold()) return;
+  const bool is_for_window =
+      favours_windows && is_store(access.action) && !choices.one_in(access.action == Action::kWrite ? 64 : 8);
+  if (!is_for_window && (site.hits <= kRareHits ? choices.one_in(2) : !can_afford_hold())) return;
 
   const uint32_t odds = access.action == Action::kWrite ? 3 : 2;
-  if (is_store(access.action) && !thread.window.is_open() && (only_delays_stores || choices.one_in(odds))) {
+  if (is_store(access.action) && !thread.window.is_open() && (is_for_window || choices.one_in(odds))) {
     using Awaits = StoreWindow::Awaits;
     thread.window.open(access.caller, choices.one_in(odds) ? Awaits::kLoad : Awaits::kStore);
   } else if (is_relaxed_load(access) && access.bytes <= sizeof(uint64_t) && choices.one_in(2)) {
     hold_before_early_load(scheduled, number, access, due_step);
-  } else if (!only_delays_stores) {
+  } else if (!is_for_window) {
     hold_before(scheduled, number, access, due_step);
   }
 }
@@ -317,7 +315,7 @@ void configure_holds(const ScheduleSettings& chosen) {
   atomic_density = favours_atomics ? 32 : 4;
   holds_for_each_long_one = 2 << choices.below(4);
   wakes_waiters_early = choices.one_in(4);
-  only_delays_stores = settings.only_site == 0 && choices.one_in(4);
+  favours_windows = settings.only_site == 0 && choices.one_in(4);
 }
 
 void attend_access(uintptr_t address, uint32_t bytes, Action action, int order, uintptr_t caller) {
