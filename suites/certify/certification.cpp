@@ -192,8 +192,8 @@ class Certifier {
     std::vector<CaseSpec> specs =
         in_rounds(chosen_from(profile, request_.only_requirements), info.capabilities);
     // Whoever instruments a build is looking for races.
-    std::ranges::stable_partition(
-        specs, [](const CaseSpec& spec) { return spec.id.starts_with(kScheduleCasePrefix); });
+    std::stable_partition(specs.begin(), specs.end(),
+                          [](const CaseSpec& spec) { return spec.id.starts_with(kScheduleCasePrefix); });
     run_all(specs);
     if (is_instrumented_ && !stopped_ && !campaign_.is_stopping())
       add_coverage(run_one(summarizing_case(edges_, campaign_.folder().path())), certificate_);

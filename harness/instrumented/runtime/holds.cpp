@@ -276,8 +276,9 @@ void consider_hold(Scheduled& scheduled, const Access& access) {
   const uint64_t due_step = choose_due_step(site);
   const bool is_private = is_on_own_stack(thread, access.address);
   // A waiter looks at its condition again, which makes it the partner of a write that forgets the mutex.
-  if (wakes_waiters_early && !is_private && access.action == Action::kWrite && thread.mutexes_held <= 0 &&
-      site.hits + site.lonely_attempts == 0)
+  // At shutdown there is no other partner.
+  if ((wakes_waiters_early || thread.is_bystander) && !is_private && access.action == Action::kWrite &&
+      thread.mutexes_held <= 0 && site.hits + site.lonely_attempts == 0)
     wake_early(scheduled);
   if (is_private || !could_another_run(scheduled, due_step)) {
     if (site.lonely_attempts < UINT16_MAX) ++site.lonely_attempts;
