@@ -146,14 +146,16 @@ def test_unseen_blocking_is_a_note(heapstress, copier):
 
 
 def test_a_night_varies_its_best_runs_and_remembers_their_seeds(heapstress, copier):
-    def night(plugin, rounds):
-        options = ["--budget", "1h", "--rounds", rounds, "--iterations", "10", "--calls-only", "-j", "1"]
-        return heapstress("nightly", "lockstep", "-a", plugin, *options, "--history", "nights.sqlite")
+    def night(rounds, history):
+        options = ["--budget", "1h", "--rounds", rounds, "--iterations", "10", "--seed", "1", "-j", "1"]
+        return heapstress("nightly", "lockstep", "-a", plugin, *options, "--history", history)
 
-    first = night(copier(), 3)
+    plugin = copier()
+    first = night(1, "nights.sqlite")
     assert re.search(r"Reached [1-9]\d+ edges, and [1-9]\d* pairs", first.stdout)
-    assert first.case["counts"]["runs"] > 3 and "kept_seed" in first.case["counts"]
-    assert night(copier(), 1).case["counts"]["runs"] == 1 + 1
+    assert first.case["counts"]["runs"] == 1 and "kept_seed" in first.case["counts"]
+    assert night(1, "nights.sqlite").case["counts"]["runs"] == 2
+    assert night(2, "other.sqlite").case["counts"]["runs"] > 2
 
 
 def test_a_run_that_favours_delayed_stores_still_meets_its_race(heapstress):
