@@ -196,8 +196,11 @@ class Soak {
       guides_lead_seconds_ += run.is_varied ? result.seconds : -result.seconds;
       if (!is_failure(result.verdict)) guide_.note(run, result.build_id, reached);
     });
+    // A varied run may be too short for its stress. One that something stopped counts like any other.
+    const bool was_too_short =
+        run.is_varied && std::ranges::count(result.findings, "no-stress", &Finding::kind) != 0;
     const bool was_cut_short =
-        result.verdict == Verdict::kNotRun && (campaign_.is_stopping() || run.is_varied);
+        result.verdict == Verdict::kNotRun && (campaign_.is_stopping() || was_too_short);
     if (was_cut_short || !record(run, result)) {
       std::error_code left_behind;
       std::filesystem::remove_all(folder, left_behind);
