@@ -37,6 +37,7 @@ hs_ref allocate(hs_thread* thread, hs_shape shape) noexcept;
 hs_ref load(hs_thread* thread, hs_ref holder, uint32_t slot) noexcept;
 void store(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) noexcept;
 extern const hs_handles_table kHandlesTable;
+extern const hs_shortcuts_table kShortcutsTable;
 extern const hs_bulk_table kBulkTable;
 extern const hs_atomic_table kAtomicTable;
 extern const hs_hash_table kHashTable;

@@ -1,4 +1,6 @@
 // Objects and their accesses. Graph.java has the layout, and does all that needs no private field.
+#include <random>
+
 #include "allocators/hotspot/cycle_control.hpp"
 #include "allocators/hotspot/hotspot.hpp"
 #include "allocators/hotspot/reserve.hpp"
@@ -14,6 +16,8 @@ StaticMethod<Local> graph_allocate_string(kGraph, "allocateString",
                                           "(ILjava/lang/String;)Ljava/lang/Object;");
 StaticMethod<Local> graph_copy_of(kGraph, "copyOf", "(Ljava/lang/Object;)Ljava/lang/Object;");
 StaticMethod<jlong> graph_shape_of(kGraph, "shapeOf", "(Ljava/lang/Object;)J");
+StaticMethod<jint> graph_count_references(kGraph, "countReferences", "([Ljava/lang/Object;)I");
+StaticMethod<jlong> graph_first_payload_word(kGraph, "firstPayloadWord", "(Ljava/lang/Object;J)J");
 StaticMethod<Local> graph_load(kGraph, "load", "([Ljava/lang/Object;I)Ljava/lang/Object;");
 StaticMethod<void> graph_store(kGraph, "store", "([Ljava/lang/Object;ILjava/lang/Object;)V");
 StaticMethod<Local> graph_exchange(kGraph, "exchange",
@@ -31,6 +35,13 @@ Field string_value("java/lang/String", "value", "[B");
 WhiteBoxHook<jlong> address_of("getObjectAddress0", "(Ljava/lang/Object;)J");
 WhiteBoxHook<bool> is_old("isObjectInOldGen0", "(Ljava/lang/Object;)Z");
 WhiteBoxHook<bool> is_humongous("g1IsHumongous0", "(Ljava/lang/Object;)Z");
+
+// JNI's own accesses have barriers of their own, and cost a tenth of a call into Java. The turns follow no
+// pattern that a workload's loop could fall in with.
+bool goes_through_java() {
+  thread_local std::minstd_rand turns;
+  return turns() % 4 == 0;
+}
 
 hs_ref allocate_or_null(const auto& make) {
   const cycle_control::PossibleStall stall;
@@ -91,14 +102,18 @@ hs_ref allocate(hs_thread* /*thread*/, hs_shape shape) noexcept {
 }
 
 hs_ref load(hs_thread* /*thread*/, hs_ref holder, uint32_t slot) noexcept {
-  const Local found = graph_load(holder, slot);
+  const Local found =
+      goes_through_java() ? graph_load(holder, slot) : element_of(object_of(holder), 1 + slot);
   if (!string_value.has_instance(found)) return new_handle(found);
   return new_handle(Local(env().GetObjectField(found, string_value.id())));
 }
 
 void store(hs_thread* /*thread*/, hs_ref holder, uint32_t slot, hs_ref value) noexcept {
-  if (!string_holder_class.has_instance(object_of(holder))) return graph_store(holder, slot, value);
-  env().SetObjectField(graph_load(holder, slot), string_value.id(), object_of(value));
+  if (string_holder_class.has_instance(object_of(holder)))
+    return env().SetObjectField(graph_load(holder, slot), string_value.id(), object_of(value));
+  if (goes_through_java()) return graph_store(holder, slot, value);
+  env().SetObjectArrayElement(static_cast<jobjectArray>(object_of(holder)), 1 + slot, object_of(value));
+  throw_if_java_threw();
 }
 
 const hs_handles_table kHandlesTable = {
@@ -111,6 +126,15 @@ const hs_handles_table kHandlesTable = {
     .shape = [](hs_thread*, hs_ref object) noexcept -> hs_shape { return graph_shape_of(object); },
     .read_payload = read_payload,
     .write_payload = write_payload};
+
+const hs_shortcuts_table kShortcutsTable = {
+    .size = sizeof(hs_shortcuts_table),
+    .count_references = [](hs_thread*, hs_ref object) noexcept -> uint32_t {
+      return graph_count_references(object);
+    },
+    .first_payload_word = [](hs_thread*, hs_ref object, hs_shape shape) noexcept -> uint64_t {
+      return graph_first_payload_word(object, shape);
+    }};
 
 const hs_bulk_table kBulkTable = {.size = sizeof(hs_bulk_table),
                                   .copy_slots =

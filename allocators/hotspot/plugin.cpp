@@ -185,6 +185,7 @@ const hs_parts_table kPartsTable = {.size = sizeof(hs_parts_table), .list = list
 const void* find_table(const char* name) {
   const std::pair<std::string_view, const void*> tables[] = {
       {HS_TABLE_HANDLES, &kHandlesTable},
+      {HS_TABLE_SHORTCUTS, &kShortcutsTable},
       {HS_TABLE_RECORDING, &kRecordingTable},
       {HS_TABLE_WEAK, &kWeakTable},
       {HS_TABLE_FINALIZER, &kFinalizerTable},

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "harness/base/parallel.hpp"
 
 namespace heapstress {
@@ -244,9 +246,24 @@ inline void GraphWalk::visit(Task& task, hs_ref ref, ShadowIndex object, Sightin
   if (record.is_string()) [[unlikely]] {
     inspector_.check_string_value(ref, object);
     task.totals.bytes += hs_shape_bytes(hs_make_shape(0, string_value_words(record.string_contents())));
-  } else {
+  } else if (access_.is_direct() || !scan_by_count(task, ref, object)) {
     scan(task, ref, object, 0);
   }
+}
+
+// If an object has as many references as it should, and each where it should, its other slots are null.
+// Otherwise the ordinary scan names the slot.
+bool GraphWalk::scan_by_count(Task& task, hs_ref ref, ShadowIndex holder) {
+  const ShadowObject& record = records_[holder];
+  if (access_.shortcuts() == nullptr || record.contended) return false;
+  const std::span expected(record.slots(), record.edge_count());
+  const size_t nulls = std::ranges::count(expected, 0);
+  if (nulls < 2 || access_.shortcuts()->count_references(access_.thread(), ref) != expected.size() - nulls)
+    return false;
+  for (uint32_t slot = expected.size(); slot-- > 0;) {
+    if (expected[slot] != 0) push_edge(task, ref, holder, slot);
+  }
+  return true;
 }
 
 // Pushes in reverse, so that objects are visited in slot order, which is often their order in memory.

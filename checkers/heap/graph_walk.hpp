@@ -87,6 +87,7 @@ class GraphWalk {
   [[gnu::always_inline]] inline void visit(Task& task, hs_ref ref, ShadowIndex object, Sighting sighting);
   [[gnu::always_inline]] inline void scan(Task& task, hs_ref ref, ShadowIndex holder, uint32_t first_slot);
   [[gnu::always_inline]] inline void push_edge(Task& task, hs_ref ref, ShadowIndex holder, uint32_t slot);
+  [[gnu::noinline]] bool scan_by_count(Task& task, hs_ref ref, ShadowIndex holder);
   void scan_loose_slots(Task& task, size_t first);
   [[gnu::noinline]] void check_is_same_copy(Edge edge, Sighting sighting) const;
   [[noreturn, gnu::noinline]] void reject_move(ShadowIndex object) const;

@@ -95,7 +95,7 @@ class CheckedMutator {
   // object_operations.cpp
   [[gnu::always_inline]] inline hs_ref allocate_raw(hs_shape shape);
   [[gnu::always_inline]] inline void count_allocation(hs_shape shape);
-  [[gnu::always_inline]] inline Value give_identity(hs_ref ref, hs_shape shape);
+  [[gnu::always_inline]] inline Value give_identity(hs_ref ref, hs_shape shape, std::span<uint64_t> words);
   [[noreturn, gnu::noinline]] void reject_exhaustion(hs_shape shape);
   [[gnu::noinline]] void check_fits_heap(hs_shape shape) const;
   // For a call of hs_creation_table, which returned `result`.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/mutator/activity.hpp"
+#include "harness/plugin/plugin_library.hpp"
 
 namespace heapstress {
 
@@ -13,8 +14,11 @@ namespace heapstress {
 // It hides whether references are addresses or handles. Whoever gets a reference from it must release it.
 class HeapAccess {
  public:
-  HeapAccess(const hs_plugin& plugin, const hs_handles_table* handles, Awaited& awaited)
-      : plugin_(plugin), handles_(handles), awaited_(awaited) {}
+  HeapAccess(const hs_plugin& plugin, const PluginTables& tables, Awaited& awaited)
+      : plugin_(plugin),
+        handles_(tables.handles),
+        awaited_(awaited),
+        shortcuts_(is_direct() ? nullptr : tables.shortcuts) {}
 
   // Paths that the plugin describes in a struct that we never read leave every access to its calls.
   hs_fast_paths* fast_paths_to_offer(bool calls_only) { return calls_only ? &unread_paths_ : &fast_; }
@@ -22,6 +26,7 @@ class HeapAccess {
 
   hs_thread* thread() const { return thread_; }
   bool is_direct() const { return __builtin_expect(static_cast<long>(handles_ == nullptr), 1) != 0; }
+  const hs_shortcuts_table* shortcuts() const { return shortcuts_; }
   bool has_plain_loads() const { return fast_.load_path == HS_LOAD_PLAIN; }
   bool stores_by_call() const { return fast_.store_path == HS_STORE_CALL; }
   bool loads_need_no_thread() const { return is_direct() && has_plain_loads(); }
@@ -117,6 +122,14 @@ class HeapAccess {
     return copy_of_payload(object, first_word, count);
   }
 
+  // The same, without a call, for the whole payload that the last call has read and found to be zero.
+  std::span<uint64_t> blank_payload(hs_ref object, hs_shape shape) const {
+    if (is_direct()) [[likely]] {
+      return payload(object, shape, 0, hs_shape_payload_words(shape));
+    }
+    return {payload_copy_.data(), hs_shape_payload_words(shape)};
+  }
+
   void write_back(hs_ref object, uint32_t first_word, std::span<const uint64_t> words) const {
     if (!is_direct()) handles_->write_payload(thread_, object, first_word, words.size(), words.data());
   }
@@ -141,6 +154,7 @@ class HeapAccess {
   const hs_plugin& plugin_;
   const hs_handles_table* handles_;
   Awaited& awaited_;
+  const hs_shortcuts_table* shortcuts_;
   hs_fast_paths unread_paths_{.size = sizeof(hs_fast_paths)};
   mutable std::vector<uint64_t> payload_copy_;
 };

@@ -36,7 +36,7 @@ void call_through_plugin(const std::function<void()>& body, Caller&& caller) {
 }  // namespace
 
 Mutator::Mutator(Heap& heap, ShadowHeap* shadow, uint32_t thread_index, MutatorHooks& hooks)
-    : access_(heap.core(), heap.tables().handles, awaited_), heap_(heap), hooks_(hooks) {
+    : access_(heap.core(), heap.tables(), awaited_), heap_(heap), hooks_(hooks) {
   heap.roots().add({registers_.data(), static_cast<uint32_t>(registers_.size()), HS_ROOT_THREAD,
                     static_cast<uint16_t>(thread_index)});
   if (shadow != nullptr) {
@@ -136,7 +136,7 @@ void Mutator::run_as_guest(const std::function<void()>& body) {
 }
 
 std::unique_ptr<HeapAccess> Mutator::make_access() {
-  return std::make_unique<HeapAccess>(heap_.core(), heap_.tables().handles, awaited_);
+  return std::make_unique<HeapAccess>(heap_.core(), heap_.tables(), awaited_);
 }
 
 void Mutator::use(HeapAccess& access) {

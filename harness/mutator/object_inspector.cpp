@@ -30,6 +30,10 @@ ShadowIndex ObjectInspector::identify(hs_ref ref) const {
 bool ObjectInspector::is_by_calls(hs_ref ref, ShadowIndex object) const {
   const ShadowObject& record = shadow_[object];
   if (record.constant) return ref == record.constant_word() && (!Heap::is_outside(ref) || ref->shape == 0);
+  if (record.has_id() && access_->shortcuts() != nullptr && ref != nullptr) {
+    return access_->shortcuts()->first_payload_word(access_->thread(), ref, record.shape) ==
+           shadow_.id_of(object);
+  }
   if (record.has_id()) return identify(ref) == object;
   return is_readable(ref, hs_shape_bytes(record.shape)) && access_->shape(ref) == record.shape;
 }

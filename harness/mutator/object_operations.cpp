@@ -45,14 +45,13 @@ void CheckedMutator::count_allocation(hs_shape shape) {
   if (bytes >= large_object_bytes_) work_.large_bytes.add(bytes);
 }
 
-CheckedMutator::Value CheckedMutator::give_identity(hs_ref ref, hs_shape shape) {
+CheckedMutator::Value CheckedMutator::give_identity(hs_ref ref, hs_shape shape, std::span<uint64_t> words) {
   const ShadowIndex object = shadow_.allocate(shadow_cursors_, shape, model_.thread);
   if (hs_shape_payload_words(shape) == 0) [[unlikely]] {
     shadow_.note_anonymous_value();
     return {ref, object};
   }
   const uint64_t id = shadow_.id_of(object);
-  const auto words = access_->payload(ref, shape, 0, hs_shape_payload_words(shape));
   words[0] = id;
   for (uint32_t word = 1; word < words.size(); ++word) words[word] ^= payload_pattern(id, word);
   access_->write_back(ref, 0, words);
@@ -100,7 +99,7 @@ bool CheckedMutator::allocate(uint32_t to, uint32_t slots, uint32_t payload_word
     set(to, {});
     return false;
   }
-  const Value object = give_identity(ref, shape);
+  const Value object = give_identity(ref, shape, access_->blank_payload(ref, shape));
   if (how == OpCode::kAllocateContended) shadow_[object.object].contended = true;
   if (how == OpCode::kAllocateShared) shadow_[object.object].shared = true;
   newborn_ = how == OpCode::kAllocateBare ? 0 : object.object;
@@ -124,7 +123,7 @@ void CheckedMutator::allocate_of_kind(uint32_t to, uint32_t slots, uint32_t payl
   if (ref == nullptr) reject_exhaustion(shape);
   inspector_.check_is_new(ref, shape, true);
   count_allocation(shape);
-  const Value object = give_identity(ref, shape);
+  const Value object = give_identity(ref, shape, access_->blank_payload(ref, shape));
   // A word that looks like a reference shows a collector that takes it for one and rewrites it. In an object
   // that is scanned it may keep garbage, which only a conservative collector is allowed to do.
   if (payload_words > 0 && access_->is_direct() &&
@@ -155,14 +154,14 @@ void CheckedMutator::allocate_string(uint32_t to, uint32_t contents) {
   hs_ref& value = registers_[kScratchRegister];
   value = allocate_raw(value_shape);
   if (value == nullptr) reject_exhaustion(value_shape);
-  const auto words = access_->payload(value, value_shape, 0, string_value_words(contents));
+  const auto words = access_->blank_payload(value, value_shape);
   for (uint32_t word = 0; word < words.size(); ++word) words[word] = string_value_word(contents, word);
   access_->write_back(value, 0, words);
 
   const hs_shape shape = hs_make_shape(1, 1) | HS_SHAPE_STRING;
   hs_object* const ref = allocate_raw(shape);
   if (ref == nullptr) reject_exhaustion(shape);
-  const Value string = give_identity(ref, shape);
+  const Value string = give_identity(ref, shape, access_->blank_payload(ref, shape));
   shadow_[string.object].slots()[0] = contents;
   access_->store(ref, 0, value);
   access_->release(std::exchange(value, nullptr));
@@ -175,7 +174,7 @@ void CheckedMutator::churn(uint32_t objects, uint32_t payload_words) {
   for (uint32_t count = 0; count < objects; ++count) {
     hs_object* const ref = allocate_raw(shape);
     if (ref == nullptr) reject_exhaustion(shape);
-    const auto words = access_->payload(ref, shape, 0, payload_words);
+    const auto words = access_->blank_payload(ref, shape);
     std::fill(words.begin(), words.end(), 0xDEADDEADDEADDEAD);
     access_->write_back(ref, 0, words);
     access_->release(ref);
@@ -205,8 +204,7 @@ void CheckedMutator::clone(uint32_t to, uint32_t from, OpCode how) {
   for (uint32_t word = 1; word < words.size(); ++word) {
     words[word] ^= payload_pattern(shadow_.id_of(original.object), word);
   }
-  access_->write_back(ref, 0, words);
-  const Value copy = give_identity(ref, source.shape);
+  const Value copy = give_identity(ref, source.shape, words);
   shadow_[copy.object].payload_digest = source.payload_digest;
   std::copy_n(source.part_digests(), payload_part_count(source.shape), shadow_[copy.object].part_digests());
   if (source.contended || source.shared) {

@@ -160,6 +160,7 @@ void for_each_table(Tables& tables, Visitor&& visit) {
   visit(HS_TABLE_FORCE, tables.force);
   visit(HS_TABLE_STEPPING, tables.stepping);
   visit(HS_TABLE_HANDLES, tables.handles);
+  visit(HS_TABLE_SHORTCUTS, tables.shortcuts);
   visit(HS_TABLE_RECORDING, tables.recording);
   visit(HS_TABLE_EVENT_TYPES, tables.event_types);
   visit(HS_TABLE_JDK, tables.jdk);

@@ -34,6 +34,7 @@ struct PluginTables {
   const hs_force_table* force;
   const hs_stepping_table* stepping;
   const hs_handles_table* handles;
+  const hs_shortcuts_table* shortcuts;
   const hs_recording_table* recording;
 };
 

@@ -62,6 +62,8 @@ Fuzzer::Fuzzer(Mutator& mutator, Controller& controller, uint32_t edition)
   table_slots_ = kFirstQuickSlot + 8 + swarm.skewed(500);
   largest_array_slots_ = 64 + swarm.skewed(8000);
   moves_for_each_collection_ = (150 + swarm.skewed(3000)) * controller.thread_count();
+  // A virtual machine traces its own objects too. Even at this pace, collections take nearly half its time.
+  if (edition_ >= 2 && controller.has(HS_TABLE_HANDLES)) moves_for_each_collection_ *= 8;
   collections_for_each_full_ = 20 + swarm.skewed(400);
   holds_cycles_ = !swarm.one_in(4) && !mutator.cycle_phases().empty();
   fails_copies_ = swarm.one_in(3) && controller.thread_index() == 0;

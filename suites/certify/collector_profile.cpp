@@ -98,7 +98,7 @@ class CollectorCases {
   }
 
   Cases fuzzing(uint32_t runs, const std::vector<uint32_t>& thread_counts, bool is_stepped) {
-    const uint64_t iterations = uses_handles_ ? 200 : 400;
+    const uint64_t iterations = uses_handles_ ? 1600 : 400;  // for as many collections
     return repeated(runs * (is_full_ ? kRunsInFull : 1), [&](uint32_t run) {
       CaseSpec spec = make("graph-fuzz", thread_counts[run % thread_counts.size()], iterations);
       spec.modes.swarm = true;

@@ -117,6 +117,10 @@ static void store(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value)
   static _Thread_local unsigned stores;
   if (++stores % 1000 != 0) jvm.store(thread, holder, slot, value);
 }
+static void store_twice(hs_thread* thread, hs_ref holder, uint32_t slot, hs_ref value) {
+  jvm.store(thread, holder, slot, value);
+  if (slot > 1000) jvm.store(thread, holder, 300, value);
+}
 static hs_ref collect_for_ever(hs_thread* thread, hs_shape shape) {
   for (;;) jvm.collect(thread, HS_COLLECT_FULL), usleep(20000);
 }
@@ -133,6 +137,9 @@ const hs_plugin* heapstress_plugin(void) {
   faulty = jvm = *entry();
 #ifdef THRASHES
   faulty.allocate = collect_for_ever;
+#endif
+#ifdef STORES_TWICE
+  faulty.store = store_twice;
 #endif
 #ifdef CANNOT_DUMP
   faulty.find_table = find_table;
@@ -161,6 +168,14 @@ def test_the_oracle_sees_a_lost_store_through_handles(heapstress, build, tmp_pat
     plugin = faulty_jvm(build, tmp_path, "-DLOSES_STORES")
     run = heapstress("stress", "remembered-set", "-a", plugin, "-t", 1, "--iterations", 2, "--seed", 1, expect=2)
     assert run.kinds == {"stale-edge"}
+
+
+def test_the_oracle_sees_a_stray_reference_among_nulls_that_it_only_counts(heapstress, build, tmp_path):
+    plugin = faulty_jvm(build, tmp_path, "-DSTORES_TWICE")
+    script = tmp_path / "sparse.txt"
+    script.write_text("t0 allocate r0 2000 0\nt0 allocate r1 0 0\nt0 store r0 1500 r1\nt0 check\n")
+    run = heapstress("stress", "--script", script, "-a", plugin, expect=2)
+    assert run.kinds == {"stale-edge"} and "Slot 300 " in run.findings[0]["message"]
 
 
 def test_a_jvm_that_collects_for_ever_is_thrashing(heapstress, build, tmp_path):

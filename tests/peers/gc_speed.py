@@ -209,6 +209,22 @@ class Comparison:
         print_row([*(f"{statistics.median(side):.0f}" for side in zip(*rates)), f"**{times:.1f}**"])
         self.targets.append(("checked collections a second", times, "at least 25", times >= 25))
 
+    def fuzzing(self) -> None:
+        print_header("Checked operations of graph-fuzz for each CPU second", ["seed", "hotspot", "g1", "ratio"])
+        ratios = []
+        for seed in range(101, 101 + self.options.rounds):
+            command = [self.program, "stress", "graph-fuzz", "--iterations", "2500", "--seed", str(seed), "--out", "o"]
+            rates = []
+            for allocator in ("hotspot", "g1"):
+                with tempfile.TemporaryDirectory() as folder:
+                    _, usage = run_in(folder, [*command, "-a", allocator])
+                    (case,) = json.loads(Path(folder, "o/result.json").read_text())["cases"]
+                rates.append(case["counts"]["operations"] / (usage.ru_utime + usage.ru_stime))
+            ratios.append(rates[0] / rates[1])
+            print_row([str(seed), *(f"{rate:.0f}" for rate in rates), f"**{ratios[-1]:.2f}**"])
+        share = statistics.median(ratios)
+        self.targets.append(("graph-fuzz on a JVM", share, "at least a third", share >= 1 / 3))
+
     def scaling(self) -> None:
         print_header("Ten times the live heap and the work / once", ["workload", UNITS["wall"], UNITS["memory"]])
         for workload in self.chosen(*SCALING_STEPS):
@@ -291,6 +307,7 @@ ROWS: dict[str, Callable[[Comparison], None]] = {
     "boehm": Comparison.boehm,
     "verify": Comparison.verify,
     "rate": Comparison.rate,
+    "fuzzing": Comparison.fuzzing,
     "scaling": Comparison.scaling,
     "workers": Comparison.workers,
     "goal": Comparison.goal,

@@ -266,6 +266,15 @@ typedef struct hs_handles_table {
                         const uint64_t* words);
 } hs_handles_table;
 
+/* Since 1.1, for a plugin with handles whose calls are dear. Each saves the harness several. */
+#define HS_TABLE_SHORTCUTS "handle-shortcuts"
+typedef struct hs_shortcuts_table {
+  uint32_t size;
+  uint32_t (*count_references)(hs_thread* thread, hs_ref object); /* its slots that are not null */
+  /* Zero if the object has another shape than this one, which has a payload. */
+  uint64_t (*first_payload_word)(hs_thread* thread, hs_ref object, hs_shape shape);
+} hs_shortcuts_table;
+
 /* For a plugin that is a JVM. The harness then also runs Java programs with that JDK's own launcher. */
 #define HS_TABLE_JDK "jdk"
 typedef struct hs_jdk_table {

@@ -3,6 +3,7 @@ package heapstress;
 import java.io.Serializable;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
 
 /**
  * The harness's objects as Java arrays. Accesses are written in Java so that they run the barriers of the
@@ -16,6 +17,7 @@ import java.lang.invoke.VarHandle;
  */
 final class Graph {
   private static final VarHandle ELEMENT = MethodHandles.arrayElementVarHandle(Object[].class);
+  private static final VarHandle WORD = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.nativeOrder());
   private static final long STRING_FLAG = 1L << 60;
 
   // Linking a call allocates, so each is linked now, while the heap has room.
@@ -25,6 +27,7 @@ final class Graph {
     compareExchange(holder, 0, exchange(holder, 0, null), null);
     copySlots(holder, 0, (Object[]) copyOf(holder), 0, 1);
     shapeOf(allocateString(1, ""));
+    firstPayloadWord(holder, shapeOf(holder));
   }
 
   static Object allocate(int slots, int payloadWords) {
@@ -53,6 +56,17 @@ final class Graph {
       return shapeOf(payload) | (holder.length - 1) | (holder instanceof Serializable[] ? STRING_FLAG : 0);
     }
     return 0;
+  }
+
+  static int countReferences(Object[] holder) {
+    int count = 0;
+    for (int index = 1; index < holder.length; index++) count += holder[index] != null ? 1 : 0;
+    return count;
+  }
+
+  static long firstPayloadWord(Object object, long shape) {
+    if (shapeOf(object) != shape) return 0;
+    return (long) WORD.get((byte[]) (object instanceof Object[] holder ? holder[0] : object), 0);
   }
 
   static Object load(Object[] holder, int slot) {
