@@ -8,6 +8,7 @@ import java.lang.ref.PhantomReference;
 import java.lang.ref.Reference;
 import java.lang.ref.SoftReference;
 import java.lang.ref.WeakReference;
+import java.lang.reflect.Array;
 import java.lang.reflect.Method;
 import java.util.Arrays;
 import java.util.concurrent.ThreadFactory;
@@ -33,6 +34,7 @@ public class Mutator {
   static final MethodHandle ZERO = SITE.dynamicInvoker();
   static final Object LOCK = new Object();
   static final Node[] NULLS = new Node[3];
+  static final int LARGE_SIZE = (int) Math.min(300_000, Runtime.getRuntime().maxMemory() / 400);
   static Node staticNode;
 
   static {
@@ -116,6 +118,7 @@ public class Mutator {
     double[] doubles;
     Turn turn;
     int cycle, traps;
+    volatile double half = 0.5;
 
     // Two old objects, each of which is either at home or with a young courier. A marker that does not hear of
     // one leaving home never finds it, and clears the weak reference that watches it.
@@ -151,15 +154,17 @@ public class Mutator {
   /** One thread's work in one cycle. */
   static final class Turn implements Runnable {
     final World[] worlds;
-    final boolean deoptimises;
+    final boolean isFirst, deoptimises;
     final Deflater deflater = new Deflater(Deflater.NO_COMPRESSION);
     final Inflater inflater = new Inflater();
-    int untilDisturbance, disturbances;
-    Object garbage;
+    int untilDisturbance, disturbances, sizes;
+    byte[] garbage;
+    Node[] large;
 
-    Turn(World[] worlds, boolean deoptimises) {
+    Turn(World[] worlds, boolean isFirst, boolean isLastCycle) {
       this.worlds = worlds;
-      this.deoptimises = deoptimises;
+      this.isFirst = isFirst;
+      deoptimises = isFirst && isLastCycle;
     }
 
     @Override
@@ -168,13 +173,30 @@ public class Mutator {
       for (int index = 0; index < EXPECTED.length; index++) {
         for (World world : worlds) check(world, index);
       }
+      if (large != null) checkEnds(large);
+      large = null;
       deflater.end();
       inflater.end();
     }
 
+    int nextSize() {
+      return 2 + ++sizes % 11 + (isFirst && sizes % 1024 == 100 ? LARGE_SIZE : 0);
+    }
+
+    /** A large array alone leads to its nodes, until the next one comes. */
+    void keep(Node[] array) {
+      checkEnds(array);
+      if (array.length < LARGE_SIZE) return;
+      if (large != null) checkEnds(large);
+      large = array;
+    }
+
     void disturb() throws DataFormatException {
       untilDisturbance = 50 + ++disturbances % 97;
-      for (int count = 0; count < 8; count++) garbage = new byte[1000 * count + disturbances % 8];
+      // Memory that is used again without being cleared must not look clear.
+      for (int count = 0; count < 8; count++) {
+        Arrays.fill(garbage = new byte[1000 * count + disturbances % 8], (byte) (disturbances | 1));
+      }
       if (disturbances % 4 == 0) Thread.yield(); // moves the frames of a virtual thread into the heap
       if (disturbances % 16 == 0) pin();
       if (disturbances == 100) System.gc();
@@ -221,6 +243,23 @@ public class Mutator {
     }
     Node link = new Node(depth, node, null);
     return descend(world, link, depth - 1).a;
+  }
+
+  static Object cloneOfAny(Object original) throws ReflectiveOperationException {
+    return CLONE.invoke(original);
+  }
+
+  static Object copyOfAny(Object array) {
+    Object copy = Array.newInstance(array.getClass().getComponentType(), Array.getLength(array));
+    System.arraycopy(array, 0, copy, 0, Array.getLength(array));
+    return copy;
+  }
+
+  static void checkEnds(Node[] array) {
+    int size = array.length;
+    if (array[0].value != size || array[size - 1].value != ~size || size > 2 && array[size / 2] != null) {
+      fail("stale-edge", "a new array of " + size + " references has changed");
+    }
   }
 
   static void checkHash(Node node) {
@@ -281,7 +320,7 @@ public class Mutator {
       ThreadFactory factory = cycle % 3 == 1 ? virtualThreadsIfAny() : Thread::new;
       Thread[] threads = new Thread[THREADS];
       for (int index = 0; index < THREADS; index++) {
-        threads[index] = factory.newThread(new Turn(worlds[index], cycle == cycles - 1 && index == 0));
+        threads[index] = factory.newThread(new Turn(worlds[index], index == 0, cycle == cycles - 1));
         threads[index].start();
       }
       for (Thread thread : threads) thread.join();

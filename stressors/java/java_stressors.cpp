@@ -31,6 +31,7 @@ void draw_layout(Random& random, Flags& flags) {
             {{"-XX:-UseCompressedOops", "-XX:HeapBaseMinAddress=8g", "-XX:HeapBaseMinAddress=40g"},
              {"-XX:-UseCompressedClassPointers", "-XX:+UseCompactObjectHeaders"},
              {"-XX:ObjectAlignmentInBytes=16", "-XX:ObjectAlignmentInBytes=32"},
+             {"-XX:GCCardSizeInBytes=128", "-XX:GCCardSizeInBytes=1024"},
              {"-XX:ParallelGCThreads=1", "-XX:ParallelGCThreads=3"},
              {"-XX:MaxTenuringThreshold=0", "-XX:MaxTenuringThreshold=1"}},
             flags);
@@ -55,7 +56,8 @@ void draw_compilation(Random& random, Flags& flags) {
              {"-XX:+UseCondCardMark"},
              {"-XX:-DoEscapeAnalysis", "-XX:-ReduceBulkZeroing"},
              {"-XX:+UseCountedLoopSafepoints", "-XX:+OptimizeFill"},
-             {"-XX:+StressGCM", "-XX:+StressLCM"}},
+             {"-XX:-UseTypeProfile", "-XX:UseAVX=0", "-XX:UseAVX=2"},
+             {"-XX:+StressGCM", "-XX:+StressLCM", "-XX:+StressIGVN"}},
             flags);
 }
 
@@ -169,6 +171,7 @@ std::vector<Launch> mutator_launches(Random& random) {
         "-Xbatch", "-XX:CompileCommand=quiet",
         "-XX:CompileCommand=CompileThresholdScaling,Mutator::step*,0.3",
         "-XX:CompileCommand=dontinline,Mutator::step*", "-XX:CompileCommand=dontinline,Mutator*::disturb",
+        "-XX:CompileCommand=dontinline,Mutator::*OfAny", "-XX:CompileCommand=dontinline,Mutator*::nextSize",
         // Before JDK 22, an allocation gives up after waiting twice for a pinned array.
         "-XX:GCLockerRetryAllocationCount=1000", fmt::format("-XX:StressSeed={}", random.below(1 << 30))};
     draw_layout(random, launch.drawn);

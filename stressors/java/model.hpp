@@ -91,6 +91,8 @@ class StatementMaker {
   Statement array_copy();
   Statement new_primitives();
   Statement primitive_copy();
+  Statement unknown_type();
+  Statement array_of_any_size();
   Statement reference();
   Statement hiding();
   Statement observation();

@@ -1,7 +1,7 @@
 // Every kind of statement stands here once, as Java and as its effect on the model.
 //
 // In the text, w is the world, n0 to n3 are nodes, r0 and r1 arrays of nodes, and d is the digest. No
-// statement can throw, and each is right whatever ran before it, so shrinking may remove any.
+// statement lets an exception out, and each is right whatever ran before it, so shrinking may remove any.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -58,7 +58,8 @@ StatementMaker::StatementMaker(Random& random) : random_(random) {
   for (const auto kind :
        {&Self::allocation, &Self::field_access, &Self::handle_access, &Self::world_access, &Self::new_array,
         &Self::element_access, &Self::array_copy, &Self::new_primitives, &Self::primitive_copy,
-        &Self::reference, &Self::hiding, &Self::observation, &Self::interruption, &Self::control_flow}) {
+        &Self::unknown_type, &Self::array_of_any_size, &Self::reference, &Self::hiding, &Self::observation,
+        &Self::interruption, &Self::control_flow}) {
     urn_.insert(urn_.end(), random.one_in(3) ? 0 : random.between(1, 4), kind);
   }
   urn_.insert(urn_.end(), {&Self::allocation, &Self::world_access});
@@ -335,6 +336,53 @@ Statement StatementMaker::digest_of_primitives(uint32_t type) {
           }};
 }
 
+// A compiler that cannot see the type must choose its barriers, and whether to clear, as the code runs.
+Statement StatementMaker::unknown_type() {
+  const uint32_t x = x_, y = y_, to = to_, from = from_;
+  const char* name = kPrimitiveTypes.at(random_.below(kPrimitiveTypes.size()));
+  const char* copier = random_.one_in(2) ? "cloneOfAny" : "copyOfAny";
+  const Number start = place(), count = length();
+  switch (random_.below(7)) {
+    case 0:
+      return {fmt::format("(n{} = (Node) cloneOfAny(n{})).hash = 0;", x, y),
+              [=](Model& m) { m.n[x] = &m.all_nodes.emplace_back(*m.n[y]); }};
+    case 1:
+      return without_effect(fmt::format("w.{0}s = ({0}[]) {1}(w.{0}s);", name, copier));
+    case 2:  // what was copied before the wrong element needs its barriers too
+      return {fmt::format("try {{ Object[] t = {{new Node(salt, n{0}, n{0}), n{1}, LOCK}}; {2} }} "
+                          "catch (ArrayStoreException expected) {{}}",
+                          x, y, copy_text("t", "0", fmt::format("r{}", to), start.text)),
+              [=](Model& m) {
+                copy_what_fits(NodeArray{m.make_node(0, m.n[x], m.n[x]), m.n[y]}, 0, *m.r[to], start.of(m));
+              }};
+    case 3:
+      return {fmt::format("{{ Node[][] t = new Node[2][{}];{} d += t[0][0] == null ? 0 : 1; "
+                          "Arrays.fill(r{} = t[1], n{}); }}",
+                          count.text, maybe_pause(), to, x),
+              [=](Model& m) { m.r[to] = m.make_array(NodeArray(count.of(m), m.n[x])); }};
+    default:
+      return {fmt::format("r{} = (Node[]) {}(r{});", to, copier, from),
+              [=](Model& m) { m.r[to] = m.make_array(*m.r[from]); }};
+  }
+}
+
+// Now and then the array is too large to be born young, which code that skips its barriers must allow for.
+Statement StatementMaker::array_of_any_size() {
+  constexpr const char* kCopies[] = {
+      "",
+      " t = t.clone();",
+      " t = Arrays.copyOf(t, size);",
+      " t = (Node[]) cloneOfAny(t);",
+      " t = (Node[]) copyOfAny(t);",
+      " t = Arrays.copyOf(Arrays.copyOf(t, size, Object[].class), size, Node[].class);",
+      " System.arraycopy(t, 0, t = new Node[size], 0, size);"};
+  return without_effect(
+      fmt::format("{{ int size = w.turn.nextSize(); Node u = new Node(size, null, null), v = new Node(~size, "
+                  "null, null);\n"
+                  "  Node[] t = new Node[size]; t[0] = u; t[size - 1] = v;{} w.turn.keep(t); }}",
+                  kCopies[random_.below(std::size(kCopies))]));
+}
+
 Statement StatementMaker::reference() {
   const uint32_t x = x_, y = y_;
   const char* strength = random_.one_in(3) ? "Soft" : "Weak";
@@ -433,6 +481,7 @@ Statement StatementMaker::control_flow() {
 Statement StatementMaker::first_of_method() {
   const uint32_t slot = random_.below(kWorldSlots), array = random_.below(kWorldArrays - 1);
   return {fmt::format("int salt = w.salt;\nlong d = (long) ZERO.invokeExact();\n"
+                      "double half = w.half; // a barrier's slow path must keep its register too\n"
                       "Node n0 = w.head, n1 = w.nodes[i % SLOTS], n2 = w.nodes[{}], n3 = n2.a;\n"
                       "Node[] r0 = w.arrays[{}], r1 = w.arrays[{}];",
                       slot, array, array + 1),
@@ -446,7 +495,7 @@ Statement StatementMaker::first_of_method() {
 // n3 is not used here, so that what it holds may never escape.
 Statement StatementMaker::last_of_method() {
   const uint32_t slot = random_.below(kWorldSlots), array = random_.below(kWorldArrays);
-  return {fmt::format("w.nodes[{}] = n0;\nw.arrays[{}] = r0;\n"
+  return {fmt::format("w.nodes[{}] = n0;\nw.arrays[{}] = r0;\nd += half == 0.5 ? 0 : 1;\n"
                       "return 31 * (31 * d + walk(n1, 1, salt)) + (n2.read() - salt) + r1.length;",
                       slot, array),
           [=](Model& m) {
