@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "stressors/probes/event_log.hpp"
 
@@ -33,6 +34,7 @@ class Accountant {
     if (!controller_.has(HS_TABLE_HANDLES)) {
       if (controller_.has("generational")) account_for_young_collection();
       if (!mutator_.cycle_phases().empty()) account_for_cycle();
+      account_for_large_object();
     }
     check_placement();
     controller_.add("accounts_checked");
@@ -153,12 +155,49 @@ class Accountant {
   // In the last of these the objects are promoted.
   void account_for_ageing(uint64_t young_bytes) {
     const bool is_all_young = is_all_young_from(kFresh);
+    std::map<const char*, std::optional<uint64_t>> rare;
+    for (const char* name : {"survivor-overflow", "pinned-in-collection-set", "last-resort-compaction"})
+      rare[name] = situation_count(name);
     EventLog log(controller_);
     mutator_.collect(Collection::kYoung);
     log.finish();
     if (!is_all_young || log.last("jdk.EvacuationFailed") != nullptr) return;
+    for (const auto& [name, count] : rare) {
+      if (situation_count(name) != count && is_all_young_from(kFresh))
+        reject_count(name, "rose in a young collection that pinned and promoted nothing");
+    }
     log.demand_sum("jdk.EvacuationInformation", "bytesCopied", young_bytes, heap_.max_heap_bytes,
                    fmt::format("a young collection that copied or promoted {} bytes", young_bytes));
+  }
+
+  void account_for_large_object() {
+    constexpr const char* kName = "humongous-eager-reclaim";
+    const uint64_t bytes = 2 * heap_.large_object_bytes;
+    if (!situation_count(kName) || bytes == 0 || bytes > std::min(heap_.max_live_bytes / 4, 16 * kMiB))
+      return;
+    mutator_.collect(Collection::kFull);
+    mutator_.allocate(kFresh, 0, bytes / 8);
+    mutator_.drop(kFresh);
+    const std::optional<uint64_t> count = situation_count(kName);
+    const CollectionCounts before = controller_.collections();
+    const uint64_t used_bytes = mutator_.stats().used_bytes;
+    mutator_.collect(Collection::kYoung);
+    const bool is_freed = mutator_.stats().used_bytes + bytes <= used_bytes;
+    // A cycle that the pause has begun could have freed it too.
+    if (is_freed && situation_count(kName) == count && controller_.collections().full == before.full &&
+        controller_.is_deterministic())
+      reject_count(kName, "stayed the same in a young collection that freed a large object");
+  }
+
+  // Stressors prove their stress by these counts. Their names are those of HotSpot's collectors.
+  std::optional<uint64_t> situation_count(const char* name) const {
+    return claims_hotspot_family(controller_) && !controller_.has("conservative")
+               ? controller_.situation_count(name)
+               : std::nullopt;
+  }
+
+  void reject_count(const char* name, const char* problem) {
+    controller_.fail("wrong-statistics", fmt::format("The collector's count of '{}' {}.", name, problem));
   }
 
   bool is_all_young_from(Reg chain) {
