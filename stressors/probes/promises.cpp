@@ -35,6 +35,10 @@ class Promises {
             &Promises::force_mark_stack_to_overflow);
     attempt(has_young_space() && heap_.large_object_bytes != 0, &Promises::allocate_large_object);
     attempt(has_young_space() && claims_hotspot_family(controller_), &Promises::grow_old);
+    attempt(is_g1() && flag("G1HeapWastePercent") == "0" && !flag("G1MixedGCLiveThresholdPercent") &&
+                !flag("G1MixedGCCountTarget"),
+            &Promises::thin_out_old_regions);
+    attempt(is_g1() && controller_.iteration() == 0, &Promises::ask_for_whole_heap);
     attempt(controller_.has("string-dedup") && flag("UseStringDeduplication") == "true",
             &Promises::share_strings);
     attempt(controller_.has(HS_TABLE_CODE_CACHE), &Promises::fill_code_cache);
@@ -53,6 +57,10 @@ class Promises {
 
   bool has_young_space() const {
     return controller_.has("generational") && controller_.has(HS_TABLE_PLACEMENT);
+  }
+
+  bool is_g1() const {
+    return claims_hotspot_family(controller_) && heap_.collector == std::string_view("G1");
   }
 
   std::optional<std::string> flag(const char* name) const {
@@ -223,6 +231,53 @@ class Promises {
                                  threshold + 1, threshold));
   }
 
+  // A collector that leaves such garbage to full collections loses nothing, but its other work goes untested.
+  void thin_out_old_regions() {
+    constexpr uint32_t kWords = 125, kOneKeptIn = 8, kRegions = 4, kMostPauses = 32;
+    const uint64_t bytes = kRegions * heap_.region_bytes;
+    if (bytes == 0 || bytes > std::min(heap_.max_live_bytes / 2, 64 * kMiB)) return;
+    for (uint32_t count = 0; count <= bytes / object_bytes(1, kWords); ++count) {
+      mutator_.allocate(kObject, 1, kWords);
+      mutator_.store(kObject, 0, kChain);
+      mutator_.move(kChain, kObject);
+    }
+    mutator_.collect(Collection::kFull);
+    const CollectionCounts before = controller_.collections();
+    const uint64_t used_bytes = mutator_.stats().used_bytes;
+    mutator_.fail_copies(0);
+    for (mutator_.move(kOther, kChain); !mutator_.is_null(kObject); mutator_.move(kObject, kOther)) {
+      for (uint32_t count = 0; count < kOneKeptIn && !mutator_.is_null(kOther); ++count)
+        mutator_.load(kOther, kOther, 0);
+      mutator_.store(kObject, 0, kOther);
+    }
+    if (!complete_cycle(mutator_, controller_) || used_bytes < bytes) return;
+    for (uint32_t count = 0; count < kMostPauses; ++count) {
+      if (controller_.collections().full != before.full) return;
+      if (mutator_.stats().used_bytes <= used_bytes - bytes / 2) return;
+      mutator_.collect(Collection::kYoung);
+    }
+    controller_.fail("broken-promise",
+                     fmt::format("Seven eighths of {} of old objects are dead, but a marking cycle and {} "
+                                 "pauses have not freed half of it, though G1HeapWastePercent is 0.",
+                                 format_bytes(bytes), kMostPauses));
+  }
+
+  // The second full collection for one request is the last resort.
+  void ask_for_whole_heap() {
+    constexpr const char* kName = "last-resort-compaction";
+    const std::optional<uint64_t> count = controller_.situation_count(kName);
+    if (!count || heap_.max_heap_bytes > 256 * kMiB) return;
+    mutator_.allocate(kChain, 0);
+    const uint64_t full_before = controller_.collections().full;
+    if (mutator_.try_allocate(kObject, 0, (heap_.max_heap_bytes - kKiB) / 8)) return;
+    if (controller_.collections().full < full_before + 2 || controller_.situation_count(kName) != count)
+      return;
+    controller_.fail("wrong-statistics",
+                     fmt::format("The collector counts no '{}' for a request that it refused after two full "
+                                 "collections.",
+                                 kName));
+  }
+
   // A full collection may take strings past the age at which they are noticed, so new ones keep coming.
   void share_strings() {
     constexpr uint32_t kPairs = 32;
@@ -308,7 +363,9 @@ void try_promises(Mutator& mutator, Controller& controller) {
 
 std::vector<std::string> flags(uint64_t heap_bytes, uint64_t seed) {
   return {fmt::format("-Xms{}k", heap_bytes / 4 * 3 / kKiB),
-          fmt::format("-XX:MaxTenuringThreshold={}", 1 + seed / 2 % 6), "-XX:+UseStringDeduplication",
+          fmt::format("-XX:MaxTenuringThreshold={}", 1 + seed / 2 % 6),
+          "-XX:+UseStringDeduplication",
+          "-XX:G1HeapWastePercent=0",
           "-XX:ReservedCodeCacheSize=8m",
           seed % 2 == 1 ? "-XX:+SegmentedCodeCache" : "-XX:-SegmentedCodeCache"};
 }

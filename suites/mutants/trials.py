@@ -166,18 +166,15 @@ class Trials:
         command = [str(self.heapstress), "certify", str(self.copy / library), "--fail-fast", "--out", str(results)]
         command += ["--seed", str(self.settings.seed), *self.settings.certify_arguments]
         code = run_logged(command, Path.cwd(), log, self.limit_s)
-        if code == 0:
-            self.sound_untested.setdefault(library, set())
-            return "survived", ""
         if code == 2:
             for case in json.loads((results / "result.json").read_text())["cases"]:
                 for finding in case["findings"]:
                     if case["verdict"] in ("failed", "crashed", "timed-out") and finding["grade"] != "note":
                         return "caught", f"{finding['kind']} in {case['id']} on {Path(library).name}"
-        if code == 1:
+        if code in (0, 1):
             requirements = json.loads((results / "certificate.json").read_text())["requirements"]
-            untested = {each["name"] for each in requirements if each["status"] == "untested"}
-            # What the sound library leaves untested, as under --only, says nothing of a mutant.
+            untested = {each["name"] for each in requirements if each["status"] != "met"}
+            # What the sound library does not meet, as under --only, says nothing of a mutant.
             untested -= self.sound_untested.setdefault(library, untested.copy())
             return ("untested", f"{', '.join(sorted(untested))} on {Path(library).name}") if untested else ("survived", "")
         last_line = "".join(log.read_text(errors="replace").splitlines()[-1:])
