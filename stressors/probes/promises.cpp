@@ -35,6 +35,7 @@ class Promises {
             &Promises::force_mark_stack_to_overflow);
     attempt(has_young_space() && heap_.large_object_bytes != 0, &Promises::allocate_large_object);
     attempt(has_young_space() && claims_hotspot_family(controller_), &Promises::grow_old);
+    attempt(claims_hotspot_family(controller_), &Promises::fill_young_generation);
     attempt(is_g1() && flag("G1HeapWastePercent") == "0" && !flag("G1MixedGCLiveThresholdPercent") &&
                 !flag("G1MixedGCCountTarget"),
             &Promises::thin_out_old_regions);
@@ -231,6 +232,33 @@ class Promises {
                                  threshold + 1, threshold));
   }
 
+  // Eden has a third of the young generation or more.
+  void fill_young_generation() {
+    const uint64_t least_bytes = young_bytes("NewSize", "G1NewSizePercent", mutator_.stats().committed_bytes);
+    const uint64_t most_bytes = young_bytes("MaxNewSize", "G1MaxNewSizePercent", heap_.max_heap_bytes);
+    if (least_bytes < std::max(4 * heap_.region_bytes, kMiB) || most_bytes < least_bytes ||
+        most_bytes > std::min(heap_.max_heap_bytes / 2, 64 * kMiB))
+      return;
+    const uint64_t pauses = controller_.collections().pauses();
+    EventLog log(controller_);
+    mutator_.churn(least_bytes / 4 / kKiB, 125);
+    log.finish();
+    const bool is_early = log.last("jdk.AllocationRequiringGC") != nullptr;
+    mutator_.churn(most_bytes / kKiB * 5 / 4, 125);
+    if (!is_early && controller_.collections().pauses() > pauses) return;
+    controller_.fail("broken-promise",
+                     fmt::format("The flags ask for a young generation of {} to {}, but eden holds {}.",
+                                 format_bytes(least_bytes), format_bytes(most_bytes),
+                                 is_early ? "under a quarter of that" : "more"));
+  }
+
+  // Zero if no flag says.
+  uint64_t young_bytes(const char* size_flag, const char* percent_flag, uint64_t heap_bytes) const {
+    if (flag("NewSize") || flag("MaxNewSize"))
+      return parse_size_bytes(flag(size_flag).value_or("0"), size_flag);
+    return parse_size_bytes(flag(percent_flag).value_or("0"), percent_flag) * heap_bytes / 100;
+  }
+
   // A collector that leaves such garbage to full collections loses nothing, but its other work goes untested.
   void thin_out_old_regions() {
     constexpr uint32_t kWords = 125, kOneKeptIn = 8, kRegions = 4, kMostPauses = 32;
@@ -362,12 +390,19 @@ void try_promises(Mutator& mutator, Controller& controller) {
 }
 
 std::vector<std::string> flags(uint64_t heap_bytes, uint64_t seed) {
-  return {fmt::format("-Xms{}k", heap_bytes / 4 * 3 / kKiB),
-          fmt::format("-XX:MaxTenuringThreshold={}", 1 + seed / 2 % 6),
-          "-XX:+UseStringDeduplication",
-          "-XX:G1HeapWastePercent=0",
-          "-XX:ReservedCodeCacheSize=8m",
-          seed % 2 == 1 ? "-XX:+SegmentedCodeCache" : "-XX:-SegmentedCodeCache"};
+  const bool is_odd = seed % 2 == 1;
+  std::vector<std::string> all = {fmt::format("-Xms{}k", heap_bytes / 4 * 3 / kKiB),
+                                  fmt::format("-XX:MaxTenuringThreshold={}", 1 + seed / 2 % 6),
+                                  "-XX:+UseStringDeduplication",
+                                  "-XX:G1HeapWastePercent=0",
+                                  "-XX:ReservedCodeCacheSize=8m",
+                                  is_odd ? "-XX:+SegmentedCodeCache" : "-XX:-SegmentedCodeCache"};
+  if (is_odd) {
+    all.insert(all.end(), {"-XX:G1NewSizePercent=30", "-XX:G1MaxNewSizePercent=30"});
+  } else {
+    all.push_back(young_flag(heap_bytes, 4));
+  }
+  return all;
 }
 
 const Registration kRegistration({

@@ -31,8 +31,9 @@ def editing_jdk(tmp_path):
 
 @pytest.mark.parametrize("collector", ["G1", "Z"])
 def test_a_sound_jvm_sees_what_the_model_does(heapstress, collector):
-    # With a wider alignment, which a seed may draw, ZGC of JDK 17 is not sound.
-    run = stress(heapstress, "java-mutator", f"-XX:+Use{collector}GC", "-XX:ObjectAlignmentInBytes=8", "--steps", 60000)
+    # A seed may draw the other settings, under which ZGC of JDK 17 or 25 is not sound.
+    sound = ["-XX:ObjectAlignmentInBytes=8", "-XX:+ReduceInitialCardMarks"]
+    run = stress(heapstress, "java-mutator", f"-XX:+Use{collector}GC", *sound, "--steps", 60000)
     counts = run.case["counts"]
     assert counts["java_runs"] == 2 and "java_flags_dropped" not in counts
     assert min(counts["java_steps_checked"], counts["java_collections"], counts["java_compilations"]) > 0
