@@ -225,8 +225,10 @@ class Runner {
     shrink();
     Flags words = flags_of(launch_);
     std::ranges::transform(words, words.begin(), quoted);
+    // Whether a bug shows often depends on when a collection comes, so one run that passes says little.
     const std::string command =
-        fmt::format("javac {} && java {} -cp . {}", file_name_, fmt::join(words, " "), program_.class_name);
+        fmt::format("javac {} && (for try in $(seq 20); do java {} -cp . {} || exit; done)", file_name_,
+                    fmt::join(words, " "), program_.class_name);
     write_file(controller_.case_folder() / file_name_, "// " + command + "\n" + source_of(parts_));
     if (!outcome_.crash_log.empty()) write_file(controller_.case_folder() / "hs_err.log", outcome_.crash_log);
     fs::remove_all(folder_);

@@ -31,8 +31,8 @@ def editing_jdk(tmp_path):
 
 @pytest.mark.parametrize("collector", ["G1", "Z"])
 def test_a_sound_jvm_sees_what_the_model_does(heapstress, collector):
-    # A seed may draw the other settings, under which ZGC of JDK 17 or 25 is not sound.
-    sound = ["-XX:ObjectAlignmentInBytes=8", "-XX:+ReduceInitialCardMarks"]
+    # C2's clone has bugs under the ZGC of JDK 17 and 25, which docs/hotspot.md lists.
+    sound = ["-XX:DisableIntrinsic=_clone"] if collector == "Z" else []
     run = stress(heapstress, "java-mutator", f"-XX:+Use{collector}GC", *sound, "--steps", 60000)
     counts = run.case["counts"]
     assert counts["java_runs"] == 2 and "java_flags_dropped" not in counts
@@ -57,7 +57,12 @@ def test_a_wrong_digest_shrinks_to_a_java_file_that_runs_alone(heapstress, editi
     command = file.read_text().splitlines()[0].removeprefix("// ")
     assert "-Xmn" not in command  # a drawn flag, which the failure does not need
     on_sound_jdk = subprocess.run(command, shell=True, cwd=file.parent, capture_output=True, text=True, check=True)
-    assert "PASSED" in on_sound_jdk.stdout
+    assert on_sound_jdk.stdout.count("PASSED") == 20
+
+    # A failure that comes only in the second run ends the command, with its exit code.
+    second_fails = "java() { test -e ran && return 7; touch ran; echo PASSED; }; javac() { :; }; "
+    now_and_then = subprocess.run(second_fails + command, shell=True, cwd=file.parent, capture_output=True, text=True)
+    assert (now_and_then.returncode, now_and_then.stdout) == (7, "PASSED\n")
 
 
 @pytest.mark.parametrize(
