@@ -3,7 +3,7 @@
 // 1. Old and large holders get young objects in every card, so that their cards are logged, and logged again
 //    by each pause. Remembered sets, weak tables and the queue of strings come to name them too.
 // 2. The holders die, and one kind of collection frees them. Up to two more may pass over the free memory.
-// 3. New holders and raw data take their place. Each holder gets a lone young object, which is lost if a card
+// 3. New holders and raw data take their place. Each holder gets lone young objects, which are lost if a card
 //    or a log bit still says that the work is in hand. Data is damaged if a stale entry takes it for a slot.
 
 #include <algorithm>
@@ -14,7 +14,7 @@ namespace heapstress::probes::pending_work {
 namespace {
 
 constexpr Reg kHolders = r0, kHolder = r1, kCanary = r2, kOldTarget = r3, kSuccessors = r4;
-constexpr uint32_t kLargeHolders = 2, kMostHolderSlots = 1000, kSlotsForEachWrite = 32;
+constexpr uint32_t kLargeHolders = 2, kMostHolderSlots = 1000, kSlotsForEachWrite = 32, kStretches = 8;
 
 class PendingWork {
  public:
@@ -99,8 +99,14 @@ class PendingWork {
       mutator_.load(kHolder, kSuccessors, index);
       in_freed_memory += freed_.overlaps(mutator_, kHolder) ? 1 : 0;
       if (mutator_.slot_count(kHolder) == 0 || (index >= kLargeHolders && !random_.one_in(16))) continue;
-      allocate_canary(mutator_, kCanary);
-      mutator_.store(kHolder, random_.below(mutator_.slot_count(kHolder)), kCanary);
+      // A large holder has one in each stretch, since only a part of it may lie in memory that was logged.
+      const uint32_t stretches =
+          index < kLargeHolders ? std::min(kStretches, mutator_.slot_count(kHolder)) : 1;
+      const uint32_t slots = mutator_.slot_count(kHolder) / stretches;
+      for (uint32_t stretch = 0; stretch < stretches; ++stretch) {
+        allocate_canary(mutator_, kCanary);
+        mutator_.store(kHolder, stretch * slots + random_.below(slots), kCanary);
+      }
     }
     mutator_.drop(kHolder);
     mutator_.drop(kCanary);
